@@ -1,0 +1,172 @@
+// The session's life: opening, the guard that keeps calls off a closed session, and closing.
+
+package zen
+
+// #include "fast.h"
+import "C"
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unsafe"
+
+	"github.com/eclipse-zenoh/zenoh-go/zenoh"
+)
+
+// ErrClosed is returned by every call on a closed session.
+var ErrClosed = errors.New("the Zenoh session is closed")
+
+// closeWait bounds Close, which a frozen peer could otherwise hold for as long as a put may block.
+const closeWait = 2 * time.Second
+
+// zenoh-go's own extension package reaches the C session in the same way.
+//
+//go:linkname sessionGetInner github.com/eclipse-zenoh/zenoh-go/zenoh.sessionGetInner
+func sessionGetInner(*zenoh.Session) unsafe.Pointer
+
+// A Session is an open Zenoh session. Its methods may be called from any goroutine.
+type Session struct {
+	Settings Settings
+
+	zenoh zenoh.Session
+	c     *C.z_owned_session_t // the same session; zenoh-go keeps it on the Go heap
+
+	// Calls hold inUse for reading, by TryRLock. Close takes it for writing and keeps it.
+	inUse     sync.RWMutex
+	closeOnce sync.Once
+	closeErr  error
+
+	mu       sync.Mutex
+	declared map[*Declaration]struct{} // nil once closing has begun
+}
+
+var initLog sync.Once
+
+// Open opens a session. A peer or router goes on trying its Connect endpoints in the
+// background, so success does not mean that anyone is there.
+func Open(o Options) (*Session, error) {
+	initLog.Do(func() { C.zc_try_init_log_from_env() }) // silent unless RUST_LOG is set
+	c, err := newConfig(o)
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{Settings: c.Settings, declared: map[*Declaration]struct{}{}}
+	err = call(func() (err error) {
+		s.zenoh, err = zenoh.Open(c.zenoh, nil)
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("open Zenoh on %s: %w", strings.Join(slices.Concat(c.Listen, c.Connect), ", "), err)
+	}
+	s.c = (*C.z_owned_session_t)(sessionGetInner(&s.zenoh))
+	return s, nil
+}
+
+// Peers is the number of peers and routers that the session is connected to.
+func (s *Session) Peers() int {
+	if !s.inUse.TryRLock() {
+		return 0
+	}
+	defer s.inUse.RUnlock()
+	peers, _ := s.zenoh.PeersZId()
+	routers, _ := s.zenoh.RoutersZId()
+	return len(peers) + len(routers)
+}
+
+// Close ends every declaration, sends what is queued and closes the links. Unblock
+// callbacks first. If a stuck peer holds it up, it returns an error after a short
+// wait and finishes in the background.
+func (s *Session) Close() error {
+	s.closeOnce.Do(func() {
+		done := make(chan error, 1)
+		go func() { done <- s.close() }()
+		select {
+		case s.closeErr = <-done:
+		case <-time.After(closeWait):
+			s.closeErr = ErrStuckPeer
+		}
+	})
+	return s.closeErr
+}
+
+// ErrStuckPeer is Close's error when it gave up waiting.
+var ErrStuckPeer = errors.New("a peer that does not read kept the Zenoh session from closing")
+
+func (s *Session) close() error {
+	s.mu.Lock()
+	declared := slices.Collect(maps.Keys(s.declared))
+	s.declared = nil
+	s.mu.Unlock()
+	for _, d := range declared {
+		d.Close()
+	}
+	err := call(func() error { return s.zenoh.Close(nil) })
+	s.inUse.Lock()
+	s.zenoh.Drop()
+	return err
+}
+
+// A Declaration is a subscription, a queryable or a matching listener.
+type Declaration struct{ close func() }
+
+// Close ends the declaration and waits for its running callbacks, so it must not be called from one.
+func (d *Declaration) Close() { d.close() }
+
+// declare runs start, and keeps the function that undoes it for whichever Close comes first.
+func (s *Session) declare(key string, start func() (stop func(), err error)) (*Declaration, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.declared == nil {
+		return nil, ErrClosed
+	}
+	var stop func()
+	if err := call(func() (err error) { stop, err = start(); return err }); err != nil {
+		return nil, fmt.Errorf("declare %q: %w", key, err)
+	}
+	d := &Declaration{}
+	d.close = sync.OnceFunc(func() {
+		stop()
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.declared, d)
+	})
+	s.declared[d] = struct{}{}
+	return d, nil
+}
+
+// noise is what Zenoh adds to a message for its own developers.
+var noise = regexp.MustCompile(` at \S+\.rs:\d+\.?| \(Error Code: -?\d+\)`)
+
+// call runs f on one thread, because zenoh-c keeps an error's text in thread-local storage.
+func call(f func() error) error {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	if err := f(); err != nil {
+		return errors.New(noise.ReplaceAllString(err.Error(), ""))
+	}
+	return nil
+}
+
+// resultError explains a result of the C fast path.
+func resultError(result C.z_result_t) error {
+	switch result {
+	case C.Z_OK:
+		return nil
+	case C.ZEN_BAD_KEY:
+		return errors.New("not a valid Zenoh key")
+	case C.Z_ESESSION_CLOSED:
+		return ErrClosed
+	}
+	return fmt.Errorf("zenoh-c error %d", int(result))
+}
+
+func chars(b []byte) *C.char { return (*C.char)(unsafe.Pointer(unsafe.SliceData(b))) }
+
+func size(b []byte) C.size_t { return C.size_t(len(b)) }
