@@ -1,0 +1,101 @@
+// The transaction that stores changes, what is owed for them, and the cursor that passes them.
+
+package collect
+
+import (
+	"database/sql"
+	"fmt"
+)
+
+// A cursor is how far one node has been collected.
+type cursor struct {
+	lastSeq, lastUpdatedAt int64
+	ringID                 string // empty for a node that is not a slimhub
+	filter                 string // the types and category that it was collected with
+	loaded                 bool   // the snapshot is whole
+	resumeAfter            int64  // until then: every record up to this millisecond is committed
+	resumeBytes            int64  // and their size
+	lag                    int64  // seqs between lastSeq and the node's newest, when last asked
+	confirming             bool   // every change since the load began was entered in owed
+	resets                 int64
+}
+
+// fromStart returns the cursor that loads the node again.
+func (c cursor) fromStart() cursor {
+	return cursor{filter: c.filter, confirming: c.confirming, resets: c.resets}
+}
+
+// cursorOf adds the node if it is new.
+func (db *database) cursorOf(nodeID string) (c cursor, err error) {
+	if _, err := db.Exec(`INSERT OR IGNORE INTO nodes (node_id) VALUES (?)`, nodeID); err != nil {
+		return c, err
+	}
+	err = db.QueryRow(`SELECT last_seq, last_updated_at, ring_id, filter, loaded, resume_after, resume_bytes, lag, confirming, resets
+		FROM nodes WHERE node_id = ?`, nodeID).Scan(
+		&c.lastSeq, &c.lastUpdatedAt, &c.ringID, &c.filter, &c.loaded, &c.resumeAfter, &c.resumeBytes, &c.lag, &c.confirming, &c.resets)
+	return c, err
+}
+
+func saveCursor(tx *sql.Tx, nodeID string, c cursor) error {
+	_, err := tx.Exec(`UPDATE nodes SET last_seq = ?2, last_updated_at = ?3, ring_id = ?4, filter = ?5, loaded = ?6,
+		resume_after = ?7, resume_bytes = ?8, lag = ?9, confirming = ?10, ever_confirmed = ever_confirmed OR ?10, resets = ?11
+		WHERE node_id = ?1`,
+		nodeID, c.lastSeq, c.lastUpdatedAt, c.ringID, c.filter, c.loaded, c.resumeAfter, c.resumeBytes, c.lag, c.confirming, c.resets)
+	return err
+}
+
+// restart moves the cursor back, and drops no row. What was owed is void: the load finds what the node holds now.
+func (db *database) restart(nodeID string, c cursor) error {
+	return db.transact(func(tx *sql.Tx) error {
+		if _, err := tx.Exec(`DELETE FROM owed WHERE node_id = ?`, nodeID); err != nil {
+			return err
+		}
+		return saveCursor(tx, nodeID, c)
+	})
+}
+
+// Within one millisecond the later change wins, since events come in order.
+// A deletion keeps the row's data. A repeat writes nothing.
+const upsertSQL = `
+INSERT INTO records (node_id, record_id, data, updated_at, deleted) VALUES (?1, ?2, CAST(?3 AS TEXT), ?4, ?5)
+ON CONFLICT DO UPDATE SET data = coalesce(excluded.data, data), updated_at = excluded.updated_at, deleted = excluded.deleted
+WHERE excluded.updated_at > updated_at
+   OR excluded.updated_at = updated_at AND (excluded.deleted != deleted OR coalesce(excluded.data, data) IS NOT data)`
+
+// A change is owed a confirmation only if the row now holds it, and not when it lost to a newer
+// version. On a slimhub (?4) any copy will do: a blind id names one chunk, whichever bytes carry it.
+const (
+	forgiveSQL = `DELETE FROM owed WHERE node_id = ?1 AND record_id = ?2`
+	oweSQL     = `INSERT INTO owed SELECT node_id, record_id FROM records
+		WHERE node_id = ?1 AND record_id = ?2 AND NOT deleted AND (?4 OR data = CAST(?3 AS TEXT))`
+)
+
+func (db *database) commit(nodeID string, changes []change, next cursor) error {
+	err := db.transact(func(tx *sql.Tx) error {
+		var upsert, forgive, owe *sql.Stmt // closed with the transaction
+		for statement, text := range map[**sql.Stmt]string{&upsert: upsertSQL, &forgive: forgiveSQL, &owe: oweSQL} {
+			var err error
+			if *statement, err = tx.Prepare(text); err != nil {
+				return err
+			}
+		}
+		for _, c := range changes {
+			_, err := upsert.Exec(nodeID, c.id, c.data, c.updatedAt, c.deleted)
+			if err == nil && next.confirming {
+				_, err = forgive.Exec(nodeID, c.id)
+			}
+			// No URL names the record with the empty id.
+			if err == nil && next.confirming && !c.deleted && c.id != "" {
+				_, err = owe.Exec(nodeID, c.id, c.data, next.ringID != "")
+			}
+			if err != nil {
+				return err
+			}
+		}
+		return saveCursor(tx, nodeID, next)
+	})
+	if err != nil {
+		return fmt.Errorf("write %s: %w", db.path, err)
+	}
+	return nil
+}

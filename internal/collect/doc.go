@@ -1,0 +1,14 @@
+// Package collect mirrors the records of NHSP nodes into one SQLite file.
+// It knows the protocol only, and links neither Zenoh nor the hub.
+//
+// Each node has a goroutine of its own, which makes passes: load a snapshot if
+// the node is new, follow its events, then send the confirmations it owes.
+// Three rules hold whenever the process is killed:
+//
+//   - Rows, the cursor that passes them and the confirmations owed for them
+//     commit in one transaction.
+//   - No transaction is open while the network is read, and each is a few
+//     megabytes at most, so one node never holds up another's writes.
+//   - A record is confirmed only while the last version that its node showed
+//     is in the database, and only straight after catching up with that node.
+package collect

@@ -1,0 +1,173 @@
+// One pass over one node: its snapshot if need be, its events, then its confirmations.
+
+package collect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/url"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+const (
+	batchBytes      = 2 << 20 // what a transaction aims at
+	batchChangesMax = 1000
+	progressEvery   = 2 * time.Second
+)
+
+// errReset says that the node is no longer the one that the cursor describes.
+var errReset = errors.New("the node was reset")
+
+// A follower belongs to one goroutine.
+type follower struct {
+	*client
+	db      *database
+	options Options
+	log     *slog.Logger
+	cursor  cursor // as committed
+	limit   int    // events to ask for, fitted to the size of the last ones
+
+	changes, bytes, confirmed int64 // in this pass
+	reported                  time.Time
+}
+
+// newFollower goes on from the node's cursor, unless the settings now ask for records that it has passed.
+func newFollower(db *database, c *client, o Options) (*follower, error) {
+	f := &follower{client: c, db: db, options: o, log: o.Log.With("node", c.nodeID), limit: 100}
+	if c.exposesToken() {
+		f.log.Warn("the token travels unencrypted: use https")
+	}
+	stored, err := db.cursorOf(c.nodeID)
+	if err != nil {
+		return nil, err
+	}
+	wanted := stored
+	wanted.filter = url.Values{"types": {c.types}, "category": {c.category}}.Encode()
+	wanted.confirming = o.Confirm
+	if wanted.filter != stored.filter || wanted.confirming && !stored.confirming {
+		if stored.loaded {
+			f.log.Info("--types, --category or --confirm has changed: loading the node again, dropping no rows")
+		}
+		return f, f.restart(wanted.fromStart())
+	}
+	return f, f.commit(nil, wanted)
+}
+
+func (f *follower) restart(next cursor) error {
+	if err := f.db.restart(f.nodeID, next); err != nil {
+		return err
+	}
+	f.cursor = next
+	return nil
+}
+
+func (f *follower) commit(changes []change, next cursor) error {
+	if err := f.db.commit(f.nodeID, changes, next); err != nil {
+		return err
+	}
+	f.cursor = next
+	for _, c := range changes {
+		f.changes++
+		f.bytes += int64(c.size())
+	}
+	return nil
+}
+
+func (f *follower) progress(stage string) {
+	if time.Since(f.reported) >= progressEvery {
+		f.report(stage)
+	}
+}
+
+func (f *follower) report(stage string) {
+	f.reported = time.Now()
+	f.log.Info(stage, "received", f.changes, "size", humanize.IBytes(uint64(f.bytes)),
+		"confirmed", f.confirmed, "last_seq", f.cursor.lastSeq, "lag", f.cursor.lag)
+}
+
+// pass collects at least what the node held when it began, and records how that went.
+func (f *follower) pass(ctx context.Context) error {
+	f.changes, f.bytes, f.confirmed, f.reported = 0, 0, 0, time.Now()
+	err := f.catchUp(ctx)
+	if errors.Is(err, errReset) {
+		f.log.Warn("loading the node again, dropping no rows", "cause", f.redact(err.Error()))
+		next := f.cursor.fromStart()
+		next.resets++
+		if err = f.restart(next); err == nil {
+			err = f.catchUp(ctx) // a second reset is a failure, so that a flapping node is backed off
+		}
+	}
+	if err == nil && f.options.Confirm {
+		err = f.confirmOwed(ctx)
+	}
+	if err != nil && ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if err != nil {
+		return errors.Join(err, f.db.noteFailure(f.nodeID, f.redact(err.Error())))
+	}
+	if f.changes+f.confirmed > 0 || f.options.Once {
+		f.report("collected")
+	}
+	return f.db.noteSuccess(f.nodeID)
+}
+
+func (f *follower) catchUp(ctx context.Context) error {
+	if !f.cursor.loaded {
+		if err := f.loadSnapshot(ctx); err != nil {
+			return fmt.Errorf("snapshot: %w", err)
+		}
+	}
+	// The goal is the node's newest event as first seen, or a busy node would never be confirmed to.
+	for goal := int64(-1); goal < 0 || f.cursor.lastSeq < goal; {
+		p, err := f.followPage(ctx)
+		if err != nil {
+			return fmt.Errorf("events after %d: %w", f.cursor.lastSeq, err)
+		}
+		if len(p.changes) == 0 {
+			break
+		}
+		if goal < 0 && !p.clipped {
+			goal = p.maxSeq
+		}
+		f.limit = max(1, min(batchChangesMax, len(p.changes)*batchBytes/max(1, p.bytes)))
+		f.progress("following events")
+	}
+	return nil
+}
+
+func (f *follower) followPage(ctx context.Context) (page, error) {
+	a, err := f.events(ctx, f.cursor.lastSeq, f.limit)
+	if err != nil {
+		return page{}, err
+	}
+	p, err := readPage(a, f.options.RecordBytesMax, f.cursor.lastSeq, f.limit)
+	a.close()
+	// Only a sound page can show a reset: a proxy's error page has no ring identity either.
+	switch {
+	case err != nil:
+		return p, err
+	case a.ringID != f.cursor.ringID:
+		return p, f.ringChanged(a.ringID)
+	case p.maxSeq < f.cursor.lastSeq:
+		return p, fmt.Errorf("%w: its maxSeq fell to %d", errReset, p.maxSeq)
+	}
+	next := f.cursor
+	next.lastSeq, next.lag = p.lastSeq, 0
+	for _, c := range p.changes {
+		next.lastUpdatedAt = max(next.lastUpdatedAt, c.updatedAt)
+		next.lag = p.maxSeq - p.lastSeq
+	}
+	if next == f.cursor {
+		return p, nil
+	}
+	return p, f.commit(p.changes, next)
+}
+
+func (f *follower) ringChanged(ringID string) error {
+	return fmt.Errorf("%w: its ring identity went from %s to %s", errReset, f.quote(f.cursor.ringID), f.quote(ringID))
+}

@@ -1,0 +1,82 @@
+// Loads a snapshot in short transactions, so that it holds up no other node and a broken one resumes.
+
+package collect
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+)
+
+// What a record counts as at least against --max-snapshot, about its cost in the database.
+const rowBytesMin = 64
+
+type version struct {
+	id        string
+	updatedAt int64
+}
+
+type snapshotLoad struct {
+	*follower
+	next       cursor
+	batch      []change
+	batchSize  int
+	inBatch    map[version]bool
+	totalBytes int64
+	newestMs   int64
+	unordered  bool
+}
+
+func (f *follower) loadSnapshot(ctx context.Context) error {
+	a, err := f.snapshot(ctx, f.cursor.resumeAfter)
+	if err != nil {
+		return err
+	}
+	defer a.close()
+	load := snapshotLoad{follower: f, next: f.cursor, inBatch: map[version]bool{}, totalBytes: f.cursor.resumeBytes}
+	load.next.ringID = a.ringID
+	maxUpdatedAt, err := readSnapshot(a, f.options.RecordBytesMax, load.add)
+	if err != nil {
+		return err
+	}
+	load.next.loaded, load.next.lastUpdatedAt = true, maxUpdatedAt
+	load.next.resumeAfter, load.next.resumeBytes = 0, 0
+	return load.flush()
+}
+
+func (l *snapshotLoad) add(c change) error {
+	// Records come oldest first, so a new millisecond shows that all earlier ones are whole.
+	switch {
+	case l.unordered:
+	case c.updatedAt < l.newestMs:
+		l.unordered, l.next.resumeAfter, l.next.resumeBytes = true, 0, 0
+	case c.updatedAt > l.newestMs:
+		l.newestMs, l.next.resumeAfter, l.next.resumeBytes = c.updatedAt, c.updatedAt-1, l.totalBytes
+	}
+	if l.totalBytes += int64(max(c.size(), rowBytesMin)); l.totalBytes > l.options.SnapshotBytesMax {
+		return fmt.Errorf("it is over %s (--max-snapshot), or never ends", humanize.IBytes(uint64(l.options.SnapshotBytesMax)))
+	}
+	if l.inBatch[version{c.id, c.updatedAt}] {
+		return errors.New("it repeats a record, and may never end")
+	}
+	l.inBatch[version{c.id, c.updatedAt}] = true
+	l.batch, l.batchSize = append(l.batch, c), l.batchSize+c.size()
+	l.progress("loading snapshot")
+	if l.batchSize < batchBytes && len(l.batch) < batchChangesMax {
+		return nil
+	}
+	return l.flush()
+}
+
+func (l *snapshotLoad) flush() error {
+	if begun := l.cursor.ringID != "" || l.cursor.resumeAfter > 0; begun && l.next.ringID != l.cursor.ringID {
+		return l.ringChanged(l.next.ringID)
+	}
+	err := l.commit(l.batch, l.next)
+	clear(l.batch)
+	clear(l.inBatch)
+	l.batch, l.batchSize = l.batch[:0], 0
+	return err
+}
