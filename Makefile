@@ -12,7 +12,7 @@ PKGS ?= ./...
 TESTFLAGS ?=
 ARGS ?=
 
-LINT_VERSION := 
+LINT_VERSION := v(devel)
 LINT ?= $(or $(shell command -v golangci-lint),.deps/bin/golangci-lint)
 
 include mk/zenoh.mk
