@@ -12,7 +12,7 @@ PKGS ?= ./...
 TESTFLAGS ?=
 ARGS ?=
 
-LINT_VERSION := v(devel)
+LINT_VERSION := v2.12.2
 LINT ?= $(or $(shell command -v golangci-lint),.deps/bin/golangci-lint)
 
 include mk/zenoh.mk
