@@ -1,0 +1,201 @@
+// The consumer's API, and its loop: take what has come, handle it, confirm it.
+//
+// Zenoh's threads copy deliveries into one buffer while the caller's goroutine
+// works through another (source.go). They never wait for the handler.
+
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"sync"
+	"time"
+)
+
+// batchBytesMax is a quarter of a hub's default window, so that the hub goes on
+// sending while a batch is handled.
+const batchBytesMax = 2 << 20
+
+// A Chunk is one delivery.
+type Chunk struct {
+	ID      ID
+	Hub     string    // the hub that delivered it
+	Seq     uint64    // its place in that hub's order of arrival
+	Arrival time.Time // by that hub's clock
+	Payload []byte    // valid until the handler returns
+
+	// LeavePending is for the handler to set. The chunk is then not confirmed,
+	// and the hub delivers it again later.
+	LeavePending bool
+}
+
+// ConsumerOptions configure [Consume]. A zero field takes its default.
+type ConsumerOptions struct {
+	Options
+	// BatchChunks (256) is the most that the handler gets at once. No batch waits
+	// to be filled. Lower it if a batch could take as long as a hub's --redeliver-after.
+	BatchChunks int
+	// BufferBytes (32 MiB) bounds the deliveries that wait for the handler. What
+	// does not fit is asked for again, so keep it above the sum of the hubs' --window-bytes.
+	BufferBytes int64
+	// RememberIDs (131,072) is how many handled ids are remembered, at least. A
+	// repeat of one of them, from any hub, is confirmed and not handled again.
+	RememberIDs int
+	// NoConfirm reads each pending chunk once, and leaves the hubs as they are.
+	NoConfirm bool
+	// UntilDrained ends Consume once every hub that it has reached, and at least
+	// one, has nothing pending; with NoConfirm, nothing unread.
+	UntilDrained bool
+}
+
+type consumer struct {
+	options ConsumerOptions
+	links   []*link
+	handle  func([]Chunk) error
+	wake    chan struct{}
+
+	mu      sync.Mutex
+	inbox   deliveries
+	sources map[sourceKey]*source
+
+	// The rest belongs to the goroutine that called Consume.
+	taken       deliveries
+	batch       []Chunk
+	handled     recentIDs
+	left        map[ID]bool // of the current batch
+	owed        []*source   // those with confirmations to put
+	lastConfirm time.Time
+}
+
+// Consume gives handle the chunks of every hub in reach, in batches, on the
+// calling goroutine. When handle returns nil the batch is confirmed and the hubs
+// let go of it, so handle must first make it durable; one sync serves the whole
+// batch. It should set aside a chunk that it cannot use, and not fail on it.
+//
+// Consume waits for hubs for as long as it takes. It returns handle's error, with
+// that batch still pending, or ctx's error, or nil if UntilDrained has come true.
+// Before that, it waits briefly for its confirmations to be on the hubs' disks.
+func Consume(ctx context.Context, options ConsumerOptions, handle func([]Chunk) error) error {
+	if options.BatchChunks < 0 || options.BufferBytes < 0 || options.RememberIDs < 0 {
+		return errors.New("BatchChunks, BufferBytes and RememberIDs cannot be negative")
+	}
+	options.BatchChunks = cmp.Or(options.BatchChunks, 256)
+	options.BufferBytes = cmp.Or(options.BufferBytes, 32<<20)
+	links, err := options.links()
+	if err != nil {
+		return err
+	}
+	c := &consumer{
+		options: options, links: links, handle: handle, wake: make(chan struct{}, 1),
+		sources: map[sourceKey]*source{}, left: map[ID]bool{},
+		handled: newRecentIDs(cmp.Or(options.RememberIDs, 1<<17)),
+	}
+	watching, stop := context.WithCancel(ctx)
+	for _, l := range links {
+		go l.run(watching, c)
+	}
+	defer func() {
+		stop()
+		c.confirmDurably()
+		if err := closeLinks(links); err != nil {
+			options.log().Warn("closing", "cause", err)
+		}
+	}()
+	return c.run(ctx)
+}
+
+func (c *consumer) run(ctx context.Context) error {
+	// Nothing else says that an attempt to connect has failed, which may be all that UntilDrained waits for.
+	recheck := time.NewTicker(4 * tick)
+	defer recheck.Stop()
+	for ctx.Err() == nil {
+		var busy bool
+		if c.options.NoConfirm {
+			busy = c.pull(ctx)
+		} else {
+			busy = c.takeInbox()
+		}
+		for next := 0; next < len(c.taken.entries); {
+			var err error
+			if next, err = c.handleBatch(next); err != nil || ctx.Err() != nil {
+				return cmp.Or(err, ctx.Err())
+			}
+		}
+		c.putConfirmations()
+		if busy {
+			continue
+		}
+		if c.options.UntilDrained && c.drained() {
+			return nil
+		}
+		c.replayOverflowed()
+		select {
+		case <-c.wake:
+		case <-recheck.C:
+		case <-ctx.Done():
+		}
+	}
+	return ctx.Err()
+}
+
+// handleBatch handles one batch of what was taken, and returns where the next begins.
+func (c *consumer) handleBatch(first int) (next int, err error) {
+	c.batch = c.batch[:0]
+	bytes := 0
+	for next = first; next < len(c.taken.entries) && len(c.batch) < c.options.BatchChunks && bytes < batchBytesMax; next++ {
+		if e := &c.taken.entries[next]; c.handled.add(e.id) {
+			c.batch = append(c.batch, Chunk{
+				ID: e.id, Hub: e.source.hub, Seq: e.seq, Arrival: time.Unix(0, e.arrivalNs),
+				Payload: c.taken.payloads[e.start:e.end:e.end],
+			})
+			bytes += e.end - e.start
+		}
+	}
+	if len(c.batch) > 0 {
+		if err := c.handle(c.batch); err != nil {
+			return next, err
+		}
+	}
+	// By id and not by position: a chunk left pending may have a repeat in this very batch.
+	clear(c.left)
+	for i := range c.batch {
+		if chunk := &c.batch[i]; chunk.LeavePending {
+			c.left[chunk.ID] = true
+			c.handled.remove(chunk.ID)
+		}
+	}
+	if !c.options.NoConfirm {
+		c.confirm(c.taken.entries[first:next])
+	}
+	return next, nil
+}
+
+// recentIDs remembers the last size ids at least, and twice as many at most.
+// Two generations need no bookkeeping for each id, as an exact LRU would.
+type recentIDs struct {
+	size         int
+	newer, older map[ID]struct{}
+}
+
+func newRecentIDs(size int) recentIDs { return recentIDs{size, map[ID]struct{}{}, map[ID]struct{}{}} }
+
+// add reports whether id is new.
+func (r *recentIDs) add(id ID) bool {
+	if _, known := r.older[id]; known {
+		return false
+	}
+	before := len(r.newer)
+	r.newer[id] = struct{}{}
+	added := len(r.newer) > before
+	if len(r.newer) >= r.size {
+		clear(r.older)
+		r.newer, r.older = r.older, r.newer
+	}
+	return added
+}
+
+func (r *recentIDs) remove(id ID) {
+	delete(r.newer, id)
+	delete(r.older, id)
+}
