@@ -13,7 +13,10 @@ import (
 )
 
 // An endpoint is protocol/address?metadata#settings.
-type endpoint struct{ protocol, host, settings string }
+type endpoint struct {
+	protocol, host, settings string
+	port                     int
+}
 
 var ipProtocols = []string{"tcp", "tls", "quic", "udp", "ws"}
 
@@ -33,10 +36,11 @@ func parseEndpoint(text string) (endpoint, error) {
 	if err != nil {
 		return e, fmt.Errorf("endpoint %q: %w", text, err)
 	}
-	if _, err := strconv.ParseUint(port, 10, 16); err != nil || host == "" {
+	number, err := strconv.ParseUint(port, 10, 16)
+	if err != nil || host == "" {
 		return e, fmt.Errorf("endpoint %q: want a host (0.0.0.0 to listen everywhere) and a port up to 65535", text)
 	}
-	e.host = host
+	e.host, e.port = host, int(number)
 	return e, nil
 }
 

@@ -132,8 +132,11 @@ func (c *config) chooseEndpoints(o Options) error {
 	c.Listen = c.endpoints("listen/endpoints", o.Listen)
 	c.Connect = c.endpoints("connect/endpoints", o.Connect)
 	scouts := o.Scouting || valueOf[bool](c, "scouting/multicast/enabled")
+	if c.Mode == "client" {
+		c.Listen = []string{} // Zenoh would ignore them
+	}
 	switch {
-	case o.Hub && len(c.Listen) == 0 && !c.inFile("listen/endpoints"):
+	case o.Hub && c.Mode != "client" && len(c.Listen) == 0 && !c.inFile("listen/endpoints"):
 		c.Listen = []string{DefaultEndpoint}
 	case !o.Hub && len(c.Listen)+len(c.Connect) == 0 && !scouts:
 		c.Connect = []string{DefaultEndpoint}

@@ -31,7 +31,8 @@ var priorities = [...]C.z_priority_t{
 // QoS says how a put travels. The zero value is Zenoh's default.
 type QoS struct {
 	Priority Priority
-	// Block waits while a link's queue is full, and closes a link that stays full for 30 s.
+	// Block waits while a link's queue is full, and closes a link that takes
+	// nothing for 7 s or needs over 30 s for the message.
 	// Without it the message is dropped for that link. The put succeeds either way.
 	Block bool
 	// Flush sends at once what Zenoh might hold for a millisecond to fill a packet.

@@ -43,6 +43,8 @@ type Session struct {
 	closeOnce sync.Once
 	closeErr  error
 
+	stopLimitingStalls func()
+
 	mu       sync.Mutex
 	declared map[*Declaration]struct{} // nil once closing has begun
 }
@@ -66,6 +68,7 @@ func Open(o Options) (*Session, error) {
 		return nil, fmt.Errorf("open Zenoh on %s: %w", strings.Join(slices.Concat(c.Listen, c.Connect), ", "), err)
 	}
 	s.c = (*C.z_owned_session_t)(sessionGetInner(&s.zenoh))
+	s.stopLimitingStalls = s.limitStalls()
 	return s, nil
 }
 
@@ -100,6 +103,7 @@ func (s *Session) Close() error {
 var ErrStuckPeer = errors.New("a peer that does not read kept the Zenoh session from closing")
 
 func (s *Session) close() error {
+	defer s.stopLimitingStalls()
 	s.mu.Lock()
 	declared := slices.Collect(maps.Keys(s.declared))
 	s.declared = nil

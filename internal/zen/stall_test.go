@@ -1,0 +1,56 @@
+package zen
+
+import (
+	"io"
+	"net"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+// freezer forwards one connection to address. Once frozen it reads nothing more
+// in either direction, and keeps its sockets open, like a stopped process.
+func freezer(t *testing.T, address string) (endpoint string, frozen *atomic.Bool) {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	frozen = new(atomic.Bool)
+	forward := func(to, from net.Conn) {
+		defer func() { _ = from.Close() }()
+		for buffer := make([]byte, 4096); !frozen.Load(); {
+			n, err := from.Read(buffer)
+			if _, _ = to.Write(buffer[:n]); err == io.EOF {
+				return
+			}
+		}
+		<-t.Context().Done()
+	}
+	go func() {
+		defer func() { _ = listener.Close() }()
+		in, out := must(listener.Accept()), must(net.Dial("tcp", address))
+		go forward(in, out)
+		go forward(out, in)
+	}()
+	return "tcp/" + listener.Addr().String(), frozen
+}
+
+func TestAFrozenPeerIsLetGoOnBothSides(t *testing.T) {
+	t.Parallel()
+	free := must(net.Listen("tcp", "127.0.0.1:0"))
+	_ = free.Close()
+	listening := open(t, Options{Listen: []string{"tcp/" + free.Addr().String()}})
+	endpoint, frozen := freezer(t, free.Addr().String())
+	connecting := open(t, Options{Connect: []string{endpoint}})
+	subscribe(t, listening, connecting, "a", func(Sample) {})
+	subscribe(t, connecting, listening, "a", func(Sample) {})
+	frozen.Store(true)
+	gone := make(chan bool)
+	for _, s := range []*Session{listening, connecting} {
+		go func() {
+			for payload := make([]byte, 1<<20); s.Peers() > 0; time.Sleep(time.Millisecond) {
+				_ = s.Put([]byte("a"), payload, nil, QoS{Block: true})
+			}
+			gone <- true
+		}()
+	}
+	next(t, gone) // Zenoh alone would hold each put for 30 s
+	next(t, gone)
+}
