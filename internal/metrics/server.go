@@ -1,0 +1,84 @@
+// This file is the HTTP server, with bounds on what a scraper can cost the hub.
+
+package metrics
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"slimhub/internal/wire"
+)
+
+const (
+	connectionsMax = 16
+	requestTimeMax = 5 * time.Second
+	headerBytesMax = 16 << 10
+)
+
+// Options says where to listen and what to report.
+type Options struct {
+	Addr    string
+	Status  func() wire.Status
+	Stopped func() bool // the hub is shutting down, or its disk has failed
+	Syncs   *Syncs
+	Log     *slog.Logger
+}
+
+// Server answers /metrics and /healthz.
+type Server struct {
+	http     *http.Server
+	listener net.Listener
+}
+
+// Start listens, and serves until Close.
+func Start(o Options) (*Server, error) {
+	listener, err := net.Listen("tcp", o.Addr)
+	if err != nil {
+		return nil, fmt.Errorf("serve metrics (--http): %w", err)
+	}
+	s := &Server{listener: listener, http: &http.Server{
+		Handler:        routes(o),
+		ReadTimeout:    requestTimeMax,
+		WriteTimeout:   requestTimeMax,
+		MaxHeaderBytes: headerBytesMax,
+		ErrorLog:       slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn),
+	}}
+	s.http.SetKeepAlivesEnabled(false) // an idle scraper must not hold one of the few connections
+	go func() {
+		if err := s.http.Serve(netutil.LimitListener(listener, connectionsMax)); !errors.Is(err, http.ErrServerClosed) {
+			o.Log.Error("metrics are no longer served", "error", err)
+		}
+	}()
+	return s, nil
+}
+
+func routes(o Options) http.Handler {
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+		writeStatus(w, o.Status())
+		o.Syncs.write(w)
+	})
+	// A hub at Critical is healthy: it still delivers, and a restart would not empty it.
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if o.Stopped() {
+			http.Error(w, "stopped", http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = io.WriteString(w, "ok "+string(o.Status().Level)+"\n")
+	})
+	return mux
+}
+
+// Addr is the address listened on, with the port that was chosen for port 0.
+func (s *Server) Addr() net.Addr { return s.listener.Addr() }
+
+// Close stops listening and drops every connection.
+func (s *Server) Close() error { return s.http.Close() }

@@ -1,0 +1,70 @@
+# For `promtool test rules`: every alert fires for a hub with every fault, and none for a sound one.
+rule_files: [alerts.yml]
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="slimhub",instance="sound"}', values: 1+0x60}
+      - {series: 'slimhub_level{job="slimhub",instance="sound"}', values: 1+0x60}
+      - {series: 'slimhub_evicted_total{job="slimhub",instance="sound"}', values: 9+0x60}
+      - {series: 'slimhub_expired_total{job="slimhub",instance="sound"}', values: 0+0x60}
+      - {series: 'slimhub_corrupt_total{job="slimhub",instance="sound"}', values: 0+0x60}
+      - {series: 'slimhub_until_high_mark_bytes{job="slimhub",instance="sound"}', values: 9000-1x60}
+      - {series: 'slimhub_oldest_pending_age_seconds{job="slimhub",instance="sound"}', values: 5+0x60}
+      - {series: 'slimhub_last_confirm_age_seconds{job="slimhub",instance="sound"}', values: 4000+60x60}
+      - {series: 'slimhub_file_system_used_ratio{job="slimhub",instance="sound"}', values: 0.8+0x60}
+      - {series: 'slimhub_sync_duration_seconds_bucket{job="slimhub",instance="sound",le="0.25"}', values: 0+100x60}
+      - {series: 'slimhub_sync_duration_seconds_bucket{job="slimhub",instance="sound",le="1"}', values: 0+100x60}
+      - {series: 'slimhub_sync_duration_seconds_bucket{job="slimhub",instance="sound",le="+Inf"}', values: 0+100x60}
+      - {series: 'up{job="slimhub",instance="sick"}', values: 0+0x60}
+      - {series: 'slimhub_level{job="slimhub",instance="sick"}', values: 2+0x60}
+      - {series: 'slimhub_evicted_total{job="slimhub",instance="sick"}', values: 0+1x60}
+      - {series: 'slimhub_expired_total{job="slimhub",instance="sick"}', values: 0+0x60}
+      - {series: 'slimhub_corrupt_total{job="slimhub",instance="sick"}', values: 1+0x60}
+      - {series: 'slimhub_until_high_mark_bytes{job="slimhub",instance="sick"}', values: 9000-100x60}
+      - {series: 'slimhub_oldest_pending_age_seconds{job="slimhub",instance="sick"}', values: 4000+60x60}
+      - {series: 'slimhub_last_confirm_age_seconds{job="slimhub",instance="sick"}', values: 4000+60x60}
+      - {series: 'slimhub_file_system_used_ratio{job="slimhub",instance="sick"}', values: 0.9+0x60}
+      - {series: 'slimhub_sync_duration_seconds_bucket{job="slimhub",instance="sick",le="0.25"}', values: 0+50x60}
+      - {series: 'slimhub_sync_duration_seconds_bucket{job="slimhub",instance="sick",le="1"}', values: 0+100x60}
+      - {series: 'slimhub_sync_duration_seconds_bucket{job="slimhub",instance="sick",le="+Inf"}', values: 0+100x60}
+    alert_rule_test:
+      - alertname: SlimhubDown
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {job: slimhub, instance: sick, severity: critical}
+            exp_annotations: {summary: "sick does not answer"}
+      - alertname: SlimhubCritical
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {job: slimhub, instance: sick, severity: critical}
+            exp_annotations: {summary: "sick refuses new chunks: it is full or draining"}
+      - alertname: SlimhubLosingChunks
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {job: slimhub, instance: sick, severity: critical}
+            exp_annotations: {summary: "sick drops chunks that nobody confirmed"}
+      - alertname: SlimhubDiskDamage
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {job: slimhub, instance: sick, severity: critical}
+            exp_annotations: {summary: "sick found damaged chunks on its disk"}
+      - alertname: SlimhubFilling
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {job: slimhub, instance: sick, severity: warning}
+            exp_annotations: {summary: "sick is at its high mark, or will be within 6 hours"}
+      - alertname: SlimhubNotConsumed
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {job: slimhub, instance: sick, severity: warning}
+            exp_annotations: {summary: "sick holds chunks, and none was confirmed for an hour"}
+      - alertname: SlimhubFileSystemFilling
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {job: slimhub, instance: sick, severity: warning}
+            exp_annotations: {summary: "The file system under sick is 85% full"}
+      - alertname: SlimhubSlowDisk
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: {job: slimhub, instance: sick, severity: warning}
+            exp_annotations: {summary: "Syncs on sick take over 250 ms"}
