@@ -1,0 +1,79 @@
+// Confirmations: staged like chunks, applied by the committer, durable at the next flush.
+
+package hub
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"slimhub/segment"
+)
+
+// Confirmation counts the ids that were pending, and those that were not.
+type Confirmation struct {
+	Confirmed, Unknown int
+}
+
+// Confirm settles the chunks with these ids, of which it copies at most 65,536. If durable is nil,
+// that reaches the disk within a second. Otherwise durable, which must not block, is called once it
+// has, or has failed. While staging is full, Confirm waits for up to a second.
+func (h *Hub) Confirm(ids []ID, durable func(Confirmation, error)) {
+	var err error
+	if len(ids) > confirmIDsMax {
+		err = fmt.Errorf("a confirmation holds at most %d ids, not %d", confirmIDsMax, len(ids))
+		h.Malformed(err)
+	} else if refusal := h.staging.addConfirm(ids, durable); refusal != "" {
+		err = errors.New(string(refusal))
+	}
+	if err != nil && durable != nil {
+		durable(Confirmation{}, err)
+	}
+}
+
+func (h *Hub) applyConfirmations(b *batch) error {
+	if len(b.confirms) == 0 {
+		return nil
+	}
+	ids, now := b.ids, h.clock.Elapsed()
+	for i := range b.confirms {
+		c := &b.confirms[i]
+		for _, id := range ids[:c.ids] {
+			e, ok, err := h.find(id)
+			if ok {
+				h.settle(e)
+				err = h.acked.Add(id, h.nowMs)
+				c.result.Confirmed++
+				h.lastConfirm = now
+			}
+			if err != nil {
+				return err
+			}
+			h.window.confirm(id, e.Seq, now)
+		}
+		c.result.Unknown, ids = c.ids-c.result.Confirmed, ids[c.ids:]
+		h.totals.confirmed += uint64(c.result.Confirmed)
+		h.totals.unknownConfirm += uint64(c.result.Unknown)
+	}
+	h.window.wakePusher() // it can use the time of the coming sync
+	return h.keepRoom()
+}
+
+func (h *Hub) settle(e segment.Entry) {
+	h.pending.Remove(e.ID, h.ring.Group(e))
+	h.ring.Settle(e)
+}
+
+// answerConfirmations flushes only if somebody waits for it, and after the ACKs have left.
+func (h *Hub) answerConfirmations(b *batch) error {
+	if !slices.ContainsFunc(b.confirms, func(c stagedConfirm) bool { return c.durable != nil }) {
+		return h.failure
+	}
+	err := h.step(h.flush)
+	for _, c := range b.confirms {
+		if c.durable != nil {
+			c.durable(c.result, err)
+		}
+	}
+	return err
+}

@@ -1,0 +1,123 @@
+// The step that time drives: expiry, the file system's check, and the flush.
+
+package hub
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"slimhub/index"
+	"slimhub/internal/ondisk"
+	"slimhub/internal/vfs"
+	"slimhub/segment"
+)
+
+// ErrFileSystemFull is wrapped by the error of a hub that cannot start or go on for lack of space.
+var ErrFileSystemFull = errors.New("the file system is full")
+
+// Tick expires old chunks, updates the level and makes confirmations durable. Run calls it every
+// 500 ms. After [ErrFileSystemFull] the hub can still be closed in order; any other error is final.
+func (h *Hub) Tick() error {
+	h.writing.Lock()
+	defer h.writing.Unlock()
+	if h.failure != nil {
+		return h.failure
+	}
+	full := h.checkFileSystem()
+	if err := h.step(h.monitor); err != nil {
+		return err
+	}
+	return full
+}
+
+func (h *Hub) monitor() error {
+	if err := h.expire(); err != nil {
+		return err
+	}
+	// Stragglers alone must not hold the level at Warning. One merge a tick keeps the pause short.
+	if h.levels.warned && h.ring.UsedSegments() > h.levels.low && h.options.OnFull == Reject {
+		if err := h.merge(); err != nil {
+			return err
+		}
+	}
+	if err := h.keepRoom(); err != nil {
+		return err
+	}
+	return h.flush()
+}
+
+// expire settles the chunks that are too old, and notes the age of the oldest that is left.
+func (h *Hub) expire() error {
+	throughMs := int64(-1)
+	if h.options.TTL > 0 {
+		throughMs = h.nowMs - h.options.TTL.Milliseconds()
+	}
+	var all segment.Loss
+	defer func() { h.lose(expired, all) }()
+	for {
+		if loss := h.ring.DropOldest(throughMs); loss.Count > 0 {
+			all.Extend(loss)
+			continue
+		}
+		e, stamp, ok, err := h.oldest(all.LastSeq)
+		if !ok || stamp.RunningMs > throughMs {
+			h.oldestMs = stamp.RunningMs
+			return err
+		}
+		h.settle(e)
+		all.Extend(segment.LossOf(stamp))
+	}
+}
+
+func (h *Hub) oldest(afterSeq uint64) (e segment.Entry, stamp segment.Stamp, ok bool, err error) {
+	err = h.mending(func() (err error) {
+		if e, ok, err = h.reader.Next(afterSeq); ok {
+			stamp, err = h.reader.Stamp(e)
+		}
+		return err
+	})
+	return e, stamp, ok && err == nil, err
+}
+
+// checkFileSystem keeps its last verdict if the file system cannot be asked.
+func (h *Hub) checkFileSystem() error {
+	space, err := h.disk.Space()
+	if err != nil {
+		h.board.spaceLog.Do(func() { h.log.Warn("cannot tell how full the file system is", "error", err) })
+		return nil
+	}
+	o := h.options
+	h.levels.diskUsedPct = space.UsedPct()
+	h.levels.diskCritical = space.UsedPct() >= o.CriticalMarkPct && space.FreeBytes < o.MinFreeBytes
+	if !h.atExitMark(space) {
+		return nil
+	}
+	h.levels.diskCritical = true
+	return fmt.Errorf("%w: %s is %d%% used, with %s free. Every ACKed chunk is kept. Free some space, or start with --drain --min-free 0 to deliver what is pending anyway",
+		ErrFileSystemFull, h.disk.Path(""), space.UsedPct(), humanize.IBytes(uint64(space.FreeBytes)))
+}
+
+func (h *Hub) atExitMark(space vfs.Space) bool {
+	return space.UsedPct() >= h.options.ExitMarkPct && space.FreeBytes < h.options.MinFreeBytes/16
+}
+
+// checkRoomFor refuses a ring that does not fit, or that would at once stop the hub.
+func (h *Hub) checkRoomFor(bytes int64) error {
+	space, err := h.disk.Space()
+	if err != nil {
+		return err
+	}
+	if acked, err := h.disk.Open(ondisk.AckedFile, vfs.ReadOnly); err != nil {
+		bytes += index.AckedFileBytes(h.options.AckSlots)
+	} else if err := acked.Close(); err != nil {
+		return err
+	}
+	after := vfs.Space{UsedBytes: space.UsedBytes + bytes, FreeBytes: space.FreeBytes - bytes}
+	if after.FreeBytes >= 0 && !h.atExitMark(after) {
+		return nil
+	}
+	return fmt.Errorf("%w: too little disk for the ring: it needs %s in %s, where %s is free and some must stay so. Set a smaller --capacity, or free some space",
+		ErrFileSystemFull, humanize.IBytes(uint64(bytes)), h.disk.Path(""), humanize.IBytes(uint64(space.FreeBytes)))
+}

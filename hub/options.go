@@ -1,0 +1,115 @@
+// What a hub can be told, and which of it makes sense.
+
+package hub
+
+import (
+	"log/slog"
+	"time"
+
+	"slimhub/internal/vfs"
+	"slimhub/segment"
+)
+
+const (
+	ackSlotsMax     = 1 << 28
+	windowChunksMax = 1 << 20
+)
+
+// Policy says what a ring does at its high mark.
+type Policy string
+
+const (
+	// Evict drops the oldest pending chunks, down to the low mark.
+	Evict Policy = "evict"
+	// Reject drops nothing, and refuses new chunks at the critical mark.
+	Reject Policy = "reject"
+)
+
+// OptionError is a setting that cannot work, alone or with the ring that is there.
+type OptionError = segment.OptionError
+
+// Options configure a hub. Start from [DefaultOptions].
+type Options struct {
+	// Dir is the data folder. It is created if it is missing.
+	Dir string
+	// CapacityBytes and SegmentBytes are the ring's own when zero. A new ring then gets 10 GiB, in
+	// segments of a size that suits it.
+	CapacityBytes, SegmentBytes int64
+	MaxChunkBytes               int64
+
+	// TTL is the running time after which a pending chunk expires. Zero is never.
+	TTL time.Duration
+	// AckTTL is how long a confirmed id counts as a duplicate, among the last AckSlots.
+	AckTTL   time.Duration
+	AckSlots int
+
+	OnFull Policy
+	// Drain refuses new chunks, and reports Critical.
+	Drain bool
+	// The low, high and critical marks apply to the ring. The critical and exit marks apply to the
+	// file system, while it has less than MinFreeBytes, and a sixteenth of that, free.
+	LowMarkPct, HighMarkPct, CriticalMarkPct, ExitMarkPct int
+	MinFreeBytes                                          int64
+
+	// WindowChunks and WindowBytes bound what is pushed and not yet confirmed.
+	WindowChunks   int
+	WindowBytes    int64
+	RedeliverAfter time.Duration
+
+	// Log may be nil, for slog's default.
+	Log *slog.Logger
+	// OnSync, if set, is told of each batch that was written and synced. It must not block.
+	OnSync func(took time.Duration, chunks, bytes int)
+	// Machine is nil except in this module's crash simulation, where it replaces Dir.
+	Machine *vfs.Machine
+}
+
+// DefaultOptions returns every default but Dir.
+func DefaultOptions() Options {
+	return Options{
+		MaxChunkBytes: 1 << 20,
+		TTL:           7 * 24 * time.Hour,
+		AckTTL:        24 * time.Hour,
+		AckSlots:      1 << 20,
+		OnFull:        Evict,
+		LowMarkPct:    60, HighMarkPct: 80, CriticalMarkPct: 90, ExitMarkPct: 95,
+		MinFreeBytes:   1 << 30,
+		WindowChunks:   1024,
+		WindowBytes:    8 << 20,
+		RedeliverAfter: 30 * time.Second,
+	}
+}
+
+func (o Options) sizes() segment.Sizes {
+	return segment.Sizes{CapacityBytes: o.CapacityBytes, SegmentBytes: o.SegmentBytes, MaxChunkBytes: o.MaxChunkBytes}
+}
+
+// Validate returns every mistake that can be seen without the disk.
+func (o Options) Validate() []*OptionError {
+	problems := o.sizes().Validate()
+	need := func(ok bool, option, problem string) {
+		if !ok {
+			problems = append(problems, &OptionError{Option: option, Problem: problem})
+		}
+	}
+	percent := func(pct int, option string) bool {
+		ok := pct >= 1 && pct <= 100
+		need(ok, option, "must be from 1 to 100")
+		return ok
+	}
+	need(o.Dir != "" || o.Machine != nil, "data-dir", "must name a folder")
+	need(o.TTL >= 0, "ttl", "must not be negative; 0 is never")
+	need(o.AckTTL >= 0, "ack-ttl", "must not be negative")
+	need(o.AckSlots >= 1 && o.AckSlots <= ackSlotsMax, "ack-slots", "must be from 1 to 268435456; --ack-ttl 0 turns the acknowledged set off")
+	need(o.OnFull == Evict || o.OnFull == Reject, "on-full", "must be evict or reject")
+	low, high := percent(o.LowMarkPct, "low-mark"), percent(o.HighMarkPct, "high-mark")
+	critical, exit := percent(o.CriticalMarkPct, "critical-mark"), percent(o.ExitMarkPct, "exit-mark")
+	need(!low || !high || o.LowMarkPct < o.HighMarkPct, "low-mark", "must be below high-mark")
+	need(!high || !critical || o.OnFull != Reject || o.HighMarkPct <= o.CriticalMarkPct, "high-mark", "must not be above critical-mark when on-full is reject")
+	need(!critical || !exit || o.CriticalMarkPct <= o.ExitMarkPct, "critical-mark", "must not be above exit-mark")
+	need(o.MinFreeBytes >= 0, "min-free", "must not be negative; 0 turns the check off")
+	need(o.WindowChunks >= 1 && o.WindowChunks <= windowChunksMax, "window", "must be from 1 to 1048576")
+	need(o.WindowBytes >= 1, "window-bytes", "must be above 0")
+	need(o.RedeliverAfter > 0, "redeliver-after", "must be above 0")
+	return problems
+}

@@ -1,0 +1,36 @@
+// The goroutine that calls the writer's steps.
+
+package hub
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+const monitorInterval = 500 * time.Millisecond
+
+// Run commits and monitors until ctx ends. It then stops accepting, answers what is staged, makes
+// confirmations durable and returns nil. If the disk fails, it refuses what is staged and returns
+// the cause; if the file system fills up, it stops in order and returns [ErrFileSystemFull].
+func (h *Hub) Run(ctx context.Context) (err error) {
+	ticker := time.NewTicker(monitorInterval)
+	defer ticker.Stop()
+	for err == nil && ctx.Err() == nil {
+		select {
+		case <-h.staging.filled:
+			err = h.Commit()
+		case <-ticker.C:
+			err = h.Tick()
+		case <-ctx.Done():
+		}
+	}
+	h.staging.close(Busy)
+	h.writing.Lock()
+	defer h.writing.Unlock()
+	_ = h.commit() // step returns the same error
+	if last := h.step(h.flush); !errors.Is(err, last) {
+		err = errors.Join(err, last)
+	}
+	return err
+}

@@ -1,0 +1,178 @@
+// The bounded queue between the front ends and the committer. Callers fill one batch while the
+// committer writes the other.
+
+package hub
+
+import (
+	"sync"
+	"time"
+
+	"slimhub/internal/vfs"
+)
+
+const (
+	// stagingBytes is each batch's room for payloads, unless the largest chunk needs more.
+	stagingBytes  = 2 << 20
+	stagingChunks = 4096
+	// confirmIDsMax is the most ids that one Confirm takes.
+	confirmIDsMax    = 65536
+	stagingConfirms  = 4096
+	stagingWaitLimit = time.Second
+)
+
+type stagedChunk struct {
+	receipt     Receipt
+	to          Answerer
+	offset, end int32
+}
+
+type stagedConfirm struct {
+	ids     int
+	durable func(Confirmation, error)
+	result  Confirmation
+}
+
+type batch struct {
+	payloads vfs.Memory
+	used     int
+	chunks   []stagedChunk
+	ids      []ID
+	confirms []stagedConfirm
+}
+
+type staging struct {
+	// filled has a token whenever the committer has work.
+	filled chan struct{}
+
+	mu      sync.Mutex
+	swapped sync.Cond
+	filling *batch
+	spare   *batch // the committer's
+	// jammed is set when a caller has waited out the limit, and until the next swap.
+	jammed   bool
+	jamTimer *time.Timer
+	waiting  bool
+	// closedFor is the answer to every caller once the hub is stopping.
+	closedFor Refusal
+}
+
+func newStaging(maxChunkBytes int64) (*staging, error) {
+	s := &staging{filled: make(chan struct{}, 1), filling: &batch{}, spare: &batch{}}
+	s.swapped.L = &s.mu
+	s.jamTimer = time.AfterFunc(time.Hour, s.jam)
+	s.jamTimer.Stop()
+	for _, b := range []*batch{s.filling, s.spare} {
+		var err error
+		if b.payloads, err = vfs.NewMemory(int(max(stagingBytes, maxChunkBytes))); err != nil {
+			s.free()
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// wait holds the caller, who holds mu, until the next swap, which makes TCP push back on senders.
+// It gives up once the committer has taken nothing for stagingWaitLimit.
+func (s *staging) wait() Refusal {
+	if s.jammed {
+		return Busy
+	}
+	if !s.waiting {
+		s.waiting = true
+		s.jamTimer.Reset(stagingWaitLimit)
+	}
+	s.swapped.Wait()
+	return s.closedFor
+}
+
+func (s *staging) jam() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.jammed = s.waiting
+	s.swapped.Broadcast()
+}
+
+func (s *staging) addChunk(id ID, payload []byte, to Answerer) Refusal {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	refusal := s.closedFor
+	for refusal == "" && (s.filling.used+len(payload) > len(s.filling.payloads) || len(s.filling.chunks) == stagingChunks) {
+		refusal = s.wait()
+	}
+	if refusal != "" {
+		return refusal
+	}
+	b, offset := s.filling, s.filling.used
+	b.used += copy(b.payloads[offset:], payload)
+	b.chunks = append(b.chunks, stagedChunk{receipt: Receipt{ID: id}, to: to, offset: int32(offset), end: int32(b.used)})
+	if len(b.chunks) == 1 {
+		signal(s.filled)
+	}
+	return ""
+}
+
+func (s *staging) addConfirm(ids []ID, durable func(Confirmation, error)) Refusal {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	refusal := s.closedFor
+	for refusal == "" && (len(s.filling.ids)+len(ids) > confirmIDsMax || len(s.filling.confirms) == stagingConfirms) {
+		refusal = s.wait()
+	}
+	if refusal != "" {
+		return refusal
+	}
+	b := s.filling
+	b.ids = append(b.ids, ids...)
+	b.confirms = append(b.confirms, stagedConfirm{ids: len(ids), durable: durable})
+	signal(s.filled)
+	return ""
+}
+
+// take swaps the batches. The returned one is the committer's until it takes again.
+func (s *staging) take() *batch {
+	done := s.spare
+	clear(done.chunks) // lets go of the answerers
+	clear(done.confirms)
+	done.used, done.chunks, done.ids, done.confirms = 0, done.chunks[:0], done.ids[:0], done.confirms[:0]
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.filling, s.spare = done, s.filling
+	if s.waiting {
+		s.jammed, s.waiting = false, false
+		s.jamTimer.Stop()
+		s.swapped.Broadcast()
+	}
+	return s.spare
+}
+
+// close refuses every later caller, for the first reason given, and wakes the committer.
+func (s *staging) close(reason Refusal) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closedFor == "" {
+		s.closedFor = reason
+	}
+	s.swapped.Broadcast()
+	signal(s.filled)
+}
+
+func (s *staging) closed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.closedFor != ""
+}
+
+func (s *staging) free() {
+	s.close(Busy)
+	s.filling.payloads.Free()
+	s.spare.payloads.Free()
+}
+
+// signal leaves a token in a channel of capacity one.
+func signal(wake chan struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

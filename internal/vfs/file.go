@@ -1,0 +1,120 @@
+// A real file: written by system call, so that a full disk is an error and not a signal, and
+// read through a small sliding map, so that a replay does not leave the ring resident.
+
+package vfs
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"runtime/debug"
+
+	mmap "github.com/edsrzf/mmap-go"
+	"golang.org/x/sys/unix"
+)
+
+// windowBytes is how much of a file is mapped at a time. It is a multiple of every page size.
+const windowBytes = 2 << 20
+
+type file struct {
+	*os.File
+	fd          int
+	window      mmap.MMap
+	windowStart int64
+}
+
+func (f *file) ReadMapped(p []byte, offset int64) error {
+	for len(p) > 0 {
+		if err := f.slideTo(offset - offset%windowBytes); err != nil {
+			return f.failure("mmap", err)
+		}
+		n, ok := copyGuarded(p, f.window[offset-f.windowStart:])
+		if !ok {
+			return f.failure("read", fmt.Errorf("offset %d: %w", offset, ErrFault))
+		}
+		p, offset = p[n:], offset+int64(n)
+	}
+	return nil
+}
+
+func (f *file) slideTo(start int64) error {
+	if f.window != nil && start == f.windowStart {
+		return nil
+	}
+	if f.window != nil && start == f.windowStart+windowBytes {
+		f.Prefetch(start, 2*windowBytes)
+	}
+	if err := f.unmap(); err != nil {
+		return err
+	}
+	window, err := mmap.MapRegion(f.File, windowBytes, mmap.RDONLY, 0, start)
+	f.window, f.windowStart = window, start
+	return err
+}
+
+func (f *file) unmap() error {
+	if f.window == nil {
+		return nil
+	}
+	return f.window.Unmap()
+}
+
+// copyGuarded turns the SIGBUS of an unreadable page into false.
+func copyGuarded(to, mapped []byte) (n int, ok bool) {
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() { ok = recover() == nil }()
+	return copy(to, mapped), true
+}
+
+func (f *file) Prefetch(offset, length int64) {
+	_ = unix.Fadvise(f.fd, offset, length, unix.FADV_WILLNEED) // only a hint
+}
+
+func (f *file) Allocate(sizeBytes int64) error {
+	err := uninterrupted(func() error { return unix.Fallocate(f.fd, 0, 0, sizeBytes) })
+	if errors.Is(err, unix.EOPNOTSUPP) {
+		return f.extendWithZeros(sizeBytes)
+	}
+	return f.failure("allocate", err)
+}
+
+// extendWithZeros allocates on file systems without fallocate, such as ext2 and UBIFS.
+func (f *file) extendWithZeros(sizeBytes int64) error {
+	zeros := make([]byte, 256<<10)
+	size, err := f.Size()
+	for ; err == nil && size < sizeBytes; size += int64(len(zeros)) {
+		_, err = f.WriteAt(zeros[:min(int64(len(zeros)), sizeBytes-size)], size)
+	}
+	return err
+}
+
+func (f *file) Size() (int64, error) {
+	info, err := f.Stat()
+	if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
+}
+
+func (f *file) Sync() error {
+	return f.failure("sync", uninterrupted(func() error { return unix.Fdatasync(f.fd) }))
+}
+
+func (f *file) Close() error { return errors.Join(f.unmap(), f.File.Close()) }
+
+func (f *file) failure(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &fs.PathError{Op: op, Path: f.Name(), Err: err}
+}
+
+// uninterrupted repeats a call that a signal cut short. EINTR is not a verdict on the data.
+func uninterrupted(call func() error) error {
+	for {
+		if err := call(); !errors.Is(err, unix.EINTR) {
+			return err
+		}
+	}
+}

@@ -1,0 +1,123 @@
+// Package vfs is all that the store asks of the machine: one folder of files, two clocks and
+// some randomness. A simulated machine can stand in for it, so that a seed replays a crash.
+package vfs
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"time"
+)
+
+// ErrLocked means that another process holds the folder.
+var ErrLocked = errors.New("another slimhub process is using it")
+
+// ErrFault means that a mapped page could not be read: the file is cut short or the disk failed.
+var ErrFault = errors.New("the mapped page cannot be read")
+
+// Machine bundles the store's seams.
+type Machine struct {
+	Disk    Disk
+	Clock   Clock
+	Entropy io.Reader
+}
+
+// Mode says how a file or the folder is opened.
+type Mode int
+
+// Create is ReadWrite that also makes what is missing. It never truncates.
+const (
+	ReadOnly Mode = iota
+	ReadWrite
+	Create
+)
+
+// Disk is one data folder. Creations, renames and removals are durable only after SyncDir.
+type Disk interface {
+	// Lock claims the folder until it is closed or the process ends. ReadOnly claims are shared.
+	Lock(mode Mode) (io.Closer, error)
+	List() ([]string, error)
+	Open(name string, mode Mode) (File, error)
+	Rename(from, to string) error
+	Remove(name string) error
+	SyncDir() error
+	Space() (Space, error)
+	// Path is the name as an operator would type it; the empty name gives the folder.
+	Path(name string) string
+}
+
+// File is an open file. Writes and allocations are durable only after Sync.
+type File interface {
+	io.ReaderAt
+	io.WriterAt
+	io.Closer
+	// ReadMapped fills p through a read-only map. It is not safe for concurrent use.
+	ReadMapped(p []byte, offset int64) error
+	// Prefetch hints that a range is about to be read.
+	Prefetch(offset, length int64)
+	// Allocate reserves disk blocks so that the file is at least this long.
+	Allocate(sizeBytes int64) error
+	Size() (int64, error)
+	Sync() error
+}
+
+// Space describes the file system that holds the folder.
+type Space struct {
+	UsedBytes, FreeBytes int64
+}
+
+// UsedPct counts as df does: blocks reserved for root are neither used nor free.
+func (s Space) UsedPct() int {
+	return int(100 * float64(s.UsedBytes) / float64(max(s.UsedBytes+s.FreeBytes, 1)))
+}
+
+// Clock tells the time twice.
+type Clock interface {
+	// WallNs is Unix time. It may step either way.
+	WallNs() int64
+	// Elapsed only rises, from an arbitrary start.
+	Elapsed() time.Duration
+}
+
+// WriteSync writes p and makes the file durable.
+func WriteSync(file File, p []byte, offset int64) error {
+	if _, err := file.WriteAt(p, offset); err != nil {
+		return err
+	}
+	return file.Sync()
+}
+
+// With opens a file for the length of one call.
+func With(disk Disk, name string, mode Mode, use func(File) error) error {
+	file, err := disk.Open(name, mode)
+	if err != nil {
+		return err
+	}
+	return errors.Join(use(file), file.Close())
+}
+
+// RemoveIfPresent removes a file that may not exist.
+func RemoveIfPresent(disk Disk, name string) error {
+	if err := disk.Remove(name); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// ReadOrZero fills p, with zeros for whatever lies past the end of the file or in a block that
+// the disk cannot read. Zeros fail every checksum, so a bad block is handled as damage is.
+func ReadOrZero(file File, p []byte, offset int64) {
+	const blockBytes = 4096
+	n, err := file.ReadAt(p, offset)
+	if errors.Is(err, io.EOF) {
+		clear(p[n:])
+		return
+	}
+	for n < len(p) {
+		at := offset + int64(n)
+		block := p[n:min(len(p), n+int(blockBytes-at%blockBytes))]
+		read, _ := file.ReadAt(block, at)
+		clear(block[read:])
+		n += len(block)
+	}
+}

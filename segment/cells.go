@@ -1,0 +1,137 @@
+// The bodies of the cells: a segment's header, its marks, and the ring's state.
+// Each is its struct's fields in order, little-endian, with no padding.
+
+package segment
+
+import (
+	"encoding/binary"
+	"errors"
+
+	"slimhub/internal/ondisk"
+)
+
+// summary describes one life of a segment, as far as it is synced.
+type summary struct {
+	// Generation is unique to this life. Zero means that the segment was never used.
+	Generation uint64
+	// FirstSeq to LastSeq is the range that the segment stands for. It gives the segment its place
+	// in the order, and replaces any older generation that starts within it.
+	FirstSeq, LastSeq             uint64
+	FirstArrivalNs, LastArrivalNs int64
+	LastRunningMs                 int64
+	Records                       uint32
+	// End is the offset after the last record.
+	End uint32
+}
+
+// identity is what every segment repeats, so that a ring outlives its ring file.
+type identity struct {
+	Salt         uint64
+	SegmentBytes int64
+}
+
+type header struct {
+	identity
+	Number uint32
+	// Sealed means that the directory was written. Until then the summary is as of the opening.
+	Sealed bool
+	summary
+}
+
+// marks is followed by the bitmap of settled records.
+type marks struct {
+	Number uint32
+	summary
+}
+
+type state struct {
+	identity
+	Segments uint32
+	// Starts counts the openings. It is the upper half of each generation, so none is used twice.
+	Starts uint32
+	// SeqCeiling is above every seq that may have been given out.
+	SeqCeiling uint64
+	// Last is the newest chunk's seq, the latest arrival time, and the running clock.
+	Last Stamp
+	// Clean means that the ring was closed in order.
+	Clean bool
+}
+
+func encodeBody(fields any) []byte {
+	body, err := binary.Append(nil, le, fields)
+	if err != nil {
+		panic(err) // only a field of no fixed size can cause it
+	}
+	return body
+}
+
+func (i identity) valid() bool {
+	return i.SegmentBytes >= segmentBytesMin && i.SegmentBytes <= segmentBytesMax && i.SegmentBytes%ondisk.BlockBytes == 0
+}
+
+func (g geometry) holds(s summary) bool {
+	return s.Generation == 0 || (int64(s.Records) <= int64(g.recordsMax) && int64(s.End) >= g.dataOffset && int64(s.End) <= g.segmentBytes)
+}
+
+// headerBytes is two sectors with the same cell in each.
+const headerBytes = 2 * ondisk.SectorBytes
+
+func (h header) encode(ringID ID) []byte {
+	raw := make([]byte, headerBytes)
+	cell := ondisk.Cell{Kind: ondisk.SegmentHeader, RingID: ringID, Serial: h.Generation, Body: encodeBody(h)}.Append(nil)
+	copy(raw, cell)
+	copy(raw[ondisk.SectorBytes:], cell)
+	return raw
+}
+
+// foundHeader is the newer of a segment's sound header copies.
+type foundHeader struct {
+	header
+	ringID ID
+	// copies counts the sound copies, and agree says that there are two and they are the same.
+	copies int
+	agree  bool
+}
+
+func parseHeader(raw []byte, number int) (best foundHeader, err error) {
+	for offset := 0; offset < headerBytes; offset += ondisk.SectorBytes {
+		cell, err := ondisk.Parse(raw[offset:][:ondisk.SectorBytes], ondisk.SegmentHeader)
+		if errors.Is(err, ondisk.ErrDamaged) {
+			continue
+		} else if err != nil {
+			return best, err
+		}
+		var h header
+		if _, err := binary.Decode(cell.Body, le, &h); err != nil || int(h.Number) != number ||
+			!h.valid() || !newGeometry(h.SegmentBytes).holds(h.summary) {
+			continue
+		}
+		best.agree = best.copies == 1 && h == best.header
+		if best.copies == 0 || h.Generation > best.Generation {
+			best.header, best.ringID = h, cell.RingID
+		}
+		best.copies++
+	}
+	return best, nil
+}
+
+func stateTwin() ondisk.Twin {
+	return ondisk.Twin{Kind: ondisk.RingState, CellBytes: ondisk.BlockBytes}
+}
+
+// marksTwin puts each cell in blocks of its own, so that one bad block takes only one of a pair.
+func (g geometry) marksTwin(number int) ondisk.Twin {
+	cellBytes := ondisk.RoundUp(ondisk.CellOverheadBytes+binary.Size(marks{})+bitmapBytes(g.recordsMax), ondisk.BlockBytes)
+	return ondisk.Twin{Kind: ondisk.SegmentMarks, Offset: 2*ondisk.BlockBytes + int64(number)*2*int64(cellBytes), CellBytes: cellBytes}
+}
+
+func (g geometry) ringFileBytes(segments int) int64 { return g.marksTwin(segments).Offset }
+
+func (g geometry) parseMarks(body []byte, number int) (summary, bitmap, bool) {
+	var m marks
+	n, err := binary.Decode(body, le, &m)
+	if err != nil || int(m.Number) != number || !g.holds(m.summary) || len(body)-n != bitmapBytes(int(m.Records)) {
+		return summary{}, nil, false
+	}
+	return m.summary, body[n:], true
+}

@@ -1,0 +1,163 @@
+// The offline checker: the survey and the scan of recovery, with a report in place of the repairs.
+
+package segment
+
+import (
+	"errors"
+	"fmt"
+
+	"slimhub/internal/ondisk"
+	"slimhub/internal/vfs"
+)
+
+// Report describes a ring that is not in use.
+type Report struct {
+	RingID       ID
+	SegmentBytes int64
+	// Clean says that the ring was closed in order.
+	Clean    bool
+	Last     Stamp
+	Segments []SegmentReport
+	Faults   []Fault
+}
+
+// SegmentReport describes one segment.
+type SegmentReport struct {
+	File              string
+	Generation        uint64
+	Open              bool
+	FirstSeq, LastSeq uint64
+	Records, Pending  int
+	PendingBytes      int64
+}
+
+// Fault is one thing that is wrong.
+type Fault struct {
+	File    string
+	Offset  int64
+	Problem string
+	// Torn marks the trace of a crash, which costs no ACKed chunk and is not damage.
+	Torn bool
+	// Loss is the pending chunk that the fault costs, if any, and ID its id, if that can be read.
+	Loss Loss
+	ID   *ID
+}
+
+// Check examines a folder that the caller has locked, and changes nothing. It reads every record of
+// each segment with a pending chunk if payloads is true, and otherwise only what a restart would.
+func Check(disk vfs.Disk, payloads bool, progress func(doneBytes, totalBytes int64)) (Report, error) {
+	sv, err := takeSurvey(disk)
+	if errors.Is(err, errNoRing) {
+		err = fmt.Errorf("%s: %w", disk.Path(""), err)
+	}
+	if err != nil {
+		return Report{}, err
+	}
+	c := checker{
+		survey: sv, ring: &Ring{geometry: sv.geometry, disk: disk, state: sv.state},
+		payloads: payloads, directory: make([]byte, sv.recordsMax*entryBytes),
+		Report: Report{RingID: sv.id, SegmentBytes: sv.segmentBytes, Clean: sv.state.Clean, Last: sv.state.Last},
+	}
+	if !sv.stateFound {
+		c.Faults = append(c.Faults, Fault{File: ondisk.RingFile, Problem: "the ring's state is missing or damaged"})
+	} else {
+		c.checkTwin(sv.stateTwin, "the ring's state")
+	}
+	for i, s := range sv.segments {
+		if err := c.checkSegment(s); err != nil {
+			return Report{}, err
+		}
+		progress(int64(i+1)*sv.segmentBytes, int64(len(sv.segments))*sv.segmentBytes)
+	}
+	return c.Report, nil
+}
+
+type checker struct {
+	Report
+	survey    *survey
+	ring      *Ring // only for reading directories
+	payloads  bool
+	directory []byte
+}
+
+func (c *checker) checkTwin(twin ondisk.Twin, what string) {
+	if twin.Damaged > 0 {
+		c.Faults = append(c.Faults, Fault{
+			File: ondisk.RingFile, Offset: twin.Offset, Torn: !c.Clean && twin.Damaged == 1,
+			Problem: fmt.Sprintf("%d of 2 copies of %s cannot be read", twin.Damaged, what),
+		})
+	}
+}
+
+func (c *checker) checkSegment(s *surveyed) error {
+	name := ondisk.SegmentFile(s.number)
+	c.checkTwin(s.marks, "the marks of "+name)
+	switch {
+	case s.fileBytes < 0:
+		c.Faults = append(c.Faults, Fault{File: name, Problem: "the file is missing"})
+	case s.fileBytes < c.SegmentBytes:
+		c.Faults = append(c.Faults, Fault{File: name, Offset: s.fileBytes, Problem: "the file is cut short"})
+	case s.header.copies < 2:
+		c.Faults = append(c.Faults, Fault{File: name, Problem: fmt.Sprintf("%d of 2 copies of the header cannot be read", 2-s.header.copies)})
+	case !s.headerCurrent():
+		c.Faults = append(c.Faults, Fault{File: name, Problem: "the file is older than the ring file says"})
+	}
+	found, err := c.examine(s)
+	if err != nil {
+		return err
+	}
+	if found.wrongEntries > 0 && !c.survey.needsScan(s) {
+		c.Faults = append(c.Faults, Fault{File: name, Offset: directoryOffset, Problem: fmt.Sprintf("%d directory entries are damaged; their records are sound", found.wrongEntries)})
+	}
+	if len(found.torn) > 0 || found.debrisEnd > int64(found.End) {
+		c.Faults = append(c.Faults, Fault{File: name, Offset: int64(s.End), Torn: true, Problem: "a write past the synced point is torn"})
+	}
+	for _, lost := range found.lost {
+		fault := Fault{File: name, Offset: lost.offset, Problem: fmt.Sprintf("record %d is damaged", lost.ordinal), Loss: lost.Loss}
+		if lost.idKnown {
+			fault.ID = &lost.id
+		}
+		c.Faults = append(c.Faults, fault)
+	}
+	if found.Records > 0 {
+		c.Last = Stamp{Seq: max(c.Last.Seq, found.LastSeq), ArrivalNs: max(c.Last.ArrivalNs, found.LastArrivalNs), RunningMs: max(c.Last.RunningMs, found.LastRunningMs)}
+	}
+	c.Segments = append(c.Segments, SegmentReport{
+		File: name, Generation: s.Generation, Open: s == c.survey.newest, FirstSeq: found.FirstSeq, LastSeq: found.LastSeq,
+		Records: int(found.Records), PendingBytes: found.pendingBytes,
+		Pending: s.settled.clearBelow(int(found.Records)) - len(found.lost) - len(found.torn),
+	})
+	return nil
+}
+
+func (c *checker) examine(s *surveyed) (found findings, err error) {
+	toEnd := c.survey.needsScan(s)
+	if !toEnd && s.settled.clearBelow(int(s.Records)) == 0 {
+		return findings{summary: s.summary}, nil
+	}
+	clear(c.directory)
+	if err := c.ring.readDirectory(s.segment, c.directory); err != nil {
+		return found, err
+	}
+	if bytes, sound := c.ring.pendingBytesIn(s.segment, c.directory); sound && !toEnd && !c.payloads && s.fileBytes >= c.SegmentBytes {
+		return findings{summary: s.summary, pendingBytes: bytes}, nil
+	}
+	scan := func(file vfs.File) error {
+		found = c.survey.scan(file, c.ring.seedOf(s.Generation), s.summary, s.settled, toEnd, c.directory)
+		return nil
+	}
+	if s.fileBytes < 0 {
+		err = scan(missingFile{})
+	} else {
+		err = vfs.With(c.ring.disk, ondisk.SegmentFile(s.number), vfs.ReadOnly, scan)
+	}
+	return found, err
+}
+
+// missingFile reads as zeros. A scan calls nothing else.
+type missingFile struct{ vfs.File }
+
+func (missingFile) ReadAt(p []byte, _ int64) (int, error) {
+	clear(p)
+	return len(p), nil
+}

@@ -1,0 +1,25 @@
+// Package segment stores chunks in a ring of fixed-size files, and gets them back after a crash.
+//
+//	segment-NNNNN.slim   | header, twice | directory | record | record | ...     stale bytes |
+//	                     0               4096        dataOffset
+//	ring.slim            | state, twice | marks of segment 0, twice | marks of segment 1, twice | ...
+//
+// One segment is open for appending. When it is full it is sealed: its directory is written, so
+// that a restart need not read its records. The marks say which of a segment's records are settled
+// (confirmed, evicted, expired or damaged), and how far the segment is known to be synced. A segment
+// with no pending record is free, and is reused under a new generation, which every checksum
+// includes. docs/format.md has the bytes, and recovery case by case.
+//
+// # Concurrency
+//
+// One goroutine at a time, the writer, calls the methods of [Ring]. Each [Reader] may be used by
+// another. Readers see only synced records, and take Ring.mu only to look at memory, so no read from
+// the disk holds up the writer. A segment can therefore be reused under a reader, which notices
+// because the checksum fails and the record is no longer pending.
+//
+// After any method of Ring has returned an error from the disk, only Abandon may be called. A failed
+// sync is never retried.
+package segment
+
+// ID is a blind id.
+type ID = [16]byte

@@ -1,0 +1,154 @@
+// The sizes of a ring: which are allowed, which are chosen, and what follows from them.
+
+package segment
+
+import (
+	"fmt"
+
+	"github.com/dustin/go-humanize"
+
+	"slimhub/internal/ondisk"
+)
+
+const (
+	defaultCapacityBytes = 10 << 30
+	capacityBytesMax     = 4 << 40
+	segmentsMin          = 32
+	segmentsMax          = 1 << 16
+	segmentBytesMin      = 16 << 10
+	segmentBytesMax      = 1 << 30
+	chosenSegmentBytes   = 256 << 20 // the most that is chosen unasked: a restart scans one segment
+	// bytesPerRecord bounds the records of a segment, and so the memory of the index.
+	bytesPerRecord = 4096
+)
+
+// Sizes are what the operator asked for. Zero capacity or segment size means no preference.
+type Sizes struct {
+	CapacityBytes, SegmentBytes, MaxChunkBytes int64
+}
+
+// OptionError is a setting that cannot work, alone or with the ring that is there.
+type OptionError struct {
+	// Option is the name of the flag, such as "capacity".
+	Option  string
+	Problem string
+}
+
+func (e *OptionError) Error() string { return e.Option + ": " + e.Problem }
+
+func refuse(option, format string, args ...any) *OptionError {
+	return &OptionError{Option: option, Problem: fmt.Sprintf(format, args...)}
+}
+
+// sizeText writes a size so that it can be typed back: rounded only where that is exact.
+func sizeText(n int64) string {
+	if text := humanize.IBytes(uint64(n)); n >= 0 {
+		if back, err := humanize.ParseBytes(text); err == nil && back == uint64(n) {
+			return text
+		}
+	}
+	return fmt.Sprintf("%d bytes", n)
+}
+
+// Validate returns what is wrong with the sizes whatever ring they meet.
+func (s Sizes) Validate() (problems []*OptionError) {
+	if s.MaxChunkBytes < 1 || s.MaxChunkBytes > chosenSegmentBytes/2 {
+		problems = append(problems, refuse("max-chunk", "must be from 1 byte to %s", sizeText(chosenSegmentBytes/2)))
+	}
+	if s.CapacityBytes < 0 || s.CapacityBytes > capacityBytesMax {
+		problems = append(problems, refuse("capacity", "must be from %s to %s", sizeText(segmentsMin*segmentBytesMin), sizeText(capacityBytesMax)))
+	}
+	if s.SegmentBytes != 0 && (s.SegmentBytes < segmentBytesMin || s.SegmentBytes > segmentBytesMax || s.SegmentBytes%ondisk.BlockBytes != 0) {
+		problems = append(problems, refuse("segment-size", "must be a multiple of 4 KiB from %s to %s", sizeText(segmentBytesMin), sizeText(segmentBytesMax)))
+	}
+	if problems != nil || (s.CapacityBytes == 0 && s.SegmentBytes == 0) {
+		return problems
+	}
+	if s.CapacityBytes == 0 { // the ring that is there may be of any size
+		s.CapacityBytes = segmentsMin * s.SegmentBytes
+	}
+	if _, _, problem := s.forNewRing(); problem != nil {
+		return []*OptionError{problem}
+	}
+	return nil
+}
+
+func (s Sizes) forNewRing() (g geometry, segments int, problem *OptionError) {
+	if s.CapacityBytes == 0 {
+		s.CapacityBytes = defaultCapacityBytes
+	}
+	least := leastSegmentBytes(s.MaxChunkBytes)
+	if s.SegmentBytes == 0 {
+		// Many segments make the levels fine-grained; large ones waste little at their ends.
+		chosen := min(s.CapacityBytes/segmentsMin, max(s.CapacityBytes/256, 16*s.MaxChunkBytes), chosenSegmentBytes)
+		s.SegmentBytes = max(chosen-chosen%ondisk.BlockBytes, least)
+	}
+	if s.SegmentBytes < least {
+		return g, 0, refuse("segment-size", "%s has no room for a chunk of %s: use at least %s, or a smaller --max-chunk",
+			sizeText(s.SegmentBytes), sizeText(s.MaxChunkBytes), sizeText(least))
+	}
+	g = newGeometry(s.SegmentBytes)
+	segments, problem = g.segmentsIn(s.CapacityBytes)
+	return g, segments, problem
+}
+
+// forRing returns how many segments a ring that has some already should have.
+func (s Sizes) forRing(g geometry, has int) (int, *OptionError) {
+	const wayOut = "drain this ring (--drain) and start a new one in an empty folder"
+	if s.SegmentBytes != 0 && s.SegmentBytes != g.segmentBytes {
+		return 0, refuse("segment-size", "the ring has segments of %s, which cannot change: leave the setting out, or %s", sizeText(g.segmentBytes), wayOut)
+	}
+	if s.MaxChunkBytes > g.chunkBytesMax() {
+		return 0, refuse("max-chunk", "the ring's segments hold chunks of up to %s: set no more than that, or %s", sizeText(g.chunkBytesMax()), wayOut)
+	}
+	if s.CapacityBytes == 0 {
+		return has, nil
+	}
+	if s.CapacityBytes/g.segmentBytes < int64(has) {
+		return 0, refuse("capacity", "the ring has %s and cannot shrink: leave the setting out, or %s", sizeText(int64(has)*g.segmentBytes), wayOut)
+	}
+	return g.segmentsIn(s.CapacityBytes)
+}
+
+func leastSegmentBytes(chunkBytes int64) int64 {
+	size := max(ondisk.RoundUp(chunkBytes, ondisk.BlockBytes), segmentBytesMin)
+	for newGeometry(size).chunkBytesMax() < chunkBytes {
+		size += ondisk.BlockBytes
+	}
+	return size
+}
+
+// geometry is the layout of every segment of a ring. It follows from the segment size alone.
+type geometry struct {
+	segmentBytes int64
+	recordsMax   int
+	dataOffset   int64
+}
+
+func newGeometry(segmentBytes int64) geometry {
+	records := max(int(segmentBytes/bytesPerRecord), 16)
+	return geometry{
+		segmentBytes: segmentBytes,
+		recordsMax:   records,
+		dataOffset:   ondisk.RoundUp(entryOffset(records), ondisk.BlockBytes),
+	}
+}
+
+func (g geometry) segmentsIn(capacityBytes int64) (int, *OptionError) {
+	switch segments := capacityBytes / g.segmentBytes; {
+	case segments < segmentsMin:
+		return 0, refuse("capacity", "%s is less than %d segments of %s: use at least %s, or a smaller --max-chunk or --segment-size",
+			sizeText(capacityBytes), segmentsMin, sizeText(g.segmentBytes), sizeText(segmentsMin*g.segmentBytes))
+	case segments > segmentsMax:
+		return 0, refuse("capacity", "%s is more than %d segments of %s: use at most %s, or a new ring with a larger --segment-size",
+			sizeText(capacityBytes), segmentsMax, sizeText(g.segmentBytes), sizeText(segmentsMax*g.segmentBytes))
+	default:
+		return int(segments), nil
+	}
+}
+
+func (g geometry) dataBytes() int64     { return g.segmentBytes - g.dataOffset }
+func (g geometry) chunkBytesMax() int64 { return g.dataBytes() - recordHeaderBytes }
+
+// bufferBytes is the size of the buffers through which a segment is written and scanned.
+func (g geometry) bufferBytes() int { return int(min(256<<10, g.dataBytes())) }

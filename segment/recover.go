@@ -1,0 +1,221 @@
+// Opening a ring: acting on the survey until all that is kept is really on the disk.
+// Every step can be cut short and run again.
+
+package segment
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"slices"
+
+	"slimhub/internal/ondisk"
+	"slimhub/internal/vfs"
+)
+
+// Options are what Open needs. Every field is required.
+type Options struct {
+	Sizes
+	Machine *vfs.Machine
+	Log     *slog.Logger
+	// BeforeAllocating may refuse the disk space that a new or growing ring is about to take.
+	BeforeAllocating func(bytes int64) error
+}
+
+// Open locks the folder, and creates or recovers its ring. It returns what recovery found to be
+// lost. The caller then calls Load, records the losses of both, and calls Flush.
+func Open(o Options) (*Ring, []Loss, error) {
+	lock, err := o.Machine.Disk.Lock(vfs.Create)
+	if err != nil {
+		return nil, nil, err
+	}
+	r := &Ring{disk: o.Machine.Disk, clock: o.Machine.Clock, log: o.Log, lock: lock}
+	losses, err := r.recover(o)
+	if err != nil {
+		return nil, nil, errors.Join(err, r.Abandon())
+	}
+	return r, losses, nil
+}
+
+func (r *Ring) recover(o Options) (losses []Loss, err error) {
+	sv, err := takeSurvey(r.disk)
+	if errors.Is(err, errNoRing) {
+		if err = create(o, sv.leftovers); err == nil {
+			sv, err = takeSurvey(r.disk)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	segments, problem := o.forRing(sv.geometry, len(sv.segments))
+	if problem != nil {
+		return nil, problem
+	}
+	r.takeOver(sv)
+	if r.ringFile, err = r.disk.Open(ondisk.RingFile, vfs.Create); err != nil {
+		return nil, err
+	}
+	// This also syncs the folder, whose last sync may have failed or never have been made.
+	if err := removeAll(r.disk, sv.leftovers); err != nil {
+		return nil, err
+	}
+	if err := r.grow(o, segments); err != nil {
+		return nil, err
+	}
+	r.usage.Segments, r.groupRecords = segments, groupRecordsFor(segments*r.recordsMax)
+	if err := r.reinforceRingFile(sv); err != nil {
+		return nil, err
+	}
+	for _, s := range sv.segments {
+		loss, err := r.recoverSegment(sv, s)
+		if err != nil {
+			return nil, err
+		} else if loss.Count > 0 {
+			losses = append(losses, loss)
+		}
+	}
+	return losses, r.resumeCounters(sv)
+}
+
+func (r *Ring) takeOver(sv *survey) {
+	r.geometry, r.id, r.state, r.stateTwin = sv.geometry, sv.id, sv.state, sv.stateTwin
+	r.usage.SegmentBytes = r.segmentBytes
+	r.tail, r.finder = newWriter(r.geometry), r.NewReader()
+	r.openDirectory = r.tail.directory
+	for _, s := range sv.segments {
+		r.segments = append(r.segments, s.segment)
+		r.account(s.segment, s.settled.clearBelow(int(s.Records)), 0)
+	}
+	if sv.newest != nil {
+		r.open = sv.newest.segment
+	}
+}
+
+// reinforceRingFile puts on the disk the cells that the survey believed.
+func (r *Ring) reinforceRingFile(sv *survey) error {
+	if err := r.ringFile.Allocate(r.ringFileBytes(len(r.segments))); err != nil {
+		return err
+	}
+	if !sv.stateFound {
+		r.log.Warn("the ring file is missing or damaged: rebuilding it from the segments, so confirmed chunks may be delivered again", "file", r.disk.Path(ondisk.RingFile))
+	} else if sv.state.Clean {
+		damaged := r.stateTwin.Damaged
+		for _, s := range r.segments {
+			damaged += s.marks.Damaged
+		}
+		if damaged > 0 {
+			r.log.Warn("damaged cells in the ring file: using their twins", "file", r.disk.Path(ondisk.RingFile), "cells", damaged)
+		}
+	}
+	if err := r.stateTwin.Rewrite(r.ringFile); err != nil {
+		return err
+	}
+	if !sv.state.Clean { // a clean state is written only after the marks are synced
+		for _, s := range r.segments {
+			if err := s.marks.Rewrite(r.ringFile); err != nil {
+				return err
+			}
+		}
+	}
+	return r.ringFile.Sync()
+}
+
+// recoverSegment touches a segment only if it was open, is damaged, or has a header that may not
+// have reached the disk: marks are written only after the header of their generation is synced.
+func (r *Ring) recoverSegment(sv *survey, s *surveyed) (Loss, error) {
+	whole := s.fileBytes >= r.segmentBytes
+	if !whole {
+		r.log.Error("a segment is missing or cut short: allocating it again", "file", r.path(s.segment), "found_bytes", max(s.fileBytes, 0))
+	} else if s.header.copies < 2 {
+		r.log.Warn("a segment's header is damaged: writing it again", "file", r.path(s.segment), "sound_copies", s.header.copies)
+	}
+	scan := sv.needsScan(s) || (!whole && s.pending > 0)
+	if !scan && whole && s.header.agree && s.headerCurrent() && (s.marksCurrent || s.Generation == 0) {
+		return Loss{}, nil
+	}
+	file, err := r.openToWrite(s.segment)
+	if err != nil {
+		return Loss{}, err
+	}
+	if !scan {
+		s.dirty = true
+		return Loss{}, errors.Join(r.writeHeader(file, s.segment, s.summary, s.Generation > 0), file.Close())
+	}
+	found, err := r.rescan(file, s.segment, sv.needsScan(s))
+	if err != nil || s.segment != r.open {
+		return found.loss(), errors.Join(err, file.Close())
+	}
+	return found.loss(), r.tail.resume(file, r.seedOf(s.Generation), s.summary)
+}
+
+// rescan keeps every sound record, and makes the segment on disk say the same.
+func (r *Ring) rescan(file vfs.File, s *segment, toEnd bool) (findings, error) {
+	directory := r.openDirectory
+	if s != r.open {
+		directory = make([]byte, len(directory))
+		vfs.ReadOrZero(file, directory, directoryOffset)
+	} else {
+		file.Prefetch(0, 0)
+	}
+	syncedEnd := int64(s.End)
+	found := r.scan(file, r.seedOf(s.Generation), s.summary, s.settled, toEnd, directory)
+	if len(found.torn) > 0 || found.debrisEnd > int64(found.End) {
+		r.log.Warn("dropped a torn write from past the synced point", "file", r.path(s), "synced_offset", syncedEnd)
+	}
+	if err := r.rewriteTail(file, syncedEnd, int64(found.End), found.debrisEnd); err != nil {
+		return found, err
+	}
+	r.adopt(s, found)
+	return found, r.writeMended(file, s, directory)
+}
+
+// rewriteTail writes the kept records from past the synced point again, because a failed sync
+// leaves pages readable that the disk never got. It then erases the debris after them, which later
+// appends under the same seed could otherwise complete.
+func (r *Ring) rewriteTail(file vfs.File, syncedEnd, end, debrisEnd int64) error {
+	buffer := make([]byte, r.bufferBytes())
+	for offset, limit := syncedEnd, max(end, debrisEnd); offset < limit; offset += int64(len(buffer)) {
+		part := buffer[:min(int64(len(buffer)), limit-offset)]
+		vfs.ReadOrZero(file, part, offset)
+		clear(part[min(max(end-offset, 0), int64(len(part))):])
+		if _, err := file.WriteAt(part, offset); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// resumeCounters goes on above every seq, generation and time that any file shows, stores that,
+// and leaves a segment open.
+func (r *Ring) resumeCounters(sv *survey) error {
+	r.last, r.nextSeq = r.state.Last, max(r.state.SeqCeiling, 1)
+	for _, s := range r.segments {
+		if s.Generation == 0 {
+			continue
+		}
+		if s.Records > 0 {
+			r.last.Seq = max(r.last.Seq, s.LastSeq)
+		}
+		r.last.ArrivalNs, r.last.RunningMs = max(r.last.ArrivalNs, s.LastArrivalNs), max(r.last.RunningMs, s.LastRunningMs)
+		r.state.Starts = max(r.state.Starts, uint32(s.Generation>>32))
+		if s.LastSeq >= r.nextSeq { // the state is stale, and so is its ceiling
+			r.nextSeq = s.LastSeq + 1 + r.seqRange()
+		}
+		if s.pending > 0 && s != r.open {
+			r.order = append(r.order, s)
+		}
+	}
+	slices.SortFunc(r.order, func(a, b *segment) int { return cmp.Compare(a.FirstSeq, b.FirstSeq) })
+	r.startClocks()
+	r.state.Starts++
+	r.state.Segments, r.state.Clean = uint32(len(r.segments)), false
+	r.generation = uint64(r.state.Starts) << 32
+	if err := r.reserveSeqs(); err != nil {
+		return err
+	}
+	if sv.newest == nil {
+		return r.openAnew(r.spare())
+	}
+	r.order = append(r.order, r.open)
+	return nil
+}

@@ -1,0 +1,151 @@
+// The ring in memory, and the figures that it can give without the disk.
+
+package segment
+
+import (
+	"errors"
+	"io"
+	"log/slog"
+	"slices"
+	"sync"
+	"time"
+
+	"slimhub/internal/ondisk"
+	"slimhub/internal/vfs"
+)
+
+// Ring is an open data folder.
+type Ring struct {
+	geometry
+	disk  vfs.Disk
+	clock vfs.Clock
+	log   *slog.Logger
+	id    ID
+	lock  io.Closer
+	// groupRecords neighbouring records form a group: the coarse place that the index keeps.
+	groupRecords int
+
+	ringFile     vfs.File
+	state        state // as last stored
+	stateTwin    ondisk.Twin
+	nextSeq      uint64
+	generation   uint64 // the last one given out
+	last         Stamp  // the newest chunk's seq and arrival, and the running clock
+	arrivalFloor int64
+	clockStart   time.Duration // the reading of clock.Elapsed at which the running clock was zero
+
+	tail   *writer // appends to open
+	finder *Reader
+	usage  Usage
+
+	// mu guards what readers see: the fields below, and each segment's summary and settled.
+	// Only the writer changes them, so it reads them without the lock.
+	mu       sync.Mutex
+	segments []*segment
+	// order holds, oldest first, the segments that have a pending record, and the open one.
+	order []*segment
+	open  *segment
+	// openDirectory is the open segment's directory, which is not on disk yet.
+	openDirectory []byte
+	// epoch rises when records move or a directory changes, which voids what readers remember.
+	epoch uint64
+}
+
+type segment struct {
+	number int
+	summary
+	settled bitmap
+
+	// The rest is the writer's alone.
+	pending      int
+	pendingBytes int64
+	marks        ondisk.Twin
+	// dirty means that the marks on disk are behind. A dirty segment is not reused.
+	dirty bool
+	// unlisted means that records were settled whose ids the caller was not told.
+	unlisted bool
+}
+
+// Usage is how full a ring is. A segment is used while it holds a pending chunk.
+type Usage struct {
+	Segments, UsedSegments      int
+	SegmentBytes                int64
+	PendingChunks, PendingBytes int64
+	// LastSeq is the seq of the newest chunk ever stored.
+	LastSeq uint64
+}
+
+// Usage counts appended chunks whether or not they are synced yet.
+func (r *Ring) Usage() Usage {
+	usage := r.usage
+	usage.LastSeq = r.last.Seq
+	return usage
+}
+
+// UsedSegments is Usage().UsedSegments, cheap enough to ask after each append.
+func (r *Ring) UsedSegments() int { return r.usage.UsedSegments }
+
+// ID is the ring's random identity.
+func (r *Ring) ID() ID { return r.id }
+
+// Secret is a random number that stays with the ring and is never sent, for seeding hashes.
+func (r *Ring) Secret() uint64 { return uint64(seedOf(r.state.Salt, 0)) }
+
+// RecordsPerSegment is the most chunks that one segment holds.
+func (r *Ring) RecordsPerSegment() int { return r.recordsMax }
+
+// Groups is how many groups the ring has. They are numbered from 0.
+func (r *Ring) Groups() int { return len(r.segments) * r.groupsPerSegment() }
+
+func (r *Ring) groupsPerSegment() int { return (r.recordsMax + r.groupRecords - 1) / r.groupRecords }
+
+func (r *Ring) groupOf(s *segment, ordinal int) uint32 {
+	return uint32(s.number*r.groupsPerSegment() + ordinal/r.groupRecords)
+}
+
+// groupRecordsFor weighs the bits that a place takes from a fingerprint against the directory
+// bytes that one lookup reads.
+func groupRecordsFor(records int) int {
+	group := 64
+	for records/group > 1<<16 && group < 1024 {
+		group *= 2
+	}
+	return group
+}
+
+func (r *Ring) seedOf(generation uint64) seed { return seedOf(r.state.Salt, generation) }
+
+func (r *Ring) path(s *segment) string { return r.disk.Path(ondisk.SegmentFile(s.number)) }
+
+// account changes a segment's pending figures, and the ring's with them.
+func (r *Ring) account(s *segment, chunks int, bytes int64) {
+	r.usage.UsedSegments += min(s.pending+chunks, 1) - min(s.pending, 1)
+	r.usage.PendingChunks += int64(chunks)
+	r.usage.PendingBytes += bytes
+	s.pending += chunks
+	s.pendingBytes += bytes
+}
+
+// retire takes a segment out of the order if it has become free. The caller holds mu.
+func (r *Ring) retire(s *segment) {
+	if s.pending == 0 && s != r.open {
+		if i := slices.Index(r.order, s); i >= 0 {
+			r.order = slices.Delete(r.order, i, i+1)
+		}
+	}
+}
+
+// Abandon closes the files and writes nothing, as a crash would.
+func (r *Ring) Abandon() error {
+	var errs []error
+	if r.tail != nil {
+		errs = append(errs, r.tail.close())
+	}
+	if r.finder != nil {
+		r.finder.Close()
+	}
+	if r.ringFile != nil {
+		errs = append(errs, r.ringFile.Close())
+	}
+	return errors.Join(append(errs, r.lock.Close())...)
+}

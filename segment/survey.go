@@ -1,0 +1,208 @@
+// Reading a folder's headers, marks and state, and deciding which of them to believe.
+// It changes nothing, so a folder that is refused stays as it was.
+
+package segment
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+
+	"slimhub/internal/ondisk"
+	"slimhub/internal/vfs"
+)
+
+// errNoRing means that the folder is empty, or holds only what an unfinished creation left.
+var errNoRing = errors.New("it holds no slimhub ring")
+
+type survey struct {
+	geometry
+	id    ID
+	state state
+	// stateFound is false if state was pieced together from the segments' headers.
+	stateFound bool
+	stateTwin  ondisk.Twin
+	segments   []*surveyed
+	// newest is the segment that was open, or nil if none ever was.
+	newest *surveyed
+	// leftovers are the files of a creation or growth that did not finish.
+	leftovers []string
+}
+
+// surveyed is a segment as it was found. Its summary is as far as it is known to be synced.
+type surveyed struct {
+	*segment
+	header foundHeader
+	// fileBytes is -1 if the file is missing.
+	fileBytes int64
+	// marksCurrent says that the marks are of the generation that is believed.
+	marksCurrent bool
+	// replaced says that a merge has copied the segment's pending records elsewhere.
+	replaced bool
+}
+
+// headerCurrent says that the header, and not only the marks, knows of this life.
+func (s *surveyed) headerCurrent() bool {
+	return s.header.copies > 0 && s.header.Generation == s.Generation
+}
+
+func (s *surveyed) sealed() bool { return s.headerCurrent() && s.header.Sealed }
+
+// takeSurvey also returns a survey, with only its leftovers, along with errNoRing.
+func takeSurvey(disk vfs.Disk) (*survey, error) {
+	names, err := disk.List()
+	if err != nil {
+		return nil, err
+	}
+	if i := slices.IndexFunc(names, func(name string) bool { return !ondisk.Belongs(name) }); i >= 0 {
+		return nil, refuse("data-dir", "%s holds %q, which is no part of a slimhub ring: choose an empty folder, or move that away", disk.Path(""), names[i])
+	}
+	found, err := readHeaders(disk, names)
+	if err != nil {
+		return nil, err
+	}
+	sv := &survey{stateTwin: stateTwin()}
+	if !slices.Contains(names, ondisk.RingFile) {
+		if !slices.Contains(names, ondisk.AckedFile) && !slices.ContainsFunc(found, func(s *surveyed) bool { return s.header.Generation > 0 }) {
+			sv.leftovers = slices.DeleteFunc(names, func(name string) bool { return name == "lost+found" })
+			return sv, errNoRing
+		}
+		return sv, sv.piece(disk, nil, found)
+	}
+	return sv, vfs.With(disk, ondisk.RingFile, vfs.ReadOnly, func(file vfs.File) error { return sv.piece(disk, file, found) })
+}
+
+func readHeaders(disk vfs.Disk, names []string) (found []*surveyed, err error) {
+	raw := make([]byte, headerBytes)
+	for _, name := range names {
+		number, ok := ondisk.SegmentNumber(name)
+		if !ok {
+			continue
+		}
+		s := &surveyed{segment: &segment{number: number}}
+		err := vfs.With(disk, name, vfs.ReadOnly, func(file vfs.File) (err error) {
+			vfs.ReadOrZero(file, raw, 0)
+			if s.header, err = parseHeader(raw, number); err != nil {
+				return fmt.Errorf("%s: %w", disk.Path(name), err)
+			}
+			if s.header.Sealed {
+				file.Prefetch(directoryOffset, int64(s.header.Records)*entryBytes)
+			}
+			s.fileBytes, err = file.Size()
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, s)
+	}
+	return found, nil
+}
+
+// piece puts the ring together from the ring file, which may be nil, and the headers.
+func (sv *survey) piece(disk vfs.Disk, ringFile vfs.File, found []*surveyed) error {
+	if err := sv.identify(disk, ringFile, found); err != nil {
+		return err
+	}
+	sv.geometry = newGeometry(sv.state.SegmentBytes)
+	count := int(sv.state.Segments)
+	for _, s := range found {
+		if s.header.copies > 0 && (s.header.ringID != sv.id || s.header.identity != sv.state.identity) {
+			return refuse("data-dir", "%s belongs to ring %x, and the folder to ring %x: move it away", disk.Path(ondisk.SegmentFile(s.number)), s.header.ringID, sv.id)
+		}
+		// The state may be older than the segments. Beyond it, only a used segment proves growth.
+		if s.header.Generation > 0 || (!sv.stateFound && s.header.copies > 0) {
+			count = max(count, s.number+1)
+		}
+	}
+	sv.segments = make([]*surveyed, max(count, segmentsMin))
+	for _, s := range found {
+		if s.number < len(sv.segments) {
+			sv.segments[s.number] = s
+		} else {
+			sv.leftovers = append(sv.leftovers, ondisk.SegmentFile(s.number))
+		}
+	}
+	for number, s := range sv.segments {
+		if s == nil {
+			s = &surveyed{segment: &segment{number: number}, fileBytes: -1}
+			sv.segments[number] = s
+		}
+		if err := sv.readMarks(ringFile, s); err != nil {
+			return fmt.Errorf("%s: %w", disk.Path(ondisk.RingFile), err)
+		}
+	}
+	sv.putInOrder()
+	return nil
+}
+
+func (sv *survey) identify(disk vfs.Disk, ringFile vfs.File, found []*surveyed) error {
+	if ringFile != nil {
+		ringFile.Prefetch(0, 0)
+		cell, err := sv.stateTwin.Load(ringFile)
+		if err != nil {
+			return fmt.Errorf("%s: %w", disk.Path(ondisk.RingFile), err)
+		}
+		_, err = binary.Decode(cell.Body, le, &sv.state)
+		if sv.id, sv.stateFound = cell.RingID, err == nil && sv.state.valid() && sv.state.Segments <= segmentsMax; sv.stateFound {
+			return nil
+		}
+	}
+	i := slices.IndexFunc(found, func(s *surveyed) bool { return s.header.copies > 0 })
+	if i < 0 {
+		return refuse("data-dir", "%s has no sound ring file and no sound segment: restore it, or choose an empty folder", disk.Path(""))
+	}
+	sv.id, sv.state = found[i].header.ringID, state{identity: found[i].header.identity}
+	return nil
+}
+
+// readMarks settles which life a segment is in. Marks of an older generation are ignored, which
+// leaves every record pending. Marks of a newer one stand in for a header that was lost.
+func (sv *survey) readMarks(ringFile vfs.File, s *surveyed) error {
+	s.marks, s.settled = sv.marksTwin(s.number), make(bitmap, bitmapBytes(sv.recordsMax))
+	s.summary = s.header.summary
+	if ringFile == nil {
+		return nil
+	}
+	cell, err := s.marks.Load(ringFile)
+	s.dirty = s.marks.Damaged > 0
+	if marked, settled, ok := sv.parseMarks(cell.Body, s.number); ok && cell.RingID == sv.id && marked.Generation >= s.Generation {
+		s.summary, s.marksCurrent = marked, true
+		copy(s.settled, settled)
+	}
+	return err
+}
+
+// putInOrder finds the newest segment, believes the seals of the others, and frees those that a
+// merge has replaced.
+func (sv *survey) putInOrder() {
+	used := slices.DeleteFunc(slices.Clone(sv.segments), func(s *surveyed) bool { return s.Generation == 0 })
+	slices.SortFunc(used, func(a, b *surveyed) int {
+		return cmp.Or(cmp.Compare(a.FirstSeq, b.FirstSeq), cmp.Compare(b.Generation, a.Generation))
+	})
+	var standing *surveyed
+	for i, s := range used {
+		s.replaced = standing != nil && s.Generation < standing.Generation && s.FirstSeq <= max(standing.LastSeq, standing.FirstSeq)
+		if !s.replaced {
+			standing = s
+		}
+		// The last one's seal may have landed without its records.
+		if s.sealed() && (s.replaced || i < len(used)-1) {
+			s.summary = s.header.summary
+		}
+		if s.replaced {
+			s.dirty = s.dirty || s.settled.clearBelow(int(s.Records)) > 0
+			s.settled.setBelow(int(s.Records))
+		}
+	}
+	if sv.newest = standing; standing != nil && !standing.marksCurrent && standing == used[len(used)-1] {
+		standing.Records, standing.End, standing.LastSeq = 0, uint32(sv.dataOffset), standing.FirstSeq-1
+	}
+}
+
+// needsScan says that a segment may hold records that neither its header nor its marks count.
+func (sv *survey) needsScan(s *surveyed) bool {
+	return s == sv.newest || (s.Generation > 0 && !s.replaced && !s.sealed())
+}

@@ -1,0 +1,117 @@
+// Writing one segment from its start: records through a buffer, then the directory.
+// Which segment, and when it is synced, is the caller's business.
+
+package segment
+
+import (
+	"slimhub/internal/ondisk"
+	"slimhub/internal/vfs"
+)
+
+type writer struct {
+	geometry
+	file vfs.File
+	seed seed
+	// summary includes records that are not synced yet.
+	summary
+	directory []byte
+
+	// buffer holds the bytes from bufferStart, a block boundary, to End. Only whole blocks are
+	// written: a part of one would make the kernel read the stale rest from the disk first.
+	buffer      []byte
+	bufferStart int64
+	unwritten   bool
+}
+
+func newWriter(g geometry) *writer {
+	return &writer{geometry: g, directory: make([]byte, g.recordsMax*entryBytes), buffer: make([]byte, 0, g.bufferBytes())}
+}
+
+// resume goes on after the records that from describes, and takes over the file.
+func (w *writer) resume(file vfs.File, s seed, from summary) error {
+	err := w.close()
+	w.file, w.seed, w.summary = file, s, from
+	w.bufferStart = int64(from.End - from.End%ondisk.BlockBytes)
+	w.buffer = w.buffer[:int64(from.End)-w.bufferStart]
+	vfs.ReadOrZero(file, w.buffer, w.bufferStart)
+	return err
+}
+
+func (w *writer) fits(length int) bool {
+	return int(w.Records) < w.recordsMax && int64(w.End)+recordBytes(length) <= w.segmentBytes
+}
+
+// add appends a record that fits. It fills in the header's ordinal.
+func (w *writer) add(h recordHeader, payload []byte) error {
+	offset := int64(w.End)
+	h.ordinal = int(w.Records)
+	dirEntry{id: h.id, seq: h.Seq, offset: offset, length: h.length}.encode(entryAt(w.directory, h.ordinal), w.seed, h.ordinal)
+	w.note(h, offset)
+
+	var raw [recordHeaderBytes]byte
+	var padding [recordAlignment]byte
+	h.encode(&raw, w.seed, offset)
+	if err := w.put(raw[:]); err != nil {
+		return err
+	}
+	if err := w.put(payload); err != nil {
+		return err
+	}
+	return w.put(padding[:int64(w.End)-offset-recordHeaderBytes-int64(h.length)])
+}
+
+// note extends a summary to the record at offset.
+func (s *summary) note(h recordHeader, offset int64) {
+	if s.Records == 0 {
+		s.FirstArrivalNs = h.ArrivalNs
+	}
+	s.Records, s.End = uint32(h.ordinal+1), uint32(offset+recordBytes(h.length))
+	s.LastSeq, s.LastArrivalNs, s.LastRunningMs = h.Seq, h.ArrivalNs, h.RunningMs
+}
+
+func (w *writer) put(p []byte) error {
+	for len(p) > 0 {
+		n := copy(w.buffer[len(w.buffer):cap(w.buffer)], p)
+		w.buffer, p, w.unwritten = w.buffer[:len(w.buffer)+n], p[n:], true
+		if len(w.buffer) == cap(w.buffer) {
+			if err := w.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// flush hands the buffer to the kernel, and keeps the last block if it is not full.
+func (w *writer) flush() error {
+	if !w.unwritten {
+		return nil
+	}
+	blocks := w.buffer[:ondisk.RoundUp(len(w.buffer), ondisk.BlockBytes)]
+	clear(blocks[len(w.buffer):])
+	if _, err := w.file.WriteAt(blocks, w.bufferStart); err != nil {
+		return err
+	}
+	whole := len(w.buffer) - len(w.buffer)%ondisk.BlockBytes
+	w.buffer = w.buffer[:copy(w.buffer, w.buffer[whole:])]
+	w.bufferStart += int64(whole)
+	w.unwritten = false
+	return nil
+}
+
+// finish writes what is buffered, and the directory.
+func (w *writer) finish() error {
+	if err := w.flush(); err != nil {
+		return err
+	}
+	_, err := w.file.WriteAt(w.directory[:w.Records*entryBytes], directoryOffset)
+	return err
+}
+
+func (w *writer) close() error {
+	file := w.file
+	if w.file = nil; file == nil {
+		return nil
+	}
+	return file.Close()
+}
