@@ -1,4 +1,4 @@
-// The sender's traffic on one link: chunks out; ACKs, NACKs and frames in.
+// The sender's traffic on one link: chunks out. What comes back is in answers.go.
 
 package client
 
@@ -21,6 +21,7 @@ type outbox struct {
 	link  *link
 	queue queue
 	wake  chan struct{}
+	crowd crowd
 }
 
 func (o *outbox) push(chunk *slot) {
@@ -37,43 +38,50 @@ type write struct {
 }
 
 func (s *Sender) opened(l *link) error {
-	for key, handle := range map[string]func(*link, zen.Sample){
-		wire.AckKeys: s.onAck, wire.NackKeys: s.onNack, wire.FrameKey(wire.AnyHub): s.onFrame,
-	} {
-		_, err := l.session.Subscribe(key, func(sample zen.Sample) {
-			if !sample.Delete {
-				handle(l, sample)
-			}
-		})
-		if err != nil {
-			return err
-		}
+	_, err := l.session.Subscribe(wire.FrameKey(wire.AnyHub), func(sample zen.Sample) { s.onFrame(l, sample) })
+	if err != nil {
+		return err
 	}
-	go s.keepWriting(s.outboxes[l])
-	return nil
+	unsubscribe, err := s.subscribeToAnswers(s.outboxes[l])
+	if err == nil {
+		go s.keepWriting(s.outboxes[l], unsubscribe)
+	}
+	return err
 }
 
-func (s *Sender) keepWriting(o *outbox) {
+func (s *Sender) keepWriting(o *outbox, unsubscribe func()) {
 	var writes []write
 	var key []byte
 	for {
-		if writes = s.nextWrites(o, writes); len(writes) == 0 {
+		var how manner
+		writes, how = s.nextWrites(o, writes)
+		if how.deaf && unsubscribe != nil {
+			unsubscribe()
+			unsubscribe = nil
+		} else if !how.deaf && unsubscribe == nil {
+			unsubscribe, _ = s.subscribeToAnswers(o) // tried again with the next writes
+		}
+		// Success proves nothing, and a failure is made good like any other loss.
+		for i, w := range writes {
+			key = wire.AppendInKey(key[:0], w.route.hub, w.chunk.id)
+			if how.byGet {
+				_ = s.sendByGet(w, string(key), how.getTimeout)
+			} else {
+				_ = o.link.session.Put(key, w.chunk.payload, nil, zen.QoS{Block: true, Flush: i == len(writes)-1})
+			}
+		}
+		if len(writes) == 0 {
 			select {
 			case <-o.wake:
 			case <-s.closed:
 				return
 			}
 		}
-		for i, w := range writes {
-			key = wire.AppendInKey(key[:0], w.route.hub, w.chunk.id)
-			// Success proves nothing, and a failure is made good like any other loss.
-			_ = o.link.session.Put(key, w.chunk.payload, nil, zen.QoS{Block: true, Flush: i == len(writes)-1})
-		}
 	}
 }
 
 // nextWrites unpins the writes that are done, and pins the next ones.
-func (s *Sender) nextWrites(o *outbox, done []write) []write {
+func (s *Sender) nextWrites(o *outbox, done []write) ([]write, manner) {
 	now := time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -88,66 +96,9 @@ func (s *Sender) nextWrites(o *outbox, done []write) []write {
 	for bytes := 0; o.queue.first != nil && len(next) < writeChunks && bytes < writeBytes; {
 		chunk := o.queue.first
 		chunk.pins++
+		chunk.byGet = o.crowd.byGet
 		chunk.route.sent.push(chunk)
 		next, bytes = append(next, write{chunk, chunk.route}), bytes+len(chunk.payload)
 	}
-	return next
-}
-
-// onAck takes the word of any hub in use, not only the one last tried. Every
-// sender hears every ACK, so an unknown id is nothing unusual.
-func (s *Sender) onAck(l *link, sample zen.Sample) {
-	id, err := wire.ParseAckKey(sample.Key)
-	if err != nil || string(sample.Payload) != wire.OK {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	r := s.routeTo(l, sample.Attachment)
-	if r == nil {
-		return
-	}
-	r.heard = true
-	if chunk := s.window.slots[id]; chunk != nil {
-		r.acked = true
-		s.settle(chunk, nil)
-	}
-}
-
-func (s *Sender) onNack(l *link, sample zen.Sample) {
-	id, err := wire.ParseNackKey(sample.Key)
-	if err != nil {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	r, chunk := s.routeTo(l, sample.Attachment), s.window.slots[id]
-	if r == nil || chunk == nil || chunk.queue != &r.sent {
-		return
-	}
-	r.heard = true
-	switch string(sample.Payload) {
-	case wire.ReasonEmpty:
-		return // another sender's chunk under the same id
-	case wire.ReasonFull:
-		r.level = wire.Critical
-	case wire.ReasonTooLarge:
-		r.maxChunkBytes = min(r.maxChunkBytes, int64(len(chunk.payload))-1)
-	default:
-		r.restUntil = time.Now().Add(restAfterRefusal)
-	}
-	s.place(chunk)
-}
-
-func (s *Sender) onFrame(l *link, sample zen.Sample) {
-	frame, err := wire.ParseFrame(sample.Payload)
-	if err != nil || string(sample.Key) != wire.FrameKey(frame.HubID) {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if r := s.routeTo(l, []byte(frame.HubID)); r != nil {
-		r.setLevel(frame.Level, frame.SuggestedIntervalMs)
-		s.placeWaiting()
-	}
+	return next, o.crowd.manner
 }

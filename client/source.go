@@ -95,16 +95,16 @@ func (c *consumer) found(l *link, status HubStatus, _ time.Time) {
 	c.mu.Unlock()
 
 	if isNew && !c.options.NoConfirm {
-		c.subscribe(l, src, status.ConsumerMatched)
+		c.subscribe(l, src)
 	}
 	signal(c.wake)
 }
 
-// subscribe asks for a replay only if the hub had a subscriber already. The first
-// one gets it unasked, and asking too would fetch the first window twice.
-func (c *consumer) subscribe(l *link, src *source, hadSubscriber bool) {
+// subscribe puts the replay right behind the subscription. The hub waits a moment
+// for it, and one that came a round trip later would fetch the first window twice.
+func (c *consumer) subscribe(l *link, src *source) {
 	subscription, err := l.session.Subscribe(wire.DeliveryKeys(src.hub), func(sample zen.Sample) { c.onDelivery(src, sample) })
-	if err == nil && hadSubscriber {
+	if err == nil {
 		l.replay(src.hub)
 	}
 	c.mu.Lock()

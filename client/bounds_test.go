@@ -1,0 +1,83 @@
+// The limits on the client's memory, on the structures that keep them.
+
+package client
+
+import (
+	"encoding/binary"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+func numbered(n int) (id ID) {
+	binary.BigEndian.PutUint64(id[:], uint64(n))
+	return id
+}
+
+func TestTheWindowsBuffersStayWithinThreeWindows(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := window{chunksMax: 64, bytesMax: 1000, slots: map[ID]*slot{}}
+		var held queue
+		for n, size := range rapid.SliceOfN(rapid.SampledFrom([]int{1, 1, 1, 1, 1, 1, 30, 900}), 500, 500).Draw(t, "sizes") {
+			for !w.hasRoom(size) {
+				w.remove(held.first)
+			}
+			held.push(w.add(numbered(n), make([]byte, size)))
+
+			capacity := 0
+			for s := range held.all() {
+				capacity += cap(s.payload)
+			}
+			for _, s := range w.free {
+				capacity += cap(s.payload)
+			}
+			if int64(capacity) != w.bufferBytes || w.bufferBytes > 3*w.bytesMax+1 {
+				t.Fatalf("buffers hold %d bytes, and are counted as %d", capacity, w.bufferBytes)
+			}
+		}
+	})
+}
+
+func TestASlotIsNotReusedWhileAWriterReadsIt(t *testing.T) {
+	w := window{chunksMax: 1, bytesMax: 100, slots: map[ID]*slot{}}
+	first := w.add(numbered(1), []byte("first"))
+	first.pins++
+	w.remove(first)
+	if w.add(numbered(2), []byte("other")); string(first.payload) != "first" {
+		t.Errorf("the writer now reads %q", first.payload)
+	}
+}
+
+func TestASenderLeavesACrowdOnlyAfterItsPutsAreAnsweredAndComesBack(t *testing.T) {
+	var c crowd
+	now := time.Now()
+	for i, step := range []struct {
+		after           time.Duration
+		own, foreign    int
+		awaitsPutAnswer bool
+		want            manner
+	}{
+		{0, 0, 0, false, manner{false, false, getTimeoutMax}},
+		{time.Second, 0, crowdAnswers - 1, false, manner{false, false, getTimeoutMax}},
+		{time.Second, 999, 2000, true, manner{false, false, 10 * time.Second}},
+		{time.Second, 9, 2000, true, manner{true, false, getTimeoutMax}},
+		{time.Second, 99_999, 0, false, manner{true, true, getTimeoutMin}},
+		{crowdFor, 0, 0, false, manner{false, false, getTimeoutMax}},
+	} {
+		now, c.own, c.foreign = now.Add(step.after), step.own, step.foreign
+		if c.advance(now, step.awaitsPutAnswer, nil); c.manner != step.want {
+			t.Errorf("step %d: got %+v, want %+v", i, c.manner, step.want)
+		}
+	}
+}
+
+func TestRecentIDsHoldBetweenOneAndTwoGenerations(t *testing.T) {
+	const size = 10
+	recent := newRecentIDs(size)
+	for n := range 10 * size {
+		if !recent.add(numbered(n)) || recent.add(numbered(max(0, n-size+1))) || len(recent.newer)+len(recent.older) > 2*size {
+			t.Fatalf("after id %d: %d and %d remembered", n, len(recent.newer), len(recent.older))
+		}
+	}
+}

@@ -1,0 +1,191 @@
+// A scripted stand-in for a hub, over real Zenoh, for answers that a real hub
+// cannot be made to give on cue. Package e2e tests against real hubs.
+
+package client_test
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"slimhub/client"
+	"slimhub/internal/hubtest"
+	"slimhub/internal/wire"
+	"slimhub/internal/zen"
+)
+
+func TestMain(m *testing.M) { hubtest.Main(m) }
+
+// noAnswer is what a script returns to leave a chunk unanswered.
+const noAnswer = ""
+
+var chunks = hubtest.Chunks{Seed: 1, MinBytes: 100}
+
+type stage struct {
+	t        *testing.T
+	id       string
+	endpoint string
+	session  *zen.Session
+
+	mu        sync.Mutex
+	status    wire.Status
+	script    func(attempt int) string // the answer to the nth put of one id, from 1
+	attempts  map[client.ID]int
+	putTimes  []time.Time
+	confirmed []client.ID
+	replays   int
+	surveys   int
+	gets      int
+	listening bool // someone subscribes to ACKs
+}
+
+func newStage(t *testing.T, id string, level wire.Level) *stage {
+	t.Helper()
+	s := &stage{
+		t: t, id: id, endpoint: "tcp/" + hubtest.FreeAddress(t), attempts: map[client.ID]int{},
+		status: wire.Status{HubID: id, RingID: "ring of " + id, Level: level, MaxChunkBytes: 1 << 20, PendingChunks: 1},
+		script: func(int) string { return wire.OK },
+	}
+	var err error
+	s.session, err = zen.Open(zen.Options{Listen: []string{s.endpoint}})
+	check(t, err)
+	t.Cleanup(func() { check(t, s.session.Close()) })
+	for key, handle := range map[string]func(zen.Sample){
+		wire.InKeys(id):    s.onChunk,
+		wire.ReplayKey(id): func(zen.Sample) { s.with(func() { s.replays++ }) },
+		wire.ConsumedKey(id): func(sample zen.Sample) {
+			s.with(func() { s.confirmed, _ = wire.ParseConfirmation(s.confirmed, sample.Payload) })
+		},
+	} {
+		_, err = s.session.Subscribe(key, handle)
+		check(t, err)
+	}
+	_, err = s.session.Serve(wire.StatusKey(id), func(query zen.Query) {
+		var status []byte
+		s.with(func() {
+			s.surveys++
+			status, _ = json.Marshal(s.status)
+		})
+		asker := query.Keep()
+		defer asker.Finish()
+		check(t, asker.Reply([]byte(wire.StatusKey(id)), status, nil))
+	})
+	check(t, err)
+	_, err = s.session.Serve(wire.InKeys(id), s.onChunkByGet)
+	check(t, err)
+	_, err = s.session.WatchSubscribers(wire.AckKeys, func(matched bool) { s.with(func() { s.listening = matched }) })
+	check(t, err)
+	_, err = s.session.WatchSubscribers(wire.PullKey(id), func(matched bool) { s.with(func() { s.status.ConsumerMatched = matched }) })
+	check(t, err)
+	return s
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Error(err)
+	}
+}
+
+func (s *stage) with(do func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	do()
+}
+
+func (s *stage) await(what string, condition func() bool) {
+	s.t.Helper()
+	hubtest.Eventually(s.t, what, func() (holds bool) {
+		s.with(func() { holds = condition() })
+		return holds
+	})
+}
+
+func (s *stage) puts() (count int) {
+	s.with(func() { count = len(s.putTimes) })
+	return count
+}
+
+func (s *stage) put(key, payload, attachment []byte) {
+	check(s.t, s.session.Put(key, payload, attachment, zen.QoS{Block: true}))
+}
+
+func (s *stage) take(key []byte) (id client.ID, answer string) {
+	_, id, err := wire.ParseInKey(key)
+	check(s.t, err)
+	s.with(func() {
+		s.attempts[id]++
+		s.putTimes = append(s.putTimes, time.Now())
+		answer = s.script(s.attempts[id])
+	})
+	return id, answer
+}
+
+func (s *stage) onChunkByGet(query zen.Query) {
+	s.with(func() { s.gets++ })
+	asker := query.Keep()
+	defer asker.Finish()
+	if _, answer := s.take(query.Key); answer == wire.OK {
+		check(s.t, asker.Reply(query.Key, []byte(answer), nil))
+	} else if answer != noAnswer {
+		check(s.t, asker.Refuse(answer))
+	}
+}
+
+func (s *stage) onChunk(sample zen.Sample) {
+	if id, answer := s.take(sample.Key); answer == wire.OK {
+		s.put(wire.AppendAckKey(nil, id), []byte(answer), []byte(s.id))
+	} else if answer != noAnswer {
+		s.put(wire.AppendNackKey(nil, id), []byte(answer), []byte(s.id))
+	}
+}
+
+func (s *stage) awaitConsumer() {
+	s.t.Helper()
+	s.await("a consumer", func() bool { return s.status.ConsumerMatched })
+}
+
+func (s *stage) deliver(numbers ...int) {
+	for _, n := range numbers {
+		s.put(wire.AppendDeliveryKey(nil, s.id, chunks.ID(n)), chunks.Payload(n), wire.AppendAttachment(nil, uint64(n), 5e9))
+	}
+}
+
+// awaitConfirmed waits for as many confirmations as there are numbers, which must be those.
+func (s *stage) awaitConfirmed(numbers ...int) {
+	s.t.Helper()
+	var got []int
+	s.await("confirmations", func() bool {
+		got = nil
+		for _, id := range s.confirmed {
+			got = append(got, chunks.Number(id))
+		}
+		return len(got) >= len(numbers)
+	})
+	if !slices.Equal(got, numbers) {
+		s.t.Errorf("%s got confirmations for %v, want %v", s.id, got, numbers)
+	}
+}
+
+func reaching(stages ...*stage) (options client.Options) {
+	for _, s := range stages {
+		options.Connect = append(options.Connect, s.endpoint)
+	}
+	return options
+}
+
+func patient(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), hubtest.Patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+// brief bounds a wait for something that must not happen.
+func brief(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), 400*time.Millisecond)
+	t.Cleanup(cancel)
+	return ctx
+}
