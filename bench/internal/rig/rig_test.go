@@ -1,0 +1,84 @@
+// A wrong figure looks like a right one, so the counting is tested.
+
+package rig
+
+import (
+	"context"
+	"errors"
+	"math"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestQuantile(t *testing.T) {
+	for q, want := range map[float64]float64{0: 1, 0.5: 3, 0.75: 5.5, 1: 10} {
+		if got := Quantile([]float64{10, 1, 4, 2}, q); got != want {
+			t.Errorf("quantile %v is %v, want %v", q, got, want)
+		}
+	}
+	if got := Quantile(nil, 0.5); !math.IsNaN(got) {
+		t.Errorf("the median of nothing is %v", got)
+	}
+}
+
+func TestMemoryLeavesOutMappedFilesAndNeedsEveryField(t *testing.T) {
+	status := "Name:\tslimhub\nVmHWM:\t   50000 kB\nRssAnon:\t   20000 kB\nRssFile:\t    9000 kB\nRssShmem:\t     100 kB\n"
+	if got, err := parseMemory(status); err != nil || got != (Memory{20100 << 10, 50000 << 10}) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+	if _, err := parseMemory("Name:\tslimhub\nState:\tZ (zombie)\n"); err == nil {
+		t.Error("a dead process passed for one that uses no memory")
+	}
+}
+
+func TestDriveCountsWhatTheStoreHolds(t *testing.T) {
+	store := openSmallStore(t)
+	sent, err := Drive(t.Context(), Load{ChunkBytes: 1000, Chunks: 300}, store)
+	status := store.Hub.Status()
+	if err != nil || sent.Bytes != 300_000 || status.PendingChunks != 300 {
+		t.Errorf("sent %+v, and %d are pending: %v", sent, status.PendingChunks, err)
+	}
+}
+
+func TestARefusalFailsTheLoad(t *testing.T) {
+	_, err := Drive(t.Context(), Load{ChunkBytes: 2 << 20, Chunks: 1}, openSmallStore(t))
+	if err == nil || !strings.Contains(err.Error(), "too-large") {
+		t.Errorf("got %v, want a refusal", err)
+	}
+}
+
+func TestFlushWaitsForTheLastChunk(t *testing.T) {
+	window := NewWindow(2)
+	if err := window.Enter(t.Context(), 1); err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
+	defer cancel()
+	if err := window.Flush(ctx); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("with a chunk in flight, Flush returned %v", err)
+	}
+}
+
+func TestAServerThatExitsIsReportedWithItsLog(t *testing.T) {
+	process, err := NewProcess(func(string) []string { return []string{"sh", "-c", "echo no disk; exit 3"} })
+	if err == nil {
+		err = process.Start(t.Context())
+	}
+	if err == nil || !strings.Contains(err.Error(), "exit status 3:\nno disk") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func openSmallStore(t *testing.T) *Store {
+	store, err := OpenStore(t.TempDir(), 64<<20, 16)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := store.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return store
+}
