@@ -1,0 +1,98 @@
+// This file is the check-config verb, and the check of the settings that serve shares with it.
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/pflag"
+
+	"slimhub/hub"
+	"slimhub/internal/nhsp"
+	"slimhub/internal/settings"
+	"slimhub/internal/zen"
+	"slimhub/internal/zenohfront"
+)
+
+func init() {
+	register(verb{
+		name: "check-config", rank: 70,
+		summary: "validate the settings and print them as they would apply",
+		about: `Reads the flags, SLIMHUB_* variables and file as serve would. Prints the result as a
+settings file, with the source of each value, or lists every mistake and exits with 2.
+It opens neither the data folder nor a port, so it is safe beside a running hub.`,
+		examples: `slimhub check-config -c /etc/slimhub/slimhub.toml
+slimhub check-config --capacity 50GiB --on-full reject --ttl 0 > hub.toml`,
+		setup: func(set *pflag.FlagSet) action {
+			flags := settings.AddFlags(set)
+			return func(context.Context, []string) error { return checkConfig(flags) }
+		},
+	})
+}
+
+func checkConfig(flags *settings.Flags) error {
+	s, err := loadSettings(flags)
+	if err != nil {
+		return err
+	}
+	// Zenoh's own file supplies what the settings leave unsaid.
+	o := zenohOptions(s)
+	merged, err := zen.Check(zen.Options{Hub: true, Mode: o.Mode, Listen: o.Listen, Connect: o.Connect, Scouting: o.Scouting, File: o.ZenohConfigFile})
+	if err != nil {
+		return err
+	}
+	s.Mode, s.Listen, s.Connect = merged.Mode, merged.Listen, merged.Connect
+	for _, endpoint := range merged.Unprotected {
+		fmt.Fprintf(os.Stderr, "slimhub: warning: anyone who reaches %s can send, read and confirm chunks; see --zenoh-config\n", settings.Locator(endpoint))
+	}
+	return printOut(s.TOML())
+}
+
+// loadSettings returns settings that the store and every front end accept, or all that is wrong with them.
+func loadSettings(flags *settings.Flags) (*settings.Settings, error) {
+	s, mistakes := settings.Load(flags, os.Environ())
+	mistakes = append(mistakes, blame(s, "zenoh-config", zenohfront.Check(zenohOptions(s)))...)
+	if s.NHSP != "" {
+		mistakes = append(mistakes, blame(s, "nhsp", nhsp.Check(nhspOptions(s)))...)
+	}
+	if len(mistakes) > 0 {
+		return nil, mistakes
+	}
+	return s, nil
+}
+
+// blame says where each of the errors joined in err was set. One that names no setting goes to flag.
+func blame(s *settings.Settings, flag string, err error) (mistakes settings.Mistakes) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, one := range joined.Unwrap() {
+			mistakes = append(mistakes, blame(s, flag, one)...)
+		}
+	} else if bad, ok := errors.AsType[*hub.OptionError](err); ok {
+		mistakes = append(mistakes, s.Blame(bad.Option, bad.Problem))
+	} else if err != nil {
+		mistakes = append(mistakes, s.Blame(flag, err.Error()))
+	}
+	return mistakes
+}
+
+func zenohOptions(s *settings.Settings) zenohfront.Options {
+	o := zenohfront.Options{
+		HubID: s.HubID, Version: version, Connect: s.Connect, Scouting: s.Scouting, SharedKey: s.SharedKey,
+		ZenohConfigFile: s.ZenohConfig, FrameFormat: s.FrameFormat, Log: s.Hub.Log,
+	}
+	// A default of ours must not override Zenoh's own file.
+	if s.IsSet("mode") {
+		o.Mode = s.Mode
+	}
+	if s.IsSet("listen") {
+		o.Listen = s.Listen
+	}
+	return o
+}
+
+func nhspOptions(s *settings.Settings) nhsp.Options {
+	return nhsp.Options{Addr: s.NHSP, TokenFile: s.NHSPTokenFile, CertFile: s.NHSPCert, KeyFile: s.NHSPKey, Log: s.Hub.Log}
+}

@@ -1,0 +1,158 @@
+// This file is the recv verb: chunks become files, and are confirmed only once those are durable.
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
+
+	"slimhub/client"
+	"slimhub/internal/settings"
+	"slimhub/internal/wire"
+)
+
+func init() {
+	register(verb{
+		name: "recv", rank: 40, operands: "DIR",
+		summary: "write chunks to files, sync them, then confirm them",
+		about: `Writes each chunk to DIR/{id} and prints that path. A file appears whole or not at all,
+and its chunk is confirmed only once it is on disk. The hub then forgets the chunk, for
+every consumer. recv runs until SIGINT or SIGTERM, and waits for hubs that are away.`,
+		examples: `slimhub recv inbox
+slimhub recv inbox --until-drained --connect tcp/hub-a:7447
+slimhub recv copy --until-drained --no-confirm`,
+		setup: func(flags *pflag.FlagSet) action {
+			c := &recvCommand{connection: addConnectionFlags(flags)}
+			flags.BoolVar(&c.untilDrained, "until-drained", false, "stop once the hubs have nothing more; fail if there is no hub")
+			flags.BoolVar(&c.noConfirm, "no-confirm", false, "take a copy, and leave the chunks pending")
+			return c.run
+		},
+	})
+}
+
+// syncsAtOnce lets the file system serve several syncs with one commit of its journal.
+const syncsAtOnce = 16
+
+type recvCommand struct {
+	*connection
+	untilDrained, noConfirm bool
+
+	dir      *os.File
+	progress *progress
+}
+
+func (c *recvCommand) run(ctx context.Context, operands []string) (err error) {
+	if err := c.check(); err != nil {
+		return err
+	}
+	if _, err := c.findHubs(ctx); errors.Is(err, client.ErrNoHub) && !c.untilDrained {
+		fmt.Fprintf(os.Stderr, "slimhub: %v; waiting for one\n", err)
+	} else if err != nil {
+		return err
+	}
+	if c.dir, err = openInbox(operands[0]); err != nil {
+		return err
+	}
+	defer func() { _ = c.dir.Close() }() // synced after every batch
+
+	c.progress = startProgress("chunks received", 0)
+	defer c.progress.finish()
+	err = client.Consume(ctx, client.ConsumerOptions{Options: c.Options, NoConfirm: c.noConfirm, UntilDrained: c.untilDrained}, c.save)
+	switch {
+	case !errors.Is(err, context.Canceled):
+		return err
+	case c.untilDrained:
+		return fmt.Errorf("%w before the hubs were drained", context.Cause(ctx))
+	}
+	return nil
+}
+
+func (c *recvCommand) save(batch []client.Chunk) error {
+	var (
+		writers errgroup.Group
+		seen    = map[client.ID]bool{} // two hubs may deliver the same id
+		paths   strings.Builder
+		bytes   int64
+	)
+	writers.SetLimit(syncsAtOnce)
+	for _, chunk := range batch {
+		if seen[chunk.ID] {
+			continue
+		}
+		seen[chunk.ID] = true
+		path := filepath.Join(c.dir.Name(), wire.FormatID(chunk.ID))
+		writers.Go(func() error { return writeWhole(path, chunk.Payload) })
+		paths.WriteString(settings.Printable(path) + "\n")
+		bytes += int64(len(chunk.Payload))
+	}
+	if err := errors.Join(writers.Wait(), c.dir.Sync()); err != nil {
+		return fmt.Errorf("%w; what was not written is still pending", err)
+	}
+	c.progress.add(len(seen), bytes)
+	return c.progress.print(os.Stdout, paths.String())
+}
+
+// writeWhole makes path durable but for its name, which awaits the folder's sync.
+// The partial file has a fixed name, so a redelivery clears up after a crash.
+func writeWhole(path string, payload []byte) error {
+	partial := filepath.Join(filepath.Dir(path), "."+filepath.Base(path)+".partial")
+	file, err := os.OpenFile(partial, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|syscall.O_NOFOLLOW, 0o666)
+	if err != nil {
+		return err
+	}
+	if _, err = file.Write(payload); err == nil {
+		err = file.Sync()
+	}
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = os.Rename(partial, path)
+	}
+	if err != nil {
+		_ = os.Remove(partial) // err is the one to tell
+	}
+	return err
+}
+
+// openInbox makes the folder if need be, and locks it, since two processes would share partial files.
+func openInbox(name string) (*os.File, error) {
+	name = filepath.Clean(name)
+	if err := makeDirDurably(name); err != nil {
+		return nil, err
+	}
+	dir, err := os.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	// Other errors come from file systems that cannot lock a folder, and those are usable all the same.
+	if errors.Is(syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
+		return nil, errors.Join(fmt.Errorf("another slimhub is using %s", name), dir.Close())
+	}
+	return dir, nil
+}
+
+// makeDirDurably is os.MkdirAll that also syncs each new name, without which a power cut could take the whole folder.
+func makeDirDurably(name string) error {
+	parent := filepath.Dir(name)
+	if _, err := os.Stat(name); !errors.Is(err, fs.ErrNotExist) || parent == name {
+		return err
+	}
+	if err := makeDirDurably(parent); err != nil {
+		return err
+	}
+	if err := os.MkdirAll(name, 0o777); err != nil {
+		return err
+	}
+	dir, err := os.Open(parent)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

@@ -1,0 +1,178 @@
+// This file is the send verb: each file goes as one chunk, and is listed once it is ACKed.
+
+package main
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/pflag"
+
+	"slimhub/client"
+	"slimhub/internal/settings"
+	"slimhub/internal/wire"
+)
+
+func init() {
+	register(verb{
+		name: "send", rank: 30, operands: "FILE...",
+		summary: "send each file as one chunk, and wait for the ACKs",
+		about: `Sends each file as one chunk, and prints its id and name once a hub has it on disk.
+Exits with 0 only if every file was ACKed. Sending a file again does no harm.
+
+send does not encrypt: the hub stores the bytes as they are. Encrypt them first.
+
+A file whose name is 32 hex digits goes under that id, and any other under the first
+16 bytes of its SHA-256. The name itself is not sent.`,
+		examples: `slimhub send report.age photo.age
+slimhub send --connect tcp/hub-a:7447 outbox/* > sent.txt`,
+		setup: func(flags *pflag.FlagSet) action {
+			c := &sendCommand{connection: addConnectionFlags(flags)}
+			flags.DurationVar(&c.timeout, "timeout", time.Minute, "give up after this `TIME` with no ACK; 0 waits for ever")
+			return c.run
+		},
+	})
+}
+
+type sendCommand struct {
+	*connection
+	timeout time.Duration
+
+	chunkBytesMax int64                           // of the roomiest hub
+	digests       map[client.ID][sha256.Size]byte // of the files that went under their own names
+	progress      *progress
+	stalled       *time.Timer // nil with no timeout
+
+	mu       sync.Mutex               // guards the rest, which the sender's goroutine uses too
+	waiting  map[client.ID][]sentFile // equal files share an id
+	acked    int
+	printErr error
+}
+
+type sentFile struct {
+	name  string
+	bytes int
+}
+
+func (c *sendCommand) run(ctx context.Context, names []string) error {
+	if c.timeout < 0 {
+		return usageErrorf("--timeout cannot be negative")
+	}
+	if err := c.check(); err != nil {
+		return err
+	}
+	hubs, err := c.findHubs(ctx)
+	if err != nil {
+		return err
+	}
+	for _, h := range hubs {
+		c.chunkBytesMax = max(c.chunkBytesMax, h.MaxChunkBytes)
+	}
+	c.digests, c.waiting = map[client.ID][sha256.Size]byte{}, map[client.ID][]sentFile{}
+
+	ctx, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	if c.timeout > 0 {
+		c.stalled = time.AfterFunc(c.timeout, func() {
+			giveUp(fmt.Errorf("no ACK for %v: the hubs are full, draining or gone; see `slimhub status`", c.timeout))
+		})
+		defer c.stalled.Stop()
+	}
+	sender, err := client.NewSender(client.SenderOptions{Options: c.Options, OnResult: c.settle})
+	if err != nil {
+		return err
+	}
+	c.progress = startProgress("files ACKed", len(names))
+	c.sendAll(ctx, sender, names)
+	_ = sender.Close() // an ACK stands however the session ends
+	c.progress.finish()
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.acked < len(names) {
+		return errors.Join(context.Cause(ctx), fmt.Errorf("%d of %d files were not ACKed", len(names)-c.acked, len(names)))
+	}
+	return c.printErr
+}
+
+// sendAll goes on past a file that cannot be sent, and stops early only when ctx ends.
+func (c *sendCommand) sendAll(ctx context.Context, sender *client.Sender, names []string) {
+	for _, name := range names {
+		id, payload, err := c.read(name)
+		if err == nil {
+			c.mu.Lock()
+			c.waiting[id] = append(c.waiting[id], sentFile{name, len(payload)})
+			c.mu.Unlock()
+			err = sender.Send(ctx, id, payload)
+		}
+		if ctx.Err() != nil {
+			return
+		}
+		if err != nil {
+			c.complain(name, err)
+		}
+	}
+	_ = sender.Flush(ctx) // settle has reported each refusal
+}
+
+func (c *sendCommand) read(name string) (id client.ID, payload []byte, err error) {
+	file, err := os.Open(name)
+	if err == nil {
+		payload, err = io.ReadAll(io.LimitReader(file, c.chunkBytesMax+1))
+		_ = file.Close() // only read from
+	}
+	switch {
+	case err != nil:
+		return id, nil, errors.Unwrap(err) // without the name, which the caller adds
+	case len(payload) == 0:
+		return id, nil, errors.New("the file is empty, and a chunk cannot be")
+	case int64(len(payload)) > c.chunkBytesMax:
+		return id, nil, fmt.Errorf("too large: a chunk is at most %s; split the file, or raise the hub's --max-chunk", units.BytesSize(float64(c.chunkBytesMax)))
+	}
+	digest := sha256.Sum256(payload)
+	if id, err = wire.ParseID([]byte(filepath.Base(name))); err != nil {
+		return client.ID(digest[:wire.IDBytes]), payload, nil
+	}
+	// A hub would ACK the second file as a repeat, and keep only the first.
+	if earlier, sent := c.digests[id]; sent && earlier != digest {
+		return id, nil, errors.New("an earlier file has the same id and other bytes")
+	}
+	c.digests[id] = digest
+	return id, payload, nil
+}
+
+// settle hears from the sender how one Send has ended.
+func (c *sendCommand) settle(id client.ID, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	file := c.waiting[id][0]
+	if c.waiting[id] = c.waiting[id][1:]; len(c.waiting[id]) == 0 {
+		delete(c.waiting, id)
+	}
+	switch {
+	case errors.Is(err, client.ErrClosed): // run counts these
+	case err != nil:
+		c.complain(file.name, err)
+	default:
+		c.acked++
+		c.progress.add(1, int64(file.bytes))
+		if err := c.progress.print(os.Stdout, wire.FormatID(id)+"  "+settings.Printable(file.name)+"\n"); err != nil {
+			c.printErr = err
+		}
+		if c.stalled != nil {
+			c.stalled.Reset(c.timeout)
+		}
+	}
+}
+
+func (c *sendCommand) complain(name string, err error) {
+	_ = c.progress.print(os.Stderr, fmt.Sprintf("slimhub: %s: %v\n", settings.Printable(name), err)) // the exit status says it too
+}
