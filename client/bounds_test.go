@@ -60,7 +60,7 @@ func TestASenderLeavesACrowdOnlyAfterItsPutsAreAnsweredAndComesBack(t *testing.T
 	}{
 		{0, 0, 0, false, manner{false, false, getTimeoutMax}},
 		{time.Second, 0, crowdAnswers - 1, false, manner{false, false, getTimeoutMax}},
-		{time.Second, 999, 2000, true, manner{false, false, 10 * time.Second}},
+		{time.Second, 999, 2000, true, manner{false, false, 4 * time.Second}},
 		{time.Second, 9, 2000, true, manner{true, false, getTimeoutMax}},
 		{time.Second, 99_999, 0, false, manner{true, true, getTimeoutMin}},
 		{crowdFor, 0, 0, false, manner{false, false, getTimeoutMax}},

@@ -57,7 +57,7 @@ type consumer struct {
 
 	mu      sync.Mutex
 	inbox   deliveries
-	sources map[sourceKey]*source
+	sources map[identity]*source
 
 	// The rest belongs to the goroutine that called Consume.
 	taken       deliveries
@@ -88,7 +88,7 @@ func Consume(ctx context.Context, options ConsumerOptions, handle func([]Chunk) 
 	}
 	c := &consumer{
 		options: options, links: links, handle: handle, wake: make(chan struct{}, 1),
-		sources: map[sourceKey]*source{}, left: map[ID]bool{},
+		sources: map[identity]*source{}, left: map[ID]bool{},
 		handled: newRecentIDs(cmp.Or(options.RememberIDs, 1<<17)),
 	}
 	watching, stop := context.WithCancel(ctx)

@@ -87,6 +87,27 @@ func TestEachConsumerAsksForOneReplay(t *testing.T) {
 	}
 }
 
+func TestUntilDrainedWaitsForALostHubUntilItHasANewRing(t *testing.T) {
+	t.Parallel()
+	a, drained := newStage(t, "a", wire.Normal), newStage(t, "b", wire.Normal)
+	drained.with(func() { drained.status.PendingChunks = 0 })
+	ended := make(chan error, 1)
+	go func() {
+		ended <- client.Consume(patient(t), client.ConsumerOptions{Options: reaching(a, drained), UntilDrained: true}, nil)
+	}()
+	a.awaitConsumer()
+	a.statusAnswers.Close()
+	a.await("the consumer to give the hub up", func() bool { return !a.status.ConsumerMatched })
+	select {
+	case err := <-ended:
+		t.Fatalf("Consume returned %v while a lost hub held a chunk", err)
+	case <-brief(t).Done():
+	}
+	a.with(func() { a.status.RingID, a.status.PendingChunks = "new", 0 })
+	a.answerStatus()
+	check(t, <-ended)
+}
+
 func TestWhatOverflowsTheBufferIsAskedForAgain(t *testing.T) {
 	t.Parallel()
 	hub := hubtest.Start(t, "a", "--redeliver-after=1h")

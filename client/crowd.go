@@ -17,7 +17,7 @@ const (
 
 	// Zenoh keeps a timer for each get until its timeout, answered or not. So the
 	// faster answers come, the shorter the timeout, and a slow link gets the longest.
-	getTimersMax  = 10_000
+	getTimersMax  = 4000 // about four default windows
 	getTimeoutMin = 2 * time.Second
 	getTimeoutMax = 2 * time.Minute
 )

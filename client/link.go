@@ -31,10 +31,15 @@ type linkUser interface {
 	// found reports each status. All that was put before askedAt has reached that hub, or never will.
 	found(l *link, status HubStatus, askedAt time.Time)
 	// lost reports that a hub which was found is no longer behind the link.
-	lost(l *link, hub string)
+	lost(*link, identity)
 	// impatient asks for a survey ahead of time.
 	impatient(*link) bool
 }
+
+// An identity tells apart two hubs that were given one id, and shows that two links lead to one hub.
+type identity struct{ hub, ring string }
+
+func identify(status HubStatus) identity { return identity{status.HubID, status.RingID} }
 
 type link struct {
 	name    string
@@ -48,7 +53,7 @@ type link struct {
 	done    chan struct{}
 
 	news     chan news
-	answered map[string]time.Time // for each hub, when the last survey that it answered began
+	answered map[identity]time.Time // for each hub, when the last survey that it answered began
 }
 
 // news is one hub's answer to a survey, or the survey's end.
@@ -86,7 +91,7 @@ func (l *link) run(ctx context.Context, user linkUser) {
 		l.tried.Store(true)
 		return
 	}
-	l.news, l.answered = make(chan news, hubsMax), map[string]time.Time{}
+	l.news, l.answered = make(chan news, hubsMax), map[identity]time.Time{}
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 
@@ -167,25 +172,32 @@ func (l *link) survey() time.Time {
 
 func (l *link) digest(n news, user linkUser) {
 	if n.status == nil {
-		for hub, answered := range l.answered {
+		for id, answered := range l.answered {
 			if n.complete && answered.Before(n.askedAt) {
-				l.log.Warn("hub lost", "hub", hub)
-				delete(l.answered, hub)
-				user.lost(l, hub)
+				l.log.Warn("hub lost", "hub", id.hub)
+				delete(l.answered, id)
+				user.lost(l, id)
 			}
 		}
-		l.tried.Store(true)
+		if !l.tried.Swap(true) && len(l.answered) == 0 {
+			l.log.Warn("connected, but no hub answers a status request yet")
+		}
 		return
 	}
-	hub := n.status.HubID
-	answered, known := l.answered[hub]
+	id := identify(*n.status)
+	answered, known := l.answered[id]
 	if n.askedAt.Before(answered) || !known && len(l.answered) == hubsMax {
 		return
 	}
 	if !known {
-		l.log.Info("hub found", "hub", hub)
+		l.log.Info("hub found", "hub", id.hub)
+		for other := range l.answered {
+			if other.hub == id.hub {
+				l.log.Warn("a hub's ring was replaced, or two hubs have one id and each needs its own --hub-id", "hub", id.hub)
+			}
+		}
 	}
-	l.answered[hub] = n.askedAt
+	l.answered[id] = n.askedAt
 	user.found(l, *n.status, n.askedAt)
 }
 

@@ -148,10 +148,10 @@ func (s *Sender) found(l *link, status HubStatus, askedAt time.Time) {
 	s.placeWaiting()
 }
 
-func (s *Sender) lost(l *link, hub string) {
+func (s *Sender) lost(l *link, id identity) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if r := s.routeTo(l, []byte(hub)); r != nil {
+	if r := s.routeTo(l, []byte(id.hub)); r != nil {
 		s.dropRoute(r)
 	}
 }

@@ -3,8 +3,6 @@
 package client
 
 import (
-	"maps"
-	"slices"
 	"time"
 
 	"slimhub/internal/wire"
@@ -47,12 +45,9 @@ func (d *deliveries) add(e entry, payload []byte, bytesMax int64) bool {
 
 func (d *deliveries) reset() { d.entries, d.payloads = d.entries[:0], d.payloads[:0] }
 
-// A ring tells apart two hubs with one id, and shows that two links lead to one hub.
-type sourceKey struct{ hub, ring string }
-
 // A source is one hub, read through one link at a time.
 type source struct {
-	sourceKey
+	identity
 	consumedKey []byte
 
 	// Guarded by the consumer's mutex.
@@ -74,14 +69,12 @@ func (c *consumer) opened(*link) error { return nil }
 func (c *consumer) impatient(*link) bool { return c.options.UntilDrained }
 
 func (c *consumer) found(l *link, status HubStatus, _ time.Time) {
-	key := sourceKey{status.HubID, status.RingID}
-	c.release(l, func(src *source) bool { return src.hub == key.hub && src.ring != key.ring }, true)
-
+	id := identify(status)
 	c.mu.Lock()
-	src := c.sources[key]
+	src := c.sources[id]
 	if src == nil {
-		src = &source{sourceKey: key, consumedKey: []byte(wire.ConsumedKey(key.hub))}
-		c.sources[key] = src
+		src = &source{identity: id, consumedKey: []byte(wire.ConsumedKey(id.hub))}
+		c.sources[id] = src
 	}
 	isNew := !src.reached
 	if isNew {
@@ -117,29 +110,18 @@ func (l *link) replay(hub string) {
 	_ = l.session.Put([]byte(wire.ReplayKey(hub)), nil, nil, controlQoS)
 }
 
-func (c *consumer) lost(l *link, hub string) {
-	c.release(l, func(src *source) bool { return src.hub == hub }, false)
-}
-
-// release stops reading some of the sources on a link. One that still holds
-// chunks is remembered for UntilDrained, unless its ring has been replaced.
-func (c *consumer) release(l *link, chosen func(*source) bool, replaced bool) {
-	var subscriptions []*zen.Declaration
+// lost remembers the hub for UntilDrained, which must wait for what it still holds.
+func (c *consumer) lost(l *link, id identity) {
+	var subscription *zen.Declaration
 	c.mu.Lock()
-	for key, src := range c.sources {
-		if src.link != l || !chosen(src) {
-			continue
-		}
-		if src.subscription != nil {
-			subscriptions = append(subscriptions, src.subscription)
-		}
-		src.subscription, src.reached = nil, false
-		if replaced || !c.options.UntilDrained {
-			delete(c.sources, key)
+	if src := c.sources[id]; src != nil && src.link == l {
+		subscription, src.subscription, src.reached = src.subscription, nil, false
+		if !c.options.UntilDrained {
+			delete(c.sources, id)
 		}
 	}
 	c.mu.Unlock()
-	for _, subscription := range subscriptions {
+	if subscription != nil {
 		subscription.Close() // waits for callbacks, which take the mutex
 	}
 }
@@ -196,6 +178,20 @@ func (c *consumer) drained() bool {
 	tried := allTried(c.links) // first: once it holds, every hub found so far is in sources
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	sources := slices.Collect(maps.Values(c.sources))
-	return tried && len(sources) > 0 && !slices.ContainsFunc(sources, func(src *source) bool { return !src.drained })
+	for _, src := range c.sources {
+		if !src.drained && !c.replaced(src) {
+			return false
+		}
+	}
+	return tried && len(c.sources) > 0
+}
+
+// replaced reports whether a lost hub has come back with another ring.
+func (c *consumer) replaced(old *source) bool {
+	for _, src := range c.sources {
+		if !old.reached && src.reached && src.hub == old.hub && src.link == old.link {
+			return true
+		}
+	}
+	return false
 }

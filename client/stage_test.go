@@ -25,10 +25,11 @@ const noAnswer = ""
 var chunks = hubtest.Chunks{Seed: 1, MinBytes: 100}
 
 type stage struct {
-	t        *testing.T
-	id       string
-	endpoint string
-	session  *zen.Session
+	t             *testing.T
+	id            string
+	endpoint      string
+	session       *zen.Session
+	statusAnswers *zen.Declaration
 
 	mu        sync.Mutex
 	status    wire.Status
@@ -63,17 +64,7 @@ func newStage(t *testing.T, id string, level wire.Level) *stage {
 		_, err = s.session.Subscribe(key, handle)
 		check(t, err)
 	}
-	_, err = s.session.Serve(wire.StatusKey(id), func(query zen.Query) {
-		var status []byte
-		s.with(func() {
-			s.surveys++
-			status, _ = json.Marshal(s.status)
-		})
-		asker := query.Keep()
-		defer asker.Finish()
-		check(t, asker.Reply([]byte(wire.StatusKey(id)), status, nil))
-	})
-	check(t, err)
+	s.answerStatus()
 	_, err = s.session.Serve(wire.InKeys(id), s.onChunkByGet)
 	check(t, err)
 	_, err = s.session.WatchSubscribers(wire.AckKeys, func(matched bool) { s.with(func() { s.listening = matched }) })
@@ -81,6 +72,21 @@ func newStage(t *testing.T, id string, level wire.Level) *stage {
 	_, err = s.session.WatchSubscribers(wire.PullKey(id), func(matched bool) { s.with(func() { s.status.ConsumerMatched = matched }) })
 	check(t, err)
 	return s
+}
+
+func (s *stage) answerStatus() {
+	var err error
+	s.statusAnswers, err = s.session.Serve(wire.StatusKey(s.id), func(query zen.Query) {
+		var status []byte
+		s.with(func() {
+			s.surveys++
+			status, _ = json.Marshal(s.status)
+		})
+		asker := query.Keep()
+		defer asker.Finish()
+		check(s.t, asker.Reply([]byte(wire.StatusKey(s.id)), status, nil))
+	})
+	check(s.t, err)
 }
 
 func check(t *testing.T, err error) {
