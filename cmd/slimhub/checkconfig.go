@@ -45,6 +45,9 @@ func checkConfig(flags *settings.Flags) error {
 		return err
 	}
 	s.Mode, s.Listen, s.Connect = merged.Mode, merged.Listen, merged.Connect
+	for _, warning := range s.Warnings {
+		fmt.Fprintln(os.Stderr, "slimhub: warning:", warning)
+	}
 	for _, endpoint := range merged.Unprotected {
 		fmt.Fprintf(os.Stderr, "slimhub: warning: anyone who reaches %s can send, read and confirm chunks; see --zenoh-config\n", settings.Locator(endpoint))
 	}

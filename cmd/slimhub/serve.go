@@ -51,6 +51,9 @@ func serve(ctx context.Context, flags *settings.Flags) error {
 	log := s.Logger(os.Stderr)
 	s.Hub.Log = log
 	log.Info("starting", "version", version, "hub_id", s.HubID, "data_dir", s.Hub.Dir)
+	for _, warning := range s.Warnings {
+		log.Warn(warning.Problem, "setting", warning.Source)
+	}
 	if err := runHub(ctx, s, log); err != nil {
 		log.Error("stopped", "error", err)
 		return shownError{err}

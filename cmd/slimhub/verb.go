@@ -94,8 +94,9 @@ const helpColumns = 100
 
 func (v *verb) help(flags *pflag.FlagSet) string {
 	usage := strings.TrimSpace("slimhub " + v.name + " [flags] " + v.operands)
-	return fmt.Sprintf("Usage: %s\n\n%s\n\nExamples:\n  %s\n\nFlags:\n%s",
-		usage, v.about, strings.ReplaceAll(v.examples, "\n", "\n  "), flags.FlagUsagesWrapped(helpColumns))
+	const clutter = "[=true|false]" // pflag adds it to every switch
+	list := strings.ReplaceAll(flags.FlagUsagesWrapped(helpColumns), clutter, strings.Repeat(" ", len(clutter)))
+	return fmt.Sprintf("Usage: %s\n\n%s\n\nExamples:\n  %s\n\nFlags:\n%s", usage, v.about, strings.ReplaceAll(v.examples, "\n", "\n  "), list)
 }
 
 func overview() string {

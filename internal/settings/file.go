@@ -35,7 +35,9 @@ func (l *loader) readFile(source, name string) {
 		l.mistake(source, "%v", err)
 		return
 	}
-	l.settings.File = name
+	if text == "" && name != os.DevNull {
+		l.settings.Warnings = append(l.settings.Warnings, Mistake{Printable(name), "the file is empty, so defaults apply"})
+	}
 	l.readTOML(name, text)
 }
 

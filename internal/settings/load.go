@@ -131,6 +131,10 @@ func (l *loader) finish() (*Settings, Mistakes) {
 			l.mistakes = append(l.mistakes, s.Blame("data-dir", err.Error()))
 		}
 	}
+	if len(s.Listen) == 0 && s.ZenohConfig == "" {
+		s.Warnings = append(s.Warnings, s.Blame("listen", "the list is empty, so the hub listens on "+DefaultEndpoint+
+			"; to listen nowhere, put listen: {endpoints: []} in a --zenoh-config file"))
+	}
 	for _, bad := range s.Hub.Validate() {
 		if !l.unusable[bad.Option] {
 			l.mistakes = append(l.mistakes, s.Blame(bad.Option, bad.Problem))

@@ -14,7 +14,7 @@ import (
 
 // Settings is everything that `slimhub serve` needs to know.
 type Settings struct {
-	File string // the TOML file that was read, if any
+	Warnings []Mistake // what is allowed, and probably not meant
 
 	HubID     string
 	LogLevel  string

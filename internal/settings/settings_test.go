@@ -56,7 +56,7 @@ func projectFile(t *testing.T, name string) string {
 // values leaves out where the settings came from.
 func values(s *Settings) Settings {
 	bare := *s
-	bare.File, bare.sources = "", nil
+	bare.Warnings, bare.sources = nil, nil
 	return bare
 }
 
@@ -185,6 +185,12 @@ func TestBrokenFileNamesTheCause(t *testing.T) {
 		if _, mistakes := load(t, nil, "-c", file(t, text)); len(mistakes) != 1 || !strings.Contains(mistakes.Error(), want) {
 			t.Errorf("%.40q: got %q, want %q", text, mistakes, want)
 		}
+	}
+}
+
+func TestEmptinessThatFallsBackToDefaultsIsWarnedOf(t *testing.T) {
+	for text, want := range map[string]int{"": 1, "zenoh.listen = []": 1, "# all defaults": 0} {
+		wantEqual(t, text, len(mustLoad(t, nil, "-c", file(t, text)).Warnings), want)
 	}
 }
 
