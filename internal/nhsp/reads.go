@@ -1,0 +1,95 @@
+// The two reads: a snapshot and a page of events.
+
+package nhsp
+
+import (
+	"iter"
+	"net/http"
+	"time"
+
+	"slimhub/hub"
+)
+
+// What an event adds to its chunk, at most. It counts toward a page's size, or tiny chunks would make huge pages.
+const eventBytes = 200
+
+func (s *Server) snapshot(w http.ResponseWriter, r *http.Request) *failure {
+	q, f := parseQuery(r.URL.RawQuery)
+	if f != nil {
+		return f
+	}
+	newestMs := q.since
+	return s.list(w, r, "records", s.hub.Snapshot(q.since),
+		func(out *output, c hub.Chunk) bool {
+			out.record(c)
+			newestMs = arrivalMs(c)
+			return true
+		},
+		func(out *output) { out.number(`],"maxUpdatedAt":`, newestMs) })
+}
+
+func (s *Server) events(w http.ResponseWriter, r *http.Request) *failure {
+	q, f := parseQuery(r.URL.RawQuery)
+	if f != nil {
+		return f
+	}
+	var chunks iter.Seq2[hub.Chunk, error]
+	if q.creates {
+		chunks = s.hub.Pending(uint64(q.since))
+	}
+	var count, bytes int64
+	var lastSeq uint64
+	return s.list(w, r, "events", chunks,
+		func(out *output, c hub.Chunk) bool {
+			out.event(c)
+			count, bytes, lastSeq = count+1, bytes+int64(len(c.Payload))+eventBytes, c.Seq
+			return count < q.limit && bytes < s.pageBytesMax
+		},
+		func(out *output) { out.number(`],"maxSeq":`, int64(max(s.hub.Status().LastSeq, lastSeq))) })
+}
+
+// list streams {"KEY":[…],MARK}. It calls item for each chunk until that returns false.
+func (s *Server) list(w http.ResponseWriter, r *http.Request, key string, chunks iter.Seq2[hub.Chunk, error],
+	item func(*output, hub.Chunk) bool, mark func(*output)) *failure {
+	if f := s.reserve(s.readers, 1); f != nil {
+		return f
+	}
+	defer s.readers.Release(1)
+	w.Header().Set("Vary", "Accept-Encoding")
+	out := s.newOutput(w, &largeBuffers, acceptsGzip(r.Header))
+	defer out.release()
+
+	out.text(`{"` + key + `":[`)
+	if chunks != nil {
+		separator, more := "", true
+		for c, err := range chunks {
+			if !more { // only now, since the hub counts a chunk as delivered when the next is asked for
+				break
+			}
+			if err != nil {
+				return s.readFailed(out, err)
+			}
+			out.text(separator)
+			separator = ","
+			if more = item(out, c); out.err != nil {
+				break
+			}
+		}
+	}
+	mark(out)
+	out.text("}")
+	out.finish()
+	return nil
+}
+
+// readFailed never lets part of an answer pass for the whole: once that has begun,
+// it drops the connection, which leaves the JSON and the chunked encoding both unfinished.
+func (s *Server) readFailed(out *output, err error) *failure {
+	s.log.Warn("an NHSP read failed", "error", err)
+	if out.begun {
+		panic(http.ErrAbortHandler)
+	}
+	return unavailable(string(hub.IO), "the hub cannot read its ring: see its log")
+}
+
+func arrivalMs(c hub.Chunk) int64 { return c.ArrivalNs / int64(time.Millisecond) }
