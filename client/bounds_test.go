@@ -5,7 +5,6 @@ package client
 import (
 	"encoding/binary"
 	"testing"
-	"time"
 
 	"pgregory.net/rapid"
 )
@@ -46,29 +45,6 @@ func TestASlotIsNotReusedWhileAWriterReadsIt(t *testing.T) {
 	w.remove(first)
 	if w.add(numbered(2), []byte("other")); string(first.payload) != "first" {
 		t.Errorf("the writer now reads %q", first.payload)
-	}
-}
-
-func TestASenderLeavesACrowdOnlyAfterItsPutsAreAnsweredAndComesBack(t *testing.T) {
-	var c crowd
-	now := time.Now()
-	for i, step := range []struct {
-		after           time.Duration
-		own, foreign    int
-		awaitsPutAnswer bool
-		want            manner
-	}{
-		{0, 0, 0, false, manner{false, false, getTimeoutMax}},
-		{time.Second, 0, crowdAnswers - 1, false, manner{false, false, getTimeoutMax}},
-		{time.Second, 999, 2000, true, manner{false, false, 4 * time.Second}},
-		{time.Second, 9, 2000, true, manner{true, false, getTimeoutMax}},
-		{time.Second, 99_999, 0, false, manner{true, true, getTimeoutMin}},
-		{crowdFor, 0, 0, false, manner{false, false, getTimeoutMax}},
-	} {
-		now, c.own, c.foreign = now.Add(step.after), step.own, step.foreign
-		if c.advance(now, step.awaitsPutAnswer, nil); c.manner != step.want {
-			t.Errorf("step %d: got %+v, want %+v", i, c.manner, step.want)
-		}
 	}
 }
 

@@ -1,4 +1,8 @@
-// The sender's traffic on one link: chunks out. What comes back is in answers.go.
+// The sender's traffic on one link: chunks out; ACKs, NACKs and frames in.
+//
+// Chunks go by put, though a get would spare every other sender its ACK: with many
+// gets in flight, a data race in Zenoh 1.7 crashes the asker, and can the hub too
+// (https://github.com/eclipse-zenoh/zenoh/pull/2417).
 
 package client
 
@@ -21,7 +25,6 @@ type outbox struct {
 	link  *link
 	queue queue
 	wake  chan struct{}
-	crowd crowd
 }
 
 func (o *outbox) push(chunk *slot) {
@@ -38,50 +41,43 @@ type write struct {
 }
 
 func (s *Sender) opened(l *link) error {
-	_, err := l.session.Subscribe(wire.FrameKey(wire.AnyHub), func(sample zen.Sample) { s.onFrame(l, sample) })
-	if err != nil {
-		return err
+	for key, handle := range map[string]func(*link, zen.Sample){
+		wire.AckKeys: s.onAck, wire.NackKeys: s.onNack, wire.FrameKey(wire.AnyHub): s.onFrame,
+	} {
+		_, err := l.session.Subscribe(key, func(sample zen.Sample) {
+			if !sample.Delete {
+				handle(l, sample)
+			}
+		})
+		if err != nil {
+			return err
+		}
 	}
-	unsubscribe, err := s.subscribeToAnswers(s.outboxes[l])
-	if err == nil {
-		go s.keepWriting(s.outboxes[l], unsubscribe)
-	}
-	return err
+	go s.keepWriting(s.outboxes[l])
+	return nil
 }
 
-func (s *Sender) keepWriting(o *outbox, unsubscribe func()) {
+func (s *Sender) keepWriting(o *outbox) {
 	var writes []write
 	var key []byte
 	for {
-		var how manner
-		writes, how = s.nextWrites(o, writes)
-		if how.deaf && unsubscribe != nil {
-			unsubscribe()
-			unsubscribe = nil
-		} else if !how.deaf && unsubscribe == nil {
-			unsubscribe, _ = s.subscribeToAnswers(o) // tried again with the next writes
-		}
-		// Success proves nothing, and a failure is made good like any other loss.
-		for i, w := range writes {
-			key = wire.AppendInKey(key[:0], w.route.hub, w.chunk.id)
-			if how.byGet {
-				_ = s.sendByGet(w, string(key), how.getTimeout)
-			} else {
-				_ = o.link.session.Put(key, w.chunk.payload, nil, zen.QoS{Block: true, Flush: i == len(writes)-1})
-			}
-		}
-		if len(writes) == 0 {
+		if writes = s.nextWrites(o, writes); len(writes) == 0 {
 			select {
 			case <-o.wake:
 			case <-s.closed:
 				return
 			}
 		}
+		for i, w := range writes {
+			key = wire.AppendInKey(key[:0], w.route.hub, w.chunk.id)
+			// Success proves nothing, and a failure is made good like any other loss.
+			_ = o.link.session.Put(key, w.chunk.payload, nil, zen.QoS{Block: true, Flush: i == len(writes)-1})
+		}
 	}
 }
 
 // nextWrites unpins the writes that are done, and pins the next ones.
-func (s *Sender) nextWrites(o *outbox, done []write) ([]write, manner) {
+func (s *Sender) nextWrites(o *outbox, done []write) []write {
 	now := time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -96,9 +92,66 @@ func (s *Sender) nextWrites(o *outbox, done []write) ([]write, manner) {
 	for bytes := 0; o.queue.first != nil && len(next) < writeChunks && bytes < writeBytes; {
 		chunk := o.queue.first
 		chunk.pins++
-		chunk.byGet = o.crowd.byGet
 		chunk.route.sent.push(chunk)
 		next, bytes = append(next, write{chunk, chunk.route}), bytes+len(chunk.payload)
 	}
-	return next, o.crowd.manner
+	return next
+}
+
+// onAck takes the word of any hub in use, not only the one last tried. Every
+// sender hears every ACK, so an unknown id is nothing unusual.
+func (s *Sender) onAck(l *link, sample zen.Sample) {
+	id, err := wire.ParseAckKey(sample.Key)
+	if err != nil || string(sample.Payload) != wire.OK {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := s.routeTo(l, sample.Attachment)
+	if r == nil {
+		return
+	}
+	r.heard = true
+	if chunk := s.window.slots[id]; chunk != nil {
+		r.acked = true
+		s.settle(chunk, nil)
+	}
+}
+
+func (s *Sender) onNack(l *link, sample zen.Sample) {
+	id, err := wire.ParseNackKey(sample.Key)
+	if err != nil {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r, chunk := s.routeTo(l, sample.Attachment), s.window.slots[id]
+	if r == nil || chunk == nil || chunk.queue != &r.sent {
+		return
+	}
+	r.heard = true
+	switch string(sample.Payload) {
+	case wire.ReasonEmpty:
+		return // another sender's chunk under the same id
+	case wire.ReasonFull:
+		r.level = wire.Critical
+	case wire.ReasonTooLarge:
+		r.maxChunkBytes = min(r.maxChunkBytes, int64(len(chunk.payload))-1)
+	default:
+		r.restUntil = time.Now().Add(restAfterRefusal)
+	}
+	s.place(chunk)
+}
+
+func (s *Sender) onFrame(l *link, sample zen.Sample) {
+	frame, err := wire.ParseFrame(sample.Payload)
+	if err != nil || string(sample.Key) != wire.FrameKey(frame.HubID) {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r := s.routeTo(l, []byte(frame.HubID)); r != nil {
+		r.setLevel(frame.Level, frame.SuggestedIntervalMs)
+		s.placeWaiting()
+	}
 }

@@ -207,9 +207,6 @@ func (s *Sender) advance(now time.Time) {
 			}
 		}
 	}
-	for _, o := range s.outboxes {
-		o.crowd.advance(now, s.awaitsPutAnswer(o), o.wake)
-	}
 	// The only hub is kept, since its chunks could go nowhere but down the same link again.
 	if silent != nil && len(s.routes) > 1 {
 		silent.outbox.link.log.Warn("hub silent", "hub", silent.hub)

@@ -168,26 +168,6 @@ func TestAnACKFromAHubThatIsNotInUseCountsForNothing(t *testing.T) {
 	wantError(t, sender.Flush(brief(t)), context.DeadlineExceeded)
 }
 
-func TestAmongManySendersChunksGoByGet(t *testing.T) {
-	t.Parallel()
-	hub := newStage(t, "a", wire.Normal)
-	sender := newSender(t, client.SenderOptions{Options: reaching(hub)})
-	send(t, sender, 0, 1)
-	check(t, sender.Flush(patient(t)))
-	for n := range 2000 {
-		hub.put(wire.AppendAckKey(nil, chunks.ID(1000+n)), []byte(wire.OK), []byte("a"))
-	}
-	hub.await("the sender to stop listening", func() bool { return !hub.listening })
-
-	answers := []string{wire.ReasonBusy, noAnswer, wire.OK}
-	hub.with(func() { hub.script = func(attempt int) string { return answers[min(attempt, len(answers))-1] } })
-	send(t, sender, 1, 2)
-	check(t, sender.Flush(patient(t)))
-	if hub.puts() != 1+len(answers) || hub.gets != len(answers) {
-		t.Errorf("%d attempts, of which %d by get", hub.puts(), hub.gets)
-	}
-}
-
 func TestBadOptionsAreRefused(t *testing.T) {
 	for _, options := range []client.Options{{Connect: []string{"127.0.0.1"}}, {Hubs: []string{"**"}}, {ZenohConfigFile: t.TempDir()}} {
 		if _, err := client.NewSender(client.SenderOptions{Options: options}); err == nil {

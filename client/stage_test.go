@@ -39,8 +39,6 @@ type stage struct {
 	confirmed []client.ID
 	replays   int
 	surveys   int
-	gets      int
-	listening bool // someone subscribes to ACKs
 }
 
 func newStage(t *testing.T, id string, level wire.Level) *stage {
@@ -65,10 +63,6 @@ func newStage(t *testing.T, id string, level wire.Level) *stage {
 		check(t, err)
 	}
 	s.answerStatus()
-	_, err = s.session.Serve(wire.InKeys(id), s.onChunkByGet)
-	check(t, err)
-	_, err = s.session.WatchSubscribers(wire.AckKeys, func(matched bool) { s.with(func() { s.listening = matched }) })
-	check(t, err)
 	_, err = s.session.WatchSubscribers(wire.PullKey(id), func(matched bool) { s.with(func() { s.status.ConsumerMatched = matched }) })
 	check(t, err)
 	return s
@@ -119,30 +113,16 @@ func (s *stage) put(key, payload, attachment []byte) {
 	check(s.t, s.session.Put(key, payload, attachment, zen.QoS{Block: true}))
 }
 
-func (s *stage) take(key []byte) (id client.ID, answer string) {
-	_, id, err := wire.ParseInKey(key)
+func (s *stage) onChunk(sample zen.Sample) {
+	_, id, err := wire.ParseInKey(sample.Key)
 	check(s.t, err)
+	var answer string
 	s.with(func() {
 		s.attempts[id]++
 		s.putTimes = append(s.putTimes, time.Now())
 		answer = s.script(s.attempts[id])
 	})
-	return id, answer
-}
-
-func (s *stage) onChunkByGet(query zen.Query) {
-	s.with(func() { s.gets++ })
-	asker := query.Keep()
-	defer asker.Finish()
-	if _, answer := s.take(query.Key); answer == wire.OK {
-		check(s.t, asker.Reply(query.Key, []byte(answer), nil))
-	} else if answer != noAnswer {
-		check(s.t, asker.Refuse(answer))
-	}
-}
-
-func (s *stage) onChunk(sample zen.Sample) {
-	if id, answer := s.take(sample.Key); answer == wire.OK {
+	if answer == wire.OK {
 		s.put(wire.AppendAckKey(nil, id), []byte(answer), []byte(s.id))
 	} else if answer != noAnswer {
 		s.put(wire.AppendNackKey(nil, id), []byte(answer), []byte(s.id))

@@ -21,7 +21,6 @@ type slot struct {
 	sentAt   time.Time // when its put returned; zero until then
 	resendAt time.Time // zero until the hub is known to have had its chance
 	resends  int
-	byGet    bool // how it was last sent
 
 	queue      *queue
 	prev, next *slot
