@@ -1,0 +1,205 @@
+// The built collector against real hubs, killed at random.
+
+package e2e
+
+import (
+	"database/sql"
+	"encoding/base64"
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"slimhub/client"
+	"slimhub/internal/collect"
+	"slimhub/internal/collect/testnode"
+	"slimhub/internal/hubtest"
+	"slimhub/internal/wire"
+)
+
+type nhspCollector struct {
+	*hubtest.Process
+	tb   testing.TB
+	db   string
+	args []string
+}
+
+func newNHSPCollector(tb testing.TB, args ...string) *nhspCollector {
+	return &nhspCollector{tb: tb, db: filepath.Join(tb.TempDir(), "fleet.db"), args: args}
+}
+
+func (c *nhspCollector) start() {
+	program := hubtest.Build(c.tb, "slimhub/cmd/slimcollect")
+	c.Process = hubtest.Spawn(c.tb, exec.Command(program, append([]string{"--db", c.db}, c.args...)...))
+}
+
+// killDuring starts the collector and kills it at a random moment, again and again until work is done.
+func (c *nhspCollector) killDuring(random *rand.Rand, work func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	defer func() { <-done }()
+	for kills := 0; ; kills++ {
+		select {
+		case <-done:
+			if kills >= 3 {
+				return
+			}
+		default:
+		}
+		c.start()
+		time.Sleep(time.Duration(random.IntN(120_000)) * time.Microsecond)
+		if c.Exited() {
+			c.tb.Fatalf("the collector ended by itself:\n%s", c.Log())
+		}
+		c.Kill()
+	}
+}
+
+// rows returns the JSON of a node's live rows by id, or nil while the file cannot be read.
+func (c *nhspCollector) rows(nodeID string) map[string]string {
+	db, err := sql.Open("sqlite3", "file:"+c.db+"?mode=ro")
+	nhspMust(c.tb, err)
+	defer func() { _ = db.Close() }()
+	rows, err := db.Query(`SELECT record_id, data FROM records WHERE node_id = ? AND NOT deleted`, nodeID)
+	if err != nil {
+		return nil
+	}
+	found := map[string]string{}
+	for rows.Next() {
+		var id, data string
+		nhspMust(c.tb, rows.Scan(&id, &data))
+		found[id] = data
+	}
+	nhspMust(c.tb, rows.Err())
+	return found
+}
+
+func (c *nhspCollector) waitForRows(nodeID string, want map[string]string) {
+	c.tb.Helper()
+	hubtest.Eventually(c.tb, "the rows of "+nodeID, func() bool { return maps.Equal(c.rows(nodeID), want) })
+}
+
+func (c *nhspCollector) waitForStatus(nodeID string, condition func(collect.NodeStatus) bool) {
+	c.tb.Helper()
+	hubtest.Eventually(c.tb, "the status of "+nodeID, func() bool {
+		nodes, _ := collect.Status(c.db)
+		for _, node := range nodes {
+			if node.NodeID == nodeID {
+				return condition(node)
+			}
+		}
+		return false
+	})
+}
+
+func nhspRows(chunks hubtest.Chunks, end int) map[string]string {
+	rows := map[string]string{}
+	for n := range end {
+		rows[wire.FormatID(chunks.ID(n))] = `"` + base64.StdEncoding.EncodeToString(chunks.Payload(n)) + `"`
+	}
+	return rows
+}
+
+func TestNHSPCollectorMirrorsAFleetThroughKills(t *testing.T) {
+	t.Parallel()
+	seed := hubtest.Seed(t)
+	random, edits := rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, 1))
+	// The same ids, and other bytes.
+	chunksA, chunksB := hubtest.Chunks{Seed: seed, MinBytes: 1, MaxBytes: 8 << 10}, hubtest.Chunks{Seed: seed, MinBytes: 1, MaxBytes: 999}
+	a, b, general := newNHSPHub(t, "a"), newNHSPHub(t, "b"), testnode.Start(t)
+	edit := func(prefix string, count int) {
+		for range count {
+			id := fmt.Sprintf("%s/é ?#%%%d", prefix, edits.IntN(100))
+			if edits.IntN(4) == 0 {
+				general.Delete(id)
+			} else {
+				general.Put(id, fmt.Sprintf([]string{`%d`, `"%d"`, `{"a":[%d,null,{"b":1e400}]}`}[edits.IntN(3)], edits.Uint64()))
+			}
+			time.Sleep(200 * time.Microsecond) // so that kills fall among the edits
+		}
+	}
+	a.Start()
+	b.Start()
+	a.send(chunksA, 0, 1200)
+	b.send(chunksB, 0, 300)
+	b.Kill()
+	c := newNHSPCollector(t, "--interval=10ms", "--node", a.url(), "--node", b.url(), "--node", general.URL)
+
+	c.killDuring(random, func() {
+		edit("old", 500)
+		a.send(chunksA, 1200, 1600)
+	})
+	c.start()
+	c.waitForRows(a.url(), nhspRows(chunksA, 1600))
+	c.waitForStatus(b.url(), func(s collect.NodeStatus) bool { return strings.Contains(s.LastError, "refused") })
+	c.waitForStatus(general.URL, func(s collect.NodeStatus) bool { return s.State == "current" })
+	want := general.Data()
+	c.waitForRows(general.URL, want)
+	c.Kill()
+
+	general.Reset("")
+	for id := range want { // one id lives on; a reset drops none of the other rows
+		general.Put(id, `"after the reset"`)
+		break
+	}
+	b.Start()
+	c.killDuring(random, func() {
+		edit("new", 150) // fewer than before, or nothing would show the reset
+		b.send(chunksB, 300, 600)
+	})
+	c.start()
+	maps.Copy(want, general.Data())
+	c.waitForRows(general.URL, want)
+	c.waitForRows(a.url(), nhspRows(chunksA, 1600))
+	c.waitForRows(b.url(), nhspRows(chunksB, 600))
+	c.waitForStatus(general.URL, func(s collect.NodeStatus) bool { return s.Resets == 1 })
+	c.waitForStatus(b.url(), func(s collect.NodeStatus) bool { return s.Resets == 0 && s.State == "current" })
+	c.Stop()
+	if pending := a.Status().PendingChunks; pending != 1600 {
+		t.Errorf("%d chunks are pending, though nothing was to be confirmed", pending)
+	}
+}
+
+func TestNHSPCollectorDrainsHubsThroughKills(t *testing.T) {
+	t.Parallel()
+	const rounds, each = 5, 300
+	seed := hubtest.Seed(t)
+	random := rand.New(rand.NewPCG(seed, 0))
+	hubs := []*nhspHub{newNHSPHub(t, "a"), newNHSPHub(t, "b")}
+	chunks := func(i int) hubtest.Chunks {
+		return hubtest.Chunks{Seed: seed + uint64(i), MinBytes: 1, MaxBytes: 4 << 10}
+	}
+	c := newNHSPCollector(t, "--confirm", "--interval=10ms", "--node", hubs[0].url(), "--node", hubs[1].url())
+	for _, h := range hubs {
+		h.Start()
+	}
+	for round := range rounds {
+		victim := hubs[random.IntN(len(hubs))]
+		c.killDuring(random, func() {
+			for i, h := range hubs {
+				h.send(chunks(i), round*each, (round+1)*each)
+			}
+		})
+		c.start()
+		time.Sleep(time.Duration(random.IntN(50)) * time.Millisecond)
+		victim.Kill()
+		victim.Start()
+		c.Kill()
+	}
+	c.start()
+	for i, h := range hubs {
+		h.WaitFor("an empty ring", func(s client.HubStatus) bool { return s.PendingChunks == 0 })
+		if got := c.rows(h.url()); !maps.Equal(got, nhspRows(chunks(i), rounds*each)) {
+			t.Errorf("hub %s is empty, and the database has %d of its %d chunks, or other bytes", h.ID, len(got), rounds*each)
+		}
+		c.waitForStatus(h.url(), func(s collect.NodeStatus) bool { return s.Owed == 0 && s.Resets == 0 })
+	}
+	c.Stop()
+}
