@@ -39,24 +39,36 @@ func (h *Hub) applyConfirmations(b *batch) error {
 	for i := range b.confirms {
 		c := &b.confirms[i]
 		for _, id := range ids[:c.ids] {
-			e, ok, err := h.find(id)
-			if ok {
-				h.settle(e)
-				err = h.acked.Add(id, h.nowMs)
+			seq, err := h.confirm(id)
+			if err != nil {
+				return err
+			} else if seq != 0 {
 				c.result.Confirmed++
 				h.lastConfirm = now
 			}
-			if err != nil {
-				return err
-			}
-			h.window.confirm(id, e.Seq, now)
+			h.window.confirm(id, seq, now)
 		}
 		c.result.Unknown, ids = c.ids-c.result.Confirmed, ids[c.ids:]
-		h.totals.confirmed += uint64(c.result.Confirmed)
 		h.totals.unknownConfirm += uint64(c.result.Unknown)
 	}
 	h.window.wakePusher() // it can use the time of the coming sync
 	return h.keepRoom()
+}
+
+// confirm settles every pending copy of id, and returns the seq of one, or zero. There can be two:
+// a crash may undo the eviction of an id that was then stored anew.
+func (h *Hub) confirm(id ID) (seq uint64, err error) {
+	for {
+		e, ok, err := h.find(id)
+		if err != nil || (!ok && seq == 0) {
+			return 0, err
+		} else if !ok {
+			return seq, h.acked.Add(id, h.nowMs)
+		}
+		h.settle(e)
+		h.totals.confirmed++
+		seq = e.Seq
+	}
 }
 
 func (h *Hub) settle(e segment.Entry) {

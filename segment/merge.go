@@ -57,6 +57,7 @@ func (r *Ring) Merge() (relist func(list func(ids []ID, group uint32)), err erro
 		return nil, errors.Join(err, closeErr)
 	}
 
+	r.log.Debug("merged sparse segments", "segments", len(run), "chunks", w.Records, "into", r.path(into))
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.begin(into, w.summary)

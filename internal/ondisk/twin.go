@@ -5,7 +5,6 @@ package ondisk
 import (
 	"bytes"
 	"errors"
-	"slices"
 
 	"slimhub/internal/vfs"
 )
@@ -38,7 +37,7 @@ func (t *Twin) Load(file vfs.File) (Cell, error) {
 			cells[i] = cell
 		case !errors.Is(err, ErrDamaged):
 			return Cell{}, err
-		case !Blank(raw):
+		case !blank(raw):
 			t.Damaged++
 		}
 	}
@@ -91,7 +90,4 @@ func (t *Twin) StoreBoth(file vfs.File, ringID [16]byte, body []byte) error {
 
 func (t *Twin) at(cell int) int64 { return t.Offset + int64(cell*t.CellBytes) }
 
-// Blank reports whether p is all zeros.
-func Blank(p []byte) bool {
-	return !slices.ContainsFunc(p, func(b byte) bool { return b != 0 })
-}
+func blank(p []byte) bool { return bytes.Count(p, []byte{0}) == len(p) }

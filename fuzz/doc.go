@@ -1,0 +1,4 @@
+// Package fuzz holds the evidence that no ACKed chunk is lost: a seeded crash simulation of the
+// real store on a faulty disk, a test for each known kind of fault, and fuzz targets for recovery.
+// It has tests only. docs/testing.md says how to run them for longer, and how to replay a seed.
+package fuzz

@@ -1,0 +1,300 @@
+// The simulation: the real hub on a simulated machine, driven by a seeded workload, life after life.
+
+package fuzz
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"runtime/debug"
+	"slices"
+	"time"
+
+	"slimhub/hub"
+	"slimhub/internal/hubrig"
+	"slimhub/internal/ondisk"
+	"slimhub/internal/simdisk"
+)
+
+// coverage counts what runs have been through, by name.
+type coverage map[string]int
+
+// Handle counts log messages, which is how merges and torn writes show from outside.
+func (c coverage) Handle(_ context.Context, r slog.Record) error { c[r.Message]++; return nil }
+func (c coverage) Enabled(context.Context, slog.Level) bool      { return true }
+func (c coverage) WithAttrs([]slog.Attr) slog.Handler            { return c }
+func (c coverage) WithGroup(string) slog.Handler                 { return c }
+
+type simulation struct {
+	model
+	random *rand.Rand
+	disk   *simdisk.Disk
+	clock  simdisk.Clock
+	hub    *hub.Hub
+	seen   coverage
+
+	// confirmPct is how keen the consumer is, and stragglerPct how many ids it never confirms.
+	confirmPct, stragglerPct int
+	chunkBytesMax            int
+	sent                     []hub.Chunk
+	pendingAtStart           int64
+}
+
+func pick[T any](random *rand.Rand, among ...T) T { return among[random.IntN(len(among))] }
+
+func newSimulation(seed, diskSeed uint64, seen coverage) *simulation {
+	r := rand.New(rand.NewPCG(seed, 1))
+	s := &simulation{
+		random: r, disk: simdisk.New(diskSeed), seen: seen, clock: simdisk.Clock{Wall: pick[int64](r, 0, 1.8e18)},
+		confirmPct: pick(r, 0, 10, 60, 100), stragglerPct: pick(r, 0, 5, 20), chunkBytesMax: pick(r, 40, 900, 3000, 3000),
+		model: model{options: hubrig.SmallOptions(), acked: map[hub.ID]confirmation{}, everConfirmed: map[hub.ID]bool{}},
+	}
+	o := &s.options
+	o.OnFull, o.TTL = pick(r, hub.Evict, hub.Reject), pick(r, 0, 0, 20*time.Second, 3*time.Minute)
+	o.AckSlots, o.AckTTL = pick(r, 5, 64, 2100), pick(r, 0, 10*time.Second, time.Hour, time.Hour)
+	o.WindowChunks, o.RedeliverAfter = pick(r, 1, 16), 2*time.Second
+	o.Log, o.Machine = slog.New(seen), s.disk.Machine(&s.clock)
+	return s
+}
+
+// attempt turns a violation, or a panic in the store, into an error.
+func attempt(run func()) (err error) {
+	defer func() {
+		switch p := recover().(type) {
+		case nil:
+		case violation:
+			err = errors.New(string(p))
+		default:
+			err = fmt.Errorf("%v\n%s", p, debug.Stack())
+		}
+	}()
+	run()
+	return nil
+}
+
+// live opens the hub and runs it for some steps. It returns early with the error that stopped it.
+func (s *simulation) live(steps int) error {
+	if err := s.open(); err != nil {
+		return err
+	}
+	return s.work(steps)
+}
+
+func (s *simulation) open() (err error) {
+	s.clock.Running = time.Duration(s.random.IntN(1000)) * time.Hour // each boot has a zero of its own
+	if s.hub, err = hub.Open(s.options); err != nil {
+		return err
+	}
+	s.audit(s.hub, true)
+	status := s.hub.Status()
+	s.pendingAtStart = status.PendingChunks + int64(status.Evicted+status.Expired)
+	s.hub.SetConsumer(true)
+	return nil
+}
+
+func (s *simulation) work(steps int) (err error) {
+	for range steps {
+		switch n := s.random.IntN(100); {
+		case n < 70:
+			err = s.commit()
+		case n < 85:
+			err = s.tick()
+		case n < 93:
+			err = s.deliver()
+		case n < 96:
+			s.snapshot()
+		case n < 98:
+			s.clock.Wall += pick[int64](s.random, -1, 1) * int64(s.random.IntN(20*365)) * int64(24*time.Hour)
+			s.clock.Wall = min(max(s.clock.Wall, -1e18), 4e18)
+		default:
+			s.disk.DropCaches()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// end closes the hub. That is a clean stop unless the disk has been killed or has failed.
+func (s *simulation) end() (err error) {
+	if s.hub != nil {
+		s.disk.FailRead(0)
+		err = s.hub.Close()
+		s.hub = nil
+	}
+	return err
+}
+
+func (s *simulation) commit() error {
+	var answer *hub.Confirmation
+	var durable func(hub.Confirmation, error)
+	if s.random.IntN(4) == 0 {
+		durable = func(c hub.Confirmation, err error) {
+			if err == nil {
+				answer = &c
+			}
+		}
+	}
+	ids := s.toConfirm()
+	s.hub.Confirm(ids, durable)
+	confirmed := s.confirm(ids)
+
+	var answers hubrig.Receipts
+	puts := make([]hub.Chunk, s.random.IntN(12))
+	for i := range puts {
+		puts[i] = s.nextPut()
+		s.hub.Put(puts[i].ID, puts[i].Payload, &answers)
+	}
+	if len(answers) > 0 {
+		violate("promise 1: a put was answered before its commit: %+v", answers[0])
+	}
+	err := s.hub.Commit()
+	if len(answers) != len(puts) {
+		violate("%d puts got %d answers", len(puts), len(answers))
+	}
+	var superseded []*stored
+	for i, r := range answers {
+		if old := s.answered(puts[i], r); old != nil {
+			superseded = append(superseded, old)
+		}
+	}
+	if err == nil || len(s.newlyACKed) > 0 {
+		s.check(err)
+	}
+	if err == nil && slices.ContainsFunc(superseded, func(c *stored) bool { return c.fate == owed }) {
+		violate("promise 4: a pending id was not called a duplicate")
+	}
+	if answer != nil {
+		if *answer != (hub.Confirmation{Confirmed: confirmed, Unknown: len(ids) - confirmed}) {
+			violate("%d of %d ids were pending, and the answer is %+v", confirmed, len(ids), *answer)
+		}
+		s.flushed()
+	}
+	return err
+}
+
+// check audits the hub and its counts. A stopped hub cannot mend, so it is spared read faults.
+func (s *simulation) check(stopped error) {
+	s.disk.FailRead(0)
+	s.audit(s.hub, false)
+	t := s.hub.Status()
+	if s.pendingAtStart+int64(t.Stored) != t.PendingChunks+int64(t.Confirmed+t.Evicted+t.Expired+t.Corrupt) {
+		violate("the counts do not add up from %d: %+v", s.pendingAtStart, t)
+	}
+	if stopped == nil && s.random.IntN(20) == 0 {
+		s.disk.FailRead(1 + s.random.IntN(8))
+	}
+}
+
+func (s *simulation) toConfirm() (ids []hub.ID) {
+	if s.random.IntN(2) == 0 {
+		return nil
+	}
+	for _, c := range s.chunks {
+		if len(ids) < 20 && int(binary.BigEndian.Uint32(c.ID[12:])*2654435761>>8)%100 >= s.stragglerPct && s.random.IntN(100) < s.confirmPct {
+			ids = append(ids, c.ID)
+		}
+	}
+	return append(ids, hub.ID{0xff})
+}
+
+// nextPut is mostly a new id, which is a counter, and sometimes an earlier one.
+func (s *simulation) nextPut() hub.Chunk {
+	var put hub.Chunk
+	binary.BigEndian.PutUint32(put.ID[12:], uint32(len(s.sent)))
+	if len(s.sent) > 0 && s.random.IntN(4) == 0 {
+		reach := min(pick(s.random, 12, 400), len(s.sent))
+		put = s.sent[len(s.sent)-1-s.random.IntN(reach)]
+	}
+	if put.Payload == nil || s.random.IntN(2) == 0 {
+		put.Payload = s.payload()
+	}
+	s.sent = append(s.sent, put)
+	return put
+}
+
+func (s *simulation) payload() []byte {
+	size := 1 + s.random.IntN(s.chunkBytesMax)
+	switch s.random.IntN(30) {
+	case 0:
+		size = hubrig.MaxChunkBytes - s.random.IntN(9)
+	case 1: // real records, to see whether they pass for records again
+		if segment := s.disk.Contents(ondisk.SegmentFile(s.random.IntN(32))); len(segment) == hubrig.SegmentBytes {
+			return segment[hubrig.DataOffset:][:size]
+		}
+	case 2:
+		return make([]byte, size)
+	}
+	payload := make([]byte, 0, size+8)
+	for len(payload) < size {
+		payload = binary.LittleEndian.AppendUint64(payload, s.random.Uint64())
+	}
+	return payload[:size]
+}
+
+func (s *simulation) tick() error {
+	passed := pick(s.random, 500*time.Millisecond, 500*time.Millisecond, 4*time.Second, 70*time.Second)
+	s.clock.Advance(passed)
+	s.now += passed
+	if err := s.hub.Tick(); err != nil {
+		return err
+	}
+	s.check(nil)
+	s.flushed()
+	if age := s.hub.Status().OldestPendingAge; s.options.TTL > 0 && age >= s.options.TTL {
+		violate("a chunk of age %v has not expired", age)
+	}
+	return nil
+}
+
+func (s *simulation) deliver() error {
+	if s.random.IntN(4) == 0 {
+		s.hub.Replay()
+	}
+	for {
+		if sent, err := s.hub.Deliver(s.delivered); !sent {
+			return err
+		}
+	}
+}
+
+func (s *simulation) snapshot() {
+	s.disk.FailRead(0)
+	var sinceMs int64
+	if len(s.chunks) > 0 {
+		sinceMs = pick(s.random, s.chunks...).ArrivalNs/1e6 - pick[int64](s.random, 0, 1)
+	}
+	var want, got []uint64
+	for _, c := range s.chunks {
+		if c.fate == owed && c.ArrivalNs/1e6 > sinceMs {
+			want = append(want, c.Seq)
+		}
+	}
+	for chunk, err := range s.hub.Snapshot(sinceMs) {
+		if err != nil {
+			violate("snapshot: %v", err)
+		}
+		got = append(got, chunk.Seq)
+	}
+	if !slices.Equal(got, want) {
+		violate("the snapshot since %d has seqs %v, not %v", sinceMs, got, want)
+	}
+	s.closedMs = s.lastNs / 1e6
+}
+
+// verify runs the checker that ships. A crash must cost no chunk, and a clean stop leave no fault.
+func (s *simulation) verify(clean bool) {
+	report, err := hub.Check(hub.CheckOptions{Payloads: true, Machine: s.options.Machine})
+	if err != nil && s.lastSeq > 0 {
+		violate("verify: %v", err)
+	}
+	for _, fault := range report.Faults {
+		if clean || fault.Loss.Count > 0 {
+			violate("verify, with a clean stop %v: %+v", clean, fault)
+		}
+	}
+}
