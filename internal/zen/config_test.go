@@ -97,7 +97,6 @@ func TestMistakesAreNamed(t *testing.T) {
 		"not supported":      {File: file(t, `{qos: {publication: [{key_exprs: ["a"], config: {congestion_control: "block_first"}}]}}`)},
 	} {
 		_, err := Check(o)
-		t.Log(err)
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("want %q, got %v", want, err)
 		}

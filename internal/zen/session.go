@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
@@ -145,15 +144,28 @@ func (s *Session) declare(key string, start func() (stop func(), err error)) (*D
 	return d, nil
 }
 
-// noise is what Zenoh adds to a message for its own developers.
-var noise = regexp.MustCompile(` at \S+\.rs:\d+\.?| \(Error Code: -?\d+\)`)
+// withoutNoise drops what Zenoh adds for its own developers: " at src/file.rs:12." and the error code.
+// A regular expression would add 250 KB to the program.
+func withoutNoise(message string) string {
+	message, _, _ = strings.Cut(message, " (Error Code: ")
+	parts := strings.Split(message, " at ")
+	text := parts[0]
+	for _, part := range parts[1:] {
+		if path, rest, found := strings.Cut(part, ".rs:"); found && !strings.Contains(path, " ") {
+			text += strings.TrimLeft(rest, "0123456789.")
+		} else {
+			text += " at " + part
+		}
+	}
+	return text
+}
 
 // call runs f on one thread, because zenoh-c keeps an error's text in thread-local storage.
 func call(f func() error) error {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	if err := f(); err != nil {
-		return errors.New(noise.ReplaceAllString(err.Error(), ""))
+		return errors.New(withoutNoise(err.Error()))
 	}
 	return nil
 }

@@ -199,7 +199,6 @@ func TestATakenPortIsNamed(t *testing.T) {
 	taken := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer func() { _ = taken.Close() }()
 	_, err := Open(Options{Listen: []string{"tcp/" + taken.Addr().String()}})
-	t.Log(err)
 	if text := fmt.Sprint(err); !strings.Contains(text, taken.Addr().String()) || !strings.Contains(text, "already in use") || strings.Contains(text, ".rs") {
 		t.Errorf("got %v", err)
 	}

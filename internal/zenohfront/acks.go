@@ -40,10 +40,7 @@ func (q *ackQueue) Answer(r hub.Receipt) {
 	}
 	q.mu.Unlock()
 	if first {
-		select {
-		case q.wake <- struct{}{}:
-		default:
-		}
+		tryAdd(q.wake)
 	}
 }
 

@@ -52,9 +52,9 @@ func Open(h *hub.Hub, o Options) (*Front, error) {
 	f.closing, f.stop = context.WithCancel(context.Background())
 	f.consumer.hub = h
 	f.acks = newAckQueue()
-	f.durable = f.startPool(32, 8192)
-	f.reads = f.startPool(8, 1024) // a pull in progress holds a file and a chunk's buffer
-	f.reports = f.startPool(16, 1024)
+	f.durable = newReplyPool(32, 8192)
+	f.reads = newReplyPool(8, 1024) // a pull in progress holds a file and a chunk's buffer
+	f.reports = newReplyPool(128, 1024)
 	f.workers.Go(func() { f.acks.send(f.closing, session, o.HubID) })
 	f.workers.Go(f.deliver)
 	f.workers.Go(f.publishFrames)
@@ -137,6 +137,9 @@ func (f *Front) Close() error {
 		}
 		f.stop()
 		f.workers.Wait()
+		f.durable.drain()
+		f.reads.drain()
+		f.reports.drain()
 	}()
 	select {
 	case <-drained:

@@ -33,7 +33,7 @@ func (f *Front) onAddressedGet(q zen.Query) error {
 		return err
 	}
 	if asker, ok := f.admit(f.durable, q); ok {
-		f.hub.Put(id, q.Payload, chunkGet{f, asker})
+		f.hub.Put(id, q.Payload, chunkGet{f, asker, askedIDOf(q.Key)})
 	}
 	return nil
 }
@@ -42,6 +42,7 @@ func (f *Front) onAddressedGet(q zen.Query) error {
 type chunkGet struct {
 	front *Front
 	asker zen.Asker
+	asked askedID
 }
 
 func (g chunkGet) Answer(r hub.Receipt) {
@@ -50,7 +51,7 @@ func (g chunkGet) Answer(r hub.Receipt) {
 			return refusal(r.Refusal)
 		}
 		var key [128]byte
-		return g.asker.Reply(wire.AppendInKey(key[:0], g.front.options.HubID, r.ID), []byte(wire.OK), nil)
+		return g.asker.Reply(g.asked.respell(wire.AppendInKey(key[:0], g.front.options.HubID, r.ID)), []byte(wire.OK), nil)
 	})
 }
 

@@ -14,39 +14,45 @@ var errStopping = errors.New("the hub is stopping")
 
 func (f *Front) onRead(q zen.Query) error {
 	id, isPull, err := wire.ParseFetchKey(q.Key)
-	var pull wire.Pull
-	if err == nil && isPull {
-		pull, err = wire.ParsePull(string(q.Parameters))
-	}
 	if err != nil {
 		return err
 	}
-	if asker, ok := f.admit(f.reads, q); ok {
-		f.reads.submit(asker, func() error {
-			switch {
-			case f.closing.Err() != nil:
-				return errStopping
-			case isPull:
-				return f.pull(asker, pull)
-			}
-			return f.fetch(asker, id)
-		})
+	if !isPull {
+		asked := askedIDOf(q.Key)
+		f.read(q, func(asker zen.Asker) error { return f.fetch(asker, id, asked) })
+		return nil
 	}
-	return nil
+	pull, err := wire.ParsePull(string(q.Parameters))
+	if err == nil {
+		f.read(q, func(asker zen.Asker) error { return f.pull(asker, pull) })
+	}
+	return err
 }
 
-func (f *Front) fetch(asker zen.Asker, id hub.ID) error {
+func (f *Front) read(q zen.Query, answer func(zen.Asker) error) {
+	if asker, ok := f.admit(f.reads, q); ok {
+		f.reads.submit(asker, func() error {
+			if f.closing.Err() != nil {
+				return errStopping
+			}
+			return answer(asker)
+		})
+	}
+}
+
+func (f *Front) fetch(asker zen.Asker, id hub.ID, asked askedID) error {
 	chunk, pending, err := f.hub.Get(id)
 	if err != nil || !pending {
 		return err
 	}
-	return f.replyChunk(asker, chunk)
+	return replyChunk(asker, asked.respell(wire.AppendDeliveryKey(nil, f.options.HubID, id)), chunk)
 }
 
 // pull leaves out the end reply if it fails, which is how the asker knows that it was cut short.
 func (f *Front) pull(asker zen.Asker, p wire.Pull) error {
 	status := f.hub.Status()
 	end := wire.PullEnd{RingID: wire.FormatID(status.RingID)}
+	var key []byte
 	bytesLeft := status.WindowBytes
 	for chunk, err := range f.hub.Pending(p.After) {
 		if err != nil {
@@ -58,7 +64,8 @@ func (f *Front) pull(asker zen.Asker, p wire.Pull) error {
 			end.More = true
 			break
 		}
-		if err := f.replyChunk(asker, chunk); err != nil {
+		key = wire.AppendDeliveryKey(key[:0], f.options.HubID, chunk.ID)
+		if err := replyChunk(asker, key, chunk); err != nil {
 			return err
 		}
 		if f.closing.Err() != nil {
@@ -69,8 +76,7 @@ func (f *Front) pull(asker zen.Asker, p wire.Pull) error {
 	return replyJSON(asker, wire.PullEndKey(f.options.HubID), end)
 }
 
-func (f *Front) replyChunk(asker zen.Asker, c hub.Chunk) error {
-	var key [128]byte
+func replyChunk(asker zen.Asker, key []byte, c hub.Chunk) error {
 	var attachment [wire.AttachmentBytes]byte
-	return asker.Reply(wire.AppendDeliveryKey(key[:0], f.options.HubID, c.ID), c.Payload, wire.AppendAttachment(attachment[:0], c.Seq, c.ArrivalNs))
+	return asker.Reply(key, c.Payload, wire.AppendAttachment(attachment[:0], c.Seq, c.ArrivalNs))
 }

@@ -15,51 +15,61 @@ type reply struct {
 	send  func() error // its error goes to the asker as an error reply
 }
 
+// A replyPool has goroutines only while it has replies to send.
 type replyPool struct {
-	open  chan struct{} // a token for each get that is admitted and not finished
-	ready chan reply    // as large as open, so that submit never blocks
+	open    chan struct{} // a token for each get that is admitted and not finished
+	ready   chan reply    // as large as open, so that submit never blocks
+	working chan struct{} // a token for each goroutine, which holds a thread while it is stuck
 }
 
-func (f *Front) startPool(workers, openMax int) *replyPool {
-	p := &replyPool{open: make(chan struct{}, openMax), ready: make(chan reply, openMax)}
-	for range workers {
-		f.workers.Go(func() { p.work(f.closing.Done()) })
+func newReplyPool(workersMax, openMax int) *replyPool {
+	return &replyPool{make(chan struct{}, openMax), make(chan reply, openMax), make(chan struct{}, workersMax)}
+}
+
+func (p *replyPool) reserve() bool { return tryAdd(p.open) }
+
+// submit queues the reply to a get that has a place reserved in p.
+func (p *replyPool) submit(asker zen.Asker, send func() error) {
+	p.ready <- reply{asker, send}
+	if tryAdd(p.working) {
+		go p.work()
 	}
-	return p
 }
 
-// work sends replies until stop is closed and none is ready.
-func (p *replyPool) work(stop <-chan struct{}) {
+func (p *replyPool) work() {
 	for {
-		var r reply
 		select {
-		case r = <-p.ready:
-		case <-stop:
-			select {
-			case r = <-p.ready:
-			default:
+		case r := <-p.ready:
+			if err := r.send(); err != nil {
+				_ = r.asker.Refuse(err.Error())
+			}
+			r.asker.Finish()
+			<-p.open
+		default:
+			<-p.working
+			// A submit may have come just now and counted on this goroutine.
+			if len(p.ready) == 0 || !tryAdd(p.working) {
 				return
 			}
 		}
-		if err := r.send(); err != nil {
-			_ = r.asker.Refuse(err.Error())
-		}
-		r.asker.Finish()
-		<-p.open
 	}
 }
 
-func (p *replyPool) reserve() bool {
+// drain waits until every open get is finished, and admits no more.
+func (p *replyPool) drain() {
+	for range cap(p.open) {
+		p.open <- struct{}{}
+	}
+}
+
+func tryAdd(tokens chan<- struct{}) bool {
 	select {
-	case p.open <- struct{}{}:
+	case tokens <- struct{}{}:
 		return true
 	default:
 		return false
 	}
 }
-
-// submit queues the reply to a get that has a place reserved in p.
-func (p *replyPool) submit(asker zen.Asker, send func() error) { p.ready <- reply{asker, send} }
 
 // admit keeps q open for one submit to p. If p is full, it refuses q as busy.
 func (f *Front) admit(p *replyPool, q zen.Query) (zen.Asker, bool) {
@@ -88,3 +98,13 @@ func replyJSON(asker zen.Asker, key string, value any) error {
 	}
 	return asker.Reply([]byte(key), text, nil)
 }
+
+// askedID is a chunk's id in the letter case of a get. A reply's key must match the get's, so it keeps that case.
+type askedID [2 * wire.IDBytes]byte
+
+func askedIDOf(wellFormedKey []byte) askedID {
+	return askedID(wellFormedKey[len(wellFormedKey)-len(askedID{}):])
+}
+
+// respell rewrites the id that ends key.
+func (id askedID) respell(key []byte) []byte { return append(key[:len(key)-len(id)], id[:]...) }
