@@ -48,6 +48,28 @@ func TestASlotIsNotReusedWhileAWriterReadsIt(t *testing.T) {
 	}
 }
 
+func TestALinksBacklogGrowsWithWhatItCarriesAndShrinksWhenItSlows(t *testing.T) {
+	chunk := &slot{payload: make([]byte, 64<<10-messageBytes)}
+	admitted := func(b backlog) (count int) {
+		for b.admit(chunk) {
+			count++
+		}
+		return count
+	}
+	b := backlog{carried: [2]int64{4 << 20}}
+	for period, want := range []int{64, 64, 12} {
+		if got := admitted(b); got != want {
+			t.Errorf("period %d: %d chunks of 64 KiB, want %d", period, got, want)
+		}
+		for range ticksPerPeriod {
+			b.tick()
+		}
+	}
+	if !b.admit(&slot{payload: make([]byte, 2*backlogBytesMin)}) || admitted(b) != 0 {
+		t.Error("a large chunk must go out, and alone")
+	}
+}
+
 func TestRecentIDsHoldBetweenOneAndTwoGenerations(t *testing.T) {
 	const size = 10
 	recent := newRecentIDs(size)

@@ -25,6 +25,9 @@ type outbox struct {
 	link  *link
 	queue queue
 	wake  chan struct{}
+
+	backlog  backlog
+	heldBack bool // the writer waits for the backlog to shrink
 }
 
 func (o *outbox) push(chunk *slot) {
@@ -91,6 +94,10 @@ func (s *Sender) nextWrites(o *outbox, done []write) []write {
 	next := done[:0]
 	for bytes := 0; o.queue.first != nil && len(next) < writeChunks && bytes < writeBytes; {
 		chunk := o.queue.first
+		if o.heldBack = !o.backlog.admit(chunk); o.heldBack {
+			break
+		}
+		chunk.inBacklog = true
 		chunk.pins++
 		chunk.route.sent.push(chunk)
 		next, bytes = append(next, write{chunk, chunk.route}), bytes+len(chunk.payload)
@@ -114,6 +121,9 @@ func (s *Sender) onAck(l *link, sample zen.Sample) {
 	r.heard = true
 	if chunk := s.window.slots[id]; chunk != nil {
 		r.acked = true
+		if chunk.route == r {
+			r.outbox.backlog.carried[0] += linkBytes(chunk)
+		}
 		s.settle(chunk, nil)
 	}
 }

@@ -53,6 +53,7 @@ func (r *route) setLevel(level wire.Level, suggestedIntervalMs uint32) {
 }
 
 func (chunk *slot) leaveRoute() {
+	chunk.leaveBacklog()
 	if chunk.route != nil {
 		chunk.route.bytes -= int64(len(chunk.payload))
 	}
@@ -140,9 +141,18 @@ func (s *Sender) found(l *link, status HubStatus, askedAt time.Time) {
 	}
 	r.maxChunkBytes = status.MaxChunkBytes
 	r.setLevel(status.Level, status.SuggestedIntervalMs)
-	for chunk := range r.sent.all() {
-		if chunk.resendAt.IsZero() && !chunk.sentAt.IsZero() && chunk.sentAt.Before(askedAt) {
-			chunk.resendAt = now.Add(ackWait << min(chunk.resends, ackWaitDoublings))
+	for _, other := range s.routes {
+		if other.outbox != r.outbox {
+			continue
+		}
+		for chunk := range other.sent.all() {
+			if chunk.sentAt.IsZero() || !chunk.sentAt.Before(askedAt) {
+				continue
+			}
+			chunk.leaveBacklog() // even a frozen neighbour's chunk has left this end of the link
+			if other == r && chunk.resendAt.IsZero() {
+				chunk.resendAt = now.Add(ackWait << min(chunk.resends, ackWaitDoublings))
+			}
 		}
 	}
 	s.placeWaiting()
@@ -206,6 +216,9 @@ func (s *Sender) advance(now time.Time) {
 				r.restUntil = now.Add(restAfterRefusal)
 			}
 		}
+	}
+	for _, o := range s.outboxes {
+		o.backlog.tick()
 	}
 	// The only hub is kept, since its chunks could go nowhere but down the same link again.
 	if silent != nil && len(s.routes) > 1 {

@@ -17,10 +17,11 @@ type slot struct {
 	sends   int    // calls of Send that this slot answers; 0 once settled
 	pins    int    // writers that are reading payload outside the lock
 
-	route    *route    // nil while waiting
-	sentAt   time.Time // when its put returned; zero until then
-	resendAt time.Time // zero until the hub is known to have had its chance
-	resends  int
+	route     *route    // nil while waiting
+	sentAt    time.Time // when its put returned; zero until then
+	resendAt  time.Time // zero until the hub is known to have had its chance
+	resends   int
+	inBacklog bool // of its route's link
 
 	queue      *queue
 	prev, next *slot
