@@ -1,9 +1,10 @@
-// Both ends of the relay on real files, with the test in the hub's place.
+// Both ends of the relay on real files.
 
 package main
 
 import (
 	"bytes"
+	"context"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -14,6 +15,8 @@ import (
 	"slimhub/client"
 	"slimhub/internal/hubtest"
 )
+
+func TestMain(m *testing.M) { hubtest.Main(m) }
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -66,6 +69,21 @@ func TestAFolderIsRebuiltFromShuffledRepeatedChunks(t *testing.T) {
 	r, err := newReceiver(keys, target)
 	must(t, err)
 	must(t, r.handle(chunks))
+	wantIdentical(t, source, target)
+}
+
+func TestThisPackageIsRelayedThroughAHub(t *testing.T) {
+	keys, target := newKeys(t), t.TempDir()
+	options := client.Options{Connect: hubtest.Endpoints(hubtest.Start(t, "a"))}
+	ctx, cancel := context.WithTimeout(t.Context(), hubtest.Patience)
+	defer cancel()
+	must(t, sendFolder(ctx, options, keys, ".", 0))
+	must(t, receiveFolder(ctx, client.ConsumerOptions{Options: options, UntilDrained: true}, keys, target))
+	wantIdentical(t, ".", target)
+}
+
+func wantIdentical(t *testing.T, source, target string) {
+	t.Helper()
 	if output, err := exec.Command("diff", "-r", source, target).CombinedOutput(); err != nil {
 		t.Errorf("the copy differs: %v\n%s", err, output)
 	}
