@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -19,6 +20,11 @@ const confirmsAtOnce = 32
 // confirmOwed strikes a record off only after the node has answered, so a crash costs a repeat.
 // No page commits meanwhile, so an id that comes back is owed anew and cannot be struck off unsent.
 func (f *follower) confirmOwed(ctx context.Context) error {
+	// On a slimhub nothing changes. Elsewhere, a version that the filter hides would be deleted unseen.
+	seesEveryVersion := f.types == "" || strings.Contains(f.types, "create") && strings.Contains(f.types, "update")
+	if !seesEveryVersion && f.cursor.ringID == "" {
+		return errors.New("nothing is confirmed: on a node that is not a slimhub, --confirm needs both create and update in --types")
+	}
 	var firstRefused error
 	for after := ""; ; {
 		ids, err := f.db.owedAfter(f.nodeID, after)

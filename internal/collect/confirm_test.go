@@ -76,6 +76,19 @@ func TestVersionThatWasNotStoredIsNotDeleted(t *testing.T) {
 	f.wantOnNode(data{"a": `"stamped too early to be stored"`})
 }
 
+func TestVersionThatTheFilterHidesIsNotDeleted(t *testing.T) {
+	f := newFixture(t)
+	f.Confirm, f.Nodes[0].Types = true, "create"
+	f.node.Put("a", `1`)
+	f.collectFails("both create and update")
+	f.wantOnNode(data{"a": `1`})
+
+	f.node.Reset("a slimhub has no updates")
+	f.node.Put("b", `1`)
+	f.collect()
+	f.wantOnNode(data{})
+}
+
 func TestRepeatOnAHubWithAnEarlyClockIsStillDrained(t *testing.T) {
 	f := owing(t, "r1")
 	f.node.Reset("r2")

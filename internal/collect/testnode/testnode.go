@@ -59,7 +59,7 @@ func New(tb testing.TB) *Node {
 // Start returns a node that is serving.
 func Start(tb testing.TB) *Node {
 	n := New(tb)
-	n.Server.Start()
+	n.Start()
 	return n
 }
 
