@@ -19,8 +19,9 @@ type CheckOptions struct {
 	Dir string
 	// Payloads reads and verifies every pending chunk, and not only what a restart would read.
 	Payloads bool
-	// Progress may be nil.
-	Progress func(doneBytes, totalBytes int64)
+	// Progress, if set, is called after each segment, with the number of them in all and the bytes
+	// of pending chunks in this one.
+	Progress func(segments int, pendingBytes int64)
 	// Machine is as in [Options].
 	Machine *vfs.Machine
 }
@@ -43,7 +44,7 @@ func Check(o CheckOptions) (report Report, err error) {
 		o.Machine = vfs.Real(o.Dir)
 	}
 	if o.Progress == nil {
-		o.Progress = func(int64, int64) {}
+		o.Progress = func(int, int64) {}
 	}
 	disk := o.Machine.Disk
 	lock, err := disk.Lock(vfs.ReadOnly)

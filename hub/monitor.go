@@ -6,7 +6,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/dustin/go-humanize"
+	"github.com/docker/go-units"
 
 	"slimhub/index"
 	"slimhub/internal/ondisk"
@@ -96,7 +96,7 @@ func (h *Hub) checkFileSystem() error {
 	}
 	h.levels.diskCritical = true
 	return fmt.Errorf("%w: %s is %d%% used, with %s free. Every ACKed chunk is kept. Free some space, or start with --drain --min-free 0 to deliver what is pending anyway",
-		ErrFileSystemFull, h.disk.Path(""), space.UsedPct(), humanize.IBytes(uint64(space.FreeBytes)))
+		ErrFileSystemFull, h.disk.Path(""), space.UsedPct(), units.BytesSize(float64(space.FreeBytes)))
 }
 
 func (h *Hub) atExitMark(space vfs.Space) bool {
@@ -119,5 +119,5 @@ func (h *Hub) checkRoomFor(bytes int64) error {
 		return nil
 	}
 	return fmt.Errorf("%w: too little disk for the ring: it needs %s in %s, where %s is free and some must stay so. Set a smaller --capacity, or free some space",
-		ErrFileSystemFull, humanize.IBytes(uint64(bytes)), h.disk.Path(""), humanize.IBytes(uint64(space.FreeBytes)))
+		ErrFileSystemFull, units.BytesSize(float64(bytes)), h.disk.Path(""), units.BytesSize(float64(space.FreeBytes)))
 }

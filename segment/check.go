@@ -45,7 +45,7 @@ type Fault struct {
 
 // Check examines a folder that the caller has locked, and changes nothing. It reads every record of
 // each segment with a pending chunk if payloads is true, and otherwise only what a restart would.
-func Check(disk vfs.Disk, payloads bool, progress func(doneBytes, totalBytes int64)) (Report, error) {
+func Check(disk vfs.Disk, payloads bool, progress func(segments int, pendingBytes int64)) (Report, error) {
 	sv, err := takeSurvey(disk)
 	if errors.Is(err, errNoRing) {
 		err = fmt.Errorf("%s: %w", disk.Path(""), err)
@@ -67,7 +67,7 @@ func Check(disk vfs.Disk, payloads bool, progress func(doneBytes, totalBytes int
 		if err := c.checkSegment(s); err != nil {
 			return Report{}, err
 		}
-		progress(int64(i+1)*sv.segmentBytes, int64(len(sv.segments))*sv.segmentBytes)
+		progress(len(sv.segments), c.Segments[i].PendingBytes)
 	}
 	return c.Report, nil
 }

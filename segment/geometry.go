@@ -5,7 +5,7 @@ package segment
 import (
 	"fmt"
 
-	"github.com/dustin/go-humanize"
+	"github.com/docker/go-units"
 
 	"slimhub/internal/ondisk"
 )
@@ -42,10 +42,9 @@ func refuse(option, format string, args ...any) *OptionError {
 
 // sizeText writes a size so that it can be typed back: rounded only where that is exact.
 func sizeText(n int64) string {
-	if text := humanize.IBytes(uint64(n)); n >= 0 {
-		if back, err := humanize.ParseBytes(text); err == nil && back == uint64(n) {
-			return text
-		}
+	text := units.BytesSize(float64(n))
+	if back, err := units.RAMInBytes(text); err == nil && back == n {
+		return text
 	}
 	return fmt.Sprintf("%d bytes", n)
 }

@@ -4,10 +4,9 @@
 package segment
 
 import (
-	"cmp"
 	"errors"
 	"log/slog"
-	"slices"
+	"sort"
 
 	"slimhub/internal/ondisk"
 	"slimhub/internal/vfs"
@@ -205,7 +204,7 @@ func (r *Ring) resumeCounters(sv *survey) error {
 			r.order = append(r.order, s)
 		}
 	}
-	slices.SortFunc(r.order, func(a, b *segment) int { return cmp.Compare(a.FirstSeq, b.FirstSeq) })
+	sort.Slice(r.order, func(i, j int) bool { return r.order[i].FirstSeq < r.order[j].FirstSeq })
 	r.startClocks()
 	r.state.Starts++
 	r.state.Segments, r.state.Clean = uint32(len(r.segments)), false

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 
 	"slimhub/internal/ondisk"
 	"slimhub/internal/vfs"
@@ -179,8 +180,8 @@ func (sv *survey) readMarks(ringFile vfs.File, s *surveyed) error {
 // merge has replaced.
 func (sv *survey) putInOrder() {
 	used := slices.DeleteFunc(slices.Clone(sv.segments), func(s *surveyed) bool { return s.Generation == 0 })
-	slices.SortFunc(used, func(a, b *surveyed) int {
-		return cmp.Or(cmp.Compare(a.FirstSeq, b.FirstSeq), cmp.Compare(b.Generation, a.Generation))
+	sort.Slice(used, func(i, j int) bool {
+		return cmp.Or(cmp.Compare(used[i].FirstSeq, used[j].FirstSeq), cmp.Compare(used[j].Generation, used[i].Generation)) < 0
 	})
 	var standing *surveyed
 	for i, s := range used {

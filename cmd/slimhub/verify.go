@@ -1,0 +1,141 @@
+// This file is the verify verb: it reads every pending chunk of a stopped hub, and lists what is wrong.
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"slimhub/hub"
+	"slimhub/internal/wire"
+)
+
+func init() {
+	register(verb{
+		name: "verify", rank: 50, operands: "DATA_DIR",
+		summary: "check a stopped hub's data, changing nothing",
+		about: `Checks every header, directory and side file, and the checksum of every pending chunk.
+Exits with 1 if anything is damaged, and lists the ids of damaged chunks where they can be read, so
+that they can be sent again. A torn write, which a crash leaves, is listed but is not damage.
+The hub mends all of it by itself when it next starts or reads there.`,
+		examples: `slimhub verify /var/lib/slimhub
+slimhub verify --json /var/lib/slimhub | jq -r '.damaged_ids[]'`,
+		setup: offlineVerb(true, showVerdict),
+	})
+}
+
+// offlineVerb sets up a verb that checks a folder and shows the report.
+func offlineVerb(payloads bool, show func(report hub.Report, asJSON bool) error) func(*pflag.FlagSet) action {
+	return func(flags *pflag.FlagSet) action {
+		asJSON := flags.Bool("json", false, "print one JSON object")
+		return func(ctx context.Context, operands []string) error {
+			report, err := checkFolder(ctx, operands[0], payloads)
+			if err != nil {
+				return err
+			}
+			return show(report, *asJSON)
+		}
+	}
+}
+
+// checkFolder does not wait for the check when ctx ends: it only reads, so it can end with the process.
+func checkFolder(ctx context.Context, dir string, payloads bool) (hub.Report, error) {
+	var report hub.Report
+	done := make(chan error, 1)
+	go func() {
+		var bar *progress
+		var err error
+		report, err = hub.Check(hub.CheckOptions{Dir: dir, Payloads: payloads, Progress: func(segments int, pendingBytes int64) {
+			if bar == nil {
+				bar = startProgress("segments checked", segments)
+			}
+			bar.add(1, pendingBytes)
+		}})
+		if bar != nil {
+			bar.finish()
+		}
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return report, err
+	case <-ctx.Done():
+		return hub.Report{}, context.Cause(ctx)
+	}
+}
+
+type verdict struct {
+	RingID        string         `json:"ring_id"`
+	Damaged       bool           `json:"damaged"`
+	CleanStop     bool           `json:"clean_stop"`
+	PendingChunks int            `json:"pending_chunks"`
+	PendingBytes  int64          `json:"pending_bytes"`
+	DamagedChunks uint64         `json:"damaged_chunks"`
+	DamagedIDs    []string       `json:"damaged_ids"`
+	Faults        []verdictFault `json:"faults"`
+}
+
+type verdictFault struct {
+	File     string `json:"file"`
+	Offset   int64  `json:"offset"`
+	Problem  string `json:"problem"`
+	Torn     bool   `json:"torn"`
+	ID       string `json:"id,omitempty"`
+	FirstSeq uint64 `json:"first_seq,omitempty"`
+	LastSeq  uint64 `json:"last_seq,omitempty"`
+}
+
+func verdictOf(report hub.Report) verdict {
+	v := verdict{RingID: wire.FormatID(report.RingID), Damaged: report.Damaged(), CleanStop: report.Clean, DamagedIDs: []string{}, Faults: []verdictFault{}}
+	for _, s := range report.Segments {
+		v.PendingChunks, v.PendingBytes = v.PendingChunks+s.Pending, v.PendingBytes+s.PendingBytes
+	}
+	for _, f := range report.Faults {
+		fault := verdictFault{File: f.File, Offset: f.Offset, Problem: f.Problem, Torn: f.Torn, FirstSeq: f.Loss.FirstSeq, LastSeq: f.Loss.LastSeq}
+		if f.ID != nil {
+			fault.ID = wire.FormatID(*f.ID)
+			v.DamagedIDs = append(v.DamagedIDs, fault.ID)
+		}
+		v.DamagedChunks, v.Faults = v.DamagedChunks+f.Loss.Count, append(v.Faults, fault)
+	}
+	return v
+}
+
+func showVerdict(report hub.Report, asJSON bool) (err error) {
+	v := verdictOf(report)
+	if asJSON {
+		err = printJSON(v)
+	} else {
+		err = printOut(v.text())
+	}
+	if err == nil && v.Damaged {
+		return shownError{errors.New("damage found")}
+	}
+	return err
+}
+
+func (v verdict) text() string {
+	var text strings.Builder
+	for _, f := range v.Faults {
+		kind, chunk := "DAMAGE", ""
+		if f.Torn {
+			kind = "torn"
+		}
+		if f.ID != "" {
+			chunk = fmt.Sprintf(": chunk %s, seq %d", f.ID, f.FirstSeq)
+		} else if f.LastSeq > 0 {
+			chunk = fmt.Sprintf(": its id cannot be read; its seq is within %d to %d", f.FirstSeq, f.LastSeq)
+		}
+		fmt.Fprintf(&text, "%s %s, offset %d: %s%s\n", kind, f.File, f.Offset, f.Problem, chunk)
+	}
+	outcome := "no damage"
+	if v.Damaged {
+		outcome = "damage found"
+	}
+	fmt.Fprintf(&text, "%s. Pending chunks: %d sound, %d damaged.\n", outcome, v.PendingChunks, v.DamagedChunks)
+	return text.String()
+}

@@ -1,0 +1,221 @@
+package hub_test
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"slimhub/hub"
+	"slimhub/internal/hubrig"
+	"slimhub/internal/simdisk"
+)
+
+var numbers = hubrig.Range
+
+func simulated(t *testing.T) *hubrig.Rig { return hubrig.OnDisk(t, simdisk.New(1)) }
+
+type answers chan hub.Receipt
+
+func (a answers) Answer(r hub.Receipt) { a <- r }
+
+// holdSync starts a commit and returns once it is within its sync, which lasts until release.
+func holdSync(t *testing.T, r *hubrig.Rig) (release func()) {
+	entered, released, done := make(chan struct{}), make(chan struct{}), make(chan error, 1)
+	hold := sync.OnceFunc(func() { close(entered); <-released })
+	r.Disk.BeforeSync = func(string) { hold() }
+	go func() { done <- r.Commit() }()
+	select {
+	case <-entered:
+	case err := <-done:
+		t.Fatalf("the commit ended with no sync: %v", err)
+	}
+	release = sync.OnceFunc(func() { close(released); r.Must(<-done) })
+	t.Cleanup(release)
+	return release
+}
+
+func TestNoACKOrDeliveryLeavesBeforeTheSyncReturns(t *testing.T) {
+	r, got := simulated(t).Open(), make(answers, 3)
+	r.SetConsumer(true)
+	r.Put(hubrig.ID(1), hubrig.Payload(1, 100), got)
+	r.Put(hubrig.ID(1), []byte("a duplicate in the same batch"), got)
+	release := holdSync(t, r)
+	r.Put(hubrig.ID(1), []byte("a duplicate during the sync"), got)
+	if len(got) > 0 || r.Pushed() != nil || r.Held() != nil || r.Status().Stored > 0 {
+		t.Fatalf("%d answers, or the chunk itself, left during the sync", len(got))
+	}
+	release()
+	r.Must(r.Commit())
+	first := <-got
+	for _, later := range []hub.Receipt{<-got, <-got} {
+		if want := (hub.Receipt{ID: hubrig.ID(1), Duplicate: true, ArrivalNs: first.ArrivalNs}); later != want || first.Duplicate {
+			t.Errorf("got %+v and then %+v", first, later)
+		}
+	}
+	r.Expect("pushed, with the first payload", r.Pushed(), 1)
+}
+
+func TestFullStagingHoldsTheCallerAndThenSaysBusy(t *testing.T) {
+	r, got := simulated(t).Open(), make(answers, 5000)
+	r.Put(hubrig.ID(0), []byte{1}, got)
+	release := holdSync(t, r)
+	staged := 0
+	var held time.Duration
+	for ; len(got) == 0; staged++ {
+		start := time.Now()
+		r.Put(hubrig.ID(0), []byte{1}, got)
+		held = time.Since(start)
+	}
+	r.Put(hubrig.ID(0), []byte{1}, got)
+	if first, second := <-got, <-got; first.Refusal != hub.Busy || second.Refusal != hub.Busy || held < time.Second || staged != 4097 {
+		t.Fatalf("put %d was held for %v, and got %+v", staged, held, first)
+	}
+	release()
+	r.Must(r.Commit())
+	r.Send(100, 1)
+	if s := r.Status(); len(got) != 4097 || s.Rejected != 2 || s.Duplicate != 4096 {
+		t.Errorf("%d answers, %+v", len(got), s)
+	}
+}
+
+func TestEmptyAndOversizedChunksAreRefusedAtOnce(t *testing.T) {
+	r := simulated(t).Open()
+	var got hubrig.Receipts
+	r.Put(hubrig.ID(1), nil, &got)
+	r.Put(hubrig.ID(2), make([]byte, hubrig.MaxChunkBytes+1), &got)
+	if want := (hubrig.Receipts{{ID: hubrig.ID(1), Refusal: hub.Empty}, {ID: hubrig.ID(2), Refusal: hub.TooLarge}}); !slices.Equal(got, want) {
+		t.Errorf("%+v", got)
+	}
+}
+
+type discard struct{}
+
+func (discard) Answer(hub.Receipt) {}
+
+func TestStoringAChunkAllocatesNothing(t *testing.T) {
+	r := hubrig.InDir(t, t.TempDir())
+	r.Options.CapacityBytes, r.Options.SegmentBytes = 256<<20, 8<<20
+	r.Open()
+	payload, n := make([]byte, 1000), 0
+	if allocations := testing.AllocsPerRun(10, func() {
+		for range 100 {
+			n++
+			r.Put(hubrig.ID(n), payload, discard{})
+		}
+		r.Must(r.Commit())
+	}); allocations > 0 || r.Status().Stored != uint64(n) {
+		t.Errorf("%v allocations for 100 chunks; %d of %d stored", allocations, r.Status().Stored, n)
+	}
+}
+
+func TestStoppingAnswersWhatIsStagedAndKeepsConfirmations(t *testing.T) {
+	r, got := simulated(t).Open(), make(answers, 2)
+	r.Send(100, 1)
+	r.Confirm([]hub.ID{hubrig.ID(1)}, nil)
+	r.Put(hubrig.ID(2), hubrig.Payload(2, 100), got)
+	stopped, stop := context.WithCancel(t.Context())
+	stop()
+	r.Must(r.Run(stopped))
+	r.Put(hubrig.ID(3), hubrig.Payload(3, 100), got)
+	if before, after := <-got, <-got; before.Refusal != "" || after.Refusal != hub.Busy || !r.Status().Stopped {
+		t.Errorf("before the stop %+v, after it %+v", before, after)
+	}
+	r.CutPower()
+	r.Expect("pending", r.Open().Held(), 2)
+}
+
+func TestAConfirmationCountsKnownAndUnknownIDs(t *testing.T) {
+	r := simulated(t).Open()
+	r.Send(100, 1, 2, 3)
+	if got := r.Settle(1, 3, 3, 9); got != (hub.Confirmation{Confirmed: 2, Unknown: 2}) {
+		t.Errorf("%+v", got)
+	}
+	var refused error
+	r.Confirm(make([]hub.ID, 65537), func(_ hub.Confirmation, err error) { refused = err })
+	if s := r.Status(); refused == nil || s.Confirmed != 2 || s.UnknownConfirm != 2 || s.Malformed != 1 || s.PendingBytes != 100 {
+		t.Errorf("%v, %+v", refused, s)
+	}
+}
+
+func TestAckTTLZeroTakesConfirmedIDsAnew(t *testing.T) {
+	r := simulated(t).Open()
+	r.Send(100, 1)
+	r.Settle(1)
+	r.Stop()
+	r.Options.AckTTL = 0
+	r.Open().Send(100, 1)
+	r.Expect("pending", r.Held(), 1)
+}
+
+func TestAForeignFolderIsRefusedUntouched(t *testing.T) {
+	r := hubrig.InDir(t, t.TempDir())
+	r.Must(os.Mkdir(filepath.Join(r.Options.Dir, "lost+found"), 0o700))
+	r.Must(os.WriteFile(filepath.Join(r.Options.Dir, "conf"), nil, 0o600))
+	_, err := hub.Open(r.Options)
+	entries, _ := os.ReadDir(r.Options.Dir)
+	if refusal, ok := errors.AsType[*hub.OptionError](err); !ok || !strings.Contains(refusal.Problem, `"conf"`) || len(entries) != 2 {
+		t.Fatalf("%v, with %d files", err, len(entries))
+	}
+	r.Must(os.Remove(filepath.Join(r.Options.Dir, "conf")))
+	r.Open()
+}
+
+// The race detector's test: senders, a pusher that confirms, and pullers, while the ring laps and merges.
+func TestReadersSeeEveryChunkWhileTheRingTurnsUnderThem(t *testing.T) {
+	const chunks, stragglerEvery = 3000, 25
+	r := hubrig.InDir(t, t.TempDir())
+	r.Options.OnFull, r.Options.Machine = hub.Reject, nil
+	r.Options.Log = hubrig.SmallOptions().Log
+	r.Open().SetConsumer(true)
+	ctx, stop := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer stop()
+	running.Go(func() {
+		if err := r.Run(ctx); err != nil {
+			t.Error(err)
+		}
+	})
+	pushed := make(chan int, chunks)
+	running.Go(func() {
+		r.Push(ctx, func(c hub.Chunk) {
+			n := hubrig.Number(c.ID)
+			if pushed <- n; n%stragglerEvery != 0 {
+				r.Confirm([]hub.ID{c.ID}, nil)
+			}
+		})
+	})
+	running.Go(func() {
+		for ctx.Err() == nil {
+			last, next := r.Status().LastSeq, stragglerEvery
+			for c, err := range r.Pending(0) {
+				n := hubrig.Number(c.ID)
+				if err != nil || n > next || !slices.Equal(c.Payload, hubrig.Payload(n, 600)) {
+					t.Errorf("a pull gave chunk %d, %v, where straggler %d was to come", n, err, next)
+				} else if n == next {
+					next += stragglerEvery
+				}
+			}
+			if next <= int(last) {
+				t.Errorf("a pull missed straggler %d", next)
+			}
+		}
+	})
+	got := make(answers, 10)
+	for n := 1; n <= chunks; n += 10 {
+		for i := range 10 {
+			r.Put(hubrig.ID(n+i), hubrig.Payload(n+i, 600), got)
+		}
+		for i := range 10 {
+			if answer := <-got; answer.Refusal != "" || <-pushed != n+i {
+				t.Fatalf("chunk %d: %+v", n+i, answer)
+			}
+		}
+	}
+}

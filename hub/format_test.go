@@ -1,0 +1,104 @@
+package hub_test
+
+import (
+	"archive/zip"
+	"encoding/binary"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"slimhub/hub"
+	"slimhub/internal/hubrig"
+	"slimhub/internal/ondisk"
+)
+
+var writeFixtures = flag.Bool("write-fixtures", false, "add the fixtures of the current format version; existing ones are never replaced")
+
+// fixtureRing writes what every fixture holds: expired chunks, two laps with stragglers that get
+// merged, and a wrapped acknowledged set. The last three chunks come after the last flush.
+func fixtureRing(t *testing.T) *hubrig.Rig {
+	r := hubrig.InDir(t, t.TempDir())
+	r.Options.TTL = time.Hour
+	r.Open().Send(10, 1, 2)
+	r.Pass(time.Hour)
+	for n := 3; n < 1000; n += 20 {
+		r.Send(10, numbers(n, n+19)...)
+		r.Settle(numbers(n+1, n+19)...)
+	}
+	r.Pass(time.Minute)
+	r.Send(2000, 1003, 1004, 1005)
+	return r
+}
+
+func writeFixture(t *testing.T, r *hubrig.Rig, stop string) {
+	file, err := os.OpenFile(fmt.Sprintf("testdata/format-%d-%s.zip", ondisk.Version, stop), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	r.Must(err)
+	archive := zip.NewWriter(file)
+	r.Must(archive.AddFS(os.DirFS(r.Options.Dir)))
+	r.Must(archive.Close())
+	r.Must(file.Close())
+	t.Log("wrote", file.Name())
+}
+
+func TestARingOfEveryFormatVersionOpensWhole(t *testing.T) {
+	if *writeFixtures {
+		r := fixtureRing(t)
+		writeFixture(t, r, "killed")
+		r.Stop()
+		writeFixture(t, r, "clean")
+	}
+	for version := 1; version <= ondisk.Version; version++ {
+		for _, stop := range []string{"clean", "killed"} {
+			r := hubrig.InDir(t, t.TempDir())
+			archive, err := zip.OpenReader(fmt.Sprintf("testdata/format-%d-%s.zip", version, stop))
+			r.Must(err)
+			r.Must(os.CopyFS(r.Options.Dir, archive))
+			r.Must(archive.Close())
+			if report := r.Verify(); len(report.Faults) > 0 || report.Clean != (stop == "clean") {
+				t.Errorf("format %d, %s: %+v", version, stop, report.Faults)
+			}
+			expectFixtureContents(t, r.Open())
+		}
+	}
+}
+
+func expectFixtureContents(t *testing.T, r *hubrig.Rig) {
+	var pending []int
+	for n := 3; n < 1000; n += 20 {
+		pending = append(pending, n)
+	}
+	r.Expect("pending", r.Held(), append(pending, 1003, 1004, 1005)...)
+	oldest, _, _ := r.Get(hubrig.ID(3))
+	if s := r.Status(); oldest.Seq != 3 || oldest.ArrivalNs != 1.8e18+int64(time.Hour) || s.OldestPendingAge != time.Minute || s.LastSeq != 1005 {
+		t.Errorf("the oldest is seq %d of %d, and the status %+v", oldest.Seq, oldest.ArrivalNs, s)
+	}
+	if got := r.Losses(); len(got) != 1 || got[0] != (hub.Loss{Reason: "expired", Count: 2, FirstSeq: 1, LastSeq: 2, FirstArrivalNs: 1.8e18, LastArrivalNs: 1.8e18}) {
+		t.Errorf("losses: %+v", got)
+	}
+	if got := r.Send(10, 1002, 4); !got[0].Duplicate || got[1].Duplicate {
+		t.Errorf("the newest and the oldest confirmed id: %+v", got)
+	}
+}
+
+func TestAFileOfAnUnknownVersionIsRefusedByName(t *testing.T) {
+	for _, name := range []string{ondisk.RingFile, ondisk.AckedFile, ondisk.LossesFile, ondisk.SegmentFile(5)} {
+		r := hubrig.InDir(t, t.TempDir()).Open()
+		r.Stop()
+		path := filepath.Join(r.Options.Dir, name)
+		raw, err := os.ReadFile(path)
+		r.Must(err)
+		end := 40 + binary.LittleEndian.Uint32(raw[12:])
+		binary.LittleEndian.PutUint32(raw[8:], 99)
+		binary.LittleEndian.PutUint64(raw[end:], xxhash.Sum64(raw[:end]))
+		r.Must(os.WriteFile(path, raw, 0o600))
+		if _, err := hub.Open(r.Options); err == nil || !strings.Contains(err.Error(), name+": it has format version 99") {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

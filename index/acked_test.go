@@ -1,0 +1,77 @@
+package index
+
+import (
+	"log/slog"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"slimhub/internal/simdisk"
+)
+
+func TestTheAcknowledgedSetIsTheNewestIDsThroughRestartsAndResizes(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		must := func(err error) {
+			if err != nil {
+				t.Fatal(err)
+			}
+		}
+		disk := simdisk.New(1)
+		sizes := rapid.SampledFrom([]int{1, 7, 130, pageSlots, pageSlots + 1, 2*pageSlots + 300})
+		slots, next, now := sizes.Draw(t, "slots"), 0, int64(0)
+		// fifo has an entry for each slot, oldest first. An id that was added again leaves a -1.
+		var fifo []int
+		confirmedAt := map[int]int64{}
+		for range 3 {
+			set, err := OpenAcked(disk, ID{1}, slots, 1, slog.New(slog.DiscardHandler))
+			must(err)
+			again := rapid.IntRange(2, 50).Draw(t, "again")
+			for i := range rapid.IntRange(0, 2*slots).Draw(t, "adds") {
+				n := next
+				if next++; i%again == 1 {
+					n = max(next-2*again, 0)
+					if at := slices.Index(fifo, n); at >= 0 {
+						fifo[at] = -1
+					}
+				}
+				now++
+				must(set.Add(counter(n), now))
+				fifo, confirmedAt[n] = append(fifo, n), now
+				fifo = fifo[max(len(fifo)-slots, 0):]
+			}
+			held := map[int]bool{}
+			for _, n := range fifo {
+				held[n] = true
+			}
+			for n := range next {
+				if at, ok := set.ConfirmedAt(counter(n)); ok != held[n] || (ok && at != confirmedAt[n]) {
+					t.Fatalf("id %d: %v at %d, want %v at %d", n, ok, at, held[n], confirmedAt[n])
+				}
+			}
+			must(set.Sync())
+			must(set.Close())
+			disk.CutPowerKeepingNothing()
+			if resized := sizes.Draw(t, "resized"); resized != slots {
+				slots, fifo = resized, slices.DeleteFunc(fifo, func(n int) bool { return n < 0 })
+				fifo = fifo[max(len(fifo)-slots, 0):]
+			}
+		}
+	})
+}
+
+func TestOneIDConfirmedOverAndOverTakesOneHint(t *testing.T) {
+	set, err := OpenAcked(simdisk.New(1), ID{1}, 5000, 1, slog.New(slog.DiscardHandler))
+	for now := int64(0); err == nil && now < 8000; now++ {
+		err = set.Add(counter(1), now)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if hints := set.hints.Places(counter(1), nil); len(hints) != 1 {
+		t.Errorf("%d hints", len(hints))
+	}
+	if err := set.Close(); err != nil {
+		t.Error(err)
+	}
+}

@@ -1,0 +1,24 @@
+# The long runs behind the promises. See docs/testing.md.
+
+CRASHES ?= 100000
+SEED ?= 1
+FUZZTIME ?= 10m
+# package:target
+FUZZ_TARGETS ?= fuzz:FuzzRecovery fuzz:FuzzAckedFile internal/wire:FuzzWire internal/settings:FuzzSettings \
+	internal/nhsp:FuzzRequest internal/collect:FuzzNodeAnswer
+
+.PHONY: crash teeth bitflips fuzz
+
+crash: ## Simulate 100,000 crashes (CRASHES, SEED), and one at every change of a short workload
+	$(GO) test -count=1 -timeout 0 -v ./fuzz -run 'TestRandomCrashes|TestCrashAtEvery' -crashes $(CRASHES) -seed $(SEED)
+
+teeth: ## Take out each safeguard in turn, and show that the simulation then fails
+	fuzz/teeth.sh
+
+bitflips: ## Flip a bit in every byte of every file of a small ring
+	$(GO) test -count=1 -timeout 0 -v ./fuzz -run TestOneFlippedBit -every-byte
+
+fuzz: zenoh ## Run each fuzz target for FUZZTIME (10m)
+	set -e; for target in $(FUZZ_TARGETS); do \
+		$(GO) test ./$${target%:*} -run '^$$' -fuzz "^$${target#*:}\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s; \
+	done
