@@ -5,6 +5,7 @@ package zen
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -25,6 +26,9 @@ type Options struct {
 	// Hub listens on DefaultEndpoint unless told where. Any other session listens nowhere
 	// unless told, and connects to DefaultEndpoint if it has no other way to meet anyone.
 	Hub bool
+	// Paced says that the caller keeps a slow link's backlog within a 1 MiB send queue.
+	// A put that waits for 3 s has then lost its link, and gives up.
+	Paced bool
 }
 
 // Settings are Options as they apply once the file and the defaults are merged in.
@@ -60,6 +64,12 @@ var defaults = map[string]any{
 	"transport/link/tx/queue/congestion_control/block/wait_before_close": 30_000_000,
 }
 
+// pacedDefaults replace some of the defaults under Options.Paced.
+var pacedDefaults = map[string]any{
+	"transport/link/tx/queue/size/data":                                  16,
+	"transport/link/tx/queue/congestion_control/block/wait_before_close": 3_000_000,
+}
+
 type config struct {
 	Settings
 	zenoh, pristine zenoh.Config
@@ -75,15 +85,15 @@ func newConfig(o Options) (*config, error) {
 	if err := c.chooseEndpoints(o); err != nil {
 		return nil, err
 	}
-	values := map[string]any{"mode": c.Mode, "listen/endpoints": c.Listen, "connect/endpoints": c.Connect}
-	for key, value := range defaults {
-		if !c.inFile(key) {
-			values[key] = value
-		}
+	values := maps.Clone(defaults)
+	if o.Paced {
+		maps.Copy(values, pacedDefaults)
 	}
-	if key := "transport/link/rx/max_message_size"; o.MaxMessageBytes > 0 && !c.inFile(key) {
-		values[key] = o.MaxMessageBytes
+	if o.MaxMessageBytes > 0 {
+		values["transport/link/rx/max_message_size"] = o.MaxMessageBytes
 	}
+	maps.DeleteFunc(values, func(key string, _ any) bool { return c.inFile(key) })
+	values["mode"], values["listen/endpoints"], values["connect/endpoints"] = c.Mode, c.Listen, c.Connect
 	if o.Scouting {
 		values["scouting/multicast/enabled"], values["scouting/gossip/enabled"] = true, true
 	}

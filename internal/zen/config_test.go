@@ -102,3 +102,13 @@ func TestMistakesAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestPacedShortensThePutDeadlineUnlessTheFileSetsIt(t *testing.T) {
+	const key = "transport/link/tx/queue/congestion_control/block/wait_before_close"
+	own := file(t, `{transport: {link: {tx: {queue: {congestion_control: {block: {wait_before_close: 9}}}}}}}`)
+	for want, o := range map[string]Options{"30000000": {}, "3000000": {Paced: true}, "9": {Paced: true, File: own}} {
+		if got := must(newConfig(o)).text(key); got != want {
+			t.Errorf("%+v gives %s, want %s", o, got, want)
+		}
+	}
+}

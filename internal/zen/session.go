@@ -48,12 +48,10 @@ type Session struct {
 	declared map[*Declaration]struct{} // nil once closing has begun
 }
 
-var initLog sync.Once
-
 // Open opens a session. A peer or router goes on trying its Connect endpoints in the
 // background, so success does not mean that anyone is there.
 func Open(o Options) (*Session, error) {
-	initLog.Do(func() { C.zc_try_init_log_from_env() }) // silent unless RUST_LOG is set
+	prepareZenoh()
 	c, err := newConfig(o)
 	if err != nil {
 		return nil, err

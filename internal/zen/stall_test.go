@@ -3,6 +3,9 @@ package zen
 import (
 	"io"
 	"net"
+	"os"
+	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -53,4 +56,20 @@ func TestAFrozenPeerIsLetGoOnBothSides(t *testing.T) {
 	}
 	next(t, gone) // Zenoh alone would hold each put for 30 s
 	next(t, gone)
+}
+
+func TestZenohHasSpareSendAndReceiveThreads(t *testing.T) {
+	pair(t)
+	threads := map[string]int{}
+	for deadline := time.Now().Add(patience); threads["tx"] < 4 || threads["rx"] < 4; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("the threads are %v", threads)
+		}
+		clear(threads)
+		for _, path := range must(filepath.Glob("/proc/self/task/*/comm")) {
+			name, _ := os.ReadFile(path)
+			pool, _, _ := strings.Cut(string(name), "-")
+			threads[pool]++
+		}
+	}
 }
