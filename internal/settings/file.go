@@ -16,9 +16,9 @@ import (
 
 const (
 	fileBytesMax = 64 << 10
-	// The parser's time and memory grow with the square of the nesting, and no
-	// setting is nested, so a file with a flood of these is refused unparsed.
-	bracesMax, dotsInLineMax = 256, 256
+	// The parser's time and memory grow with the square of the depth of a key. Each
+	// level takes a dot or a brace, so counting those bounds it before parsing.
+	dotsAndBracesMax = 512
 )
 
 // readFile applies the file called name, if there is one. source is what named it.
@@ -57,7 +57,7 @@ func readBounded(name string) (string, error) {
 func (l *loader) readTOML(name, text string) {
 	shown := Printable(name)
 	if tooNested(text) {
-		l.mistake(shown, "more than %d braces, or %d dots in a line; settings are not nested", bracesMax, dotsInLineMax)
+		l.mistake(shown, "more than %d dots and braces, those in comments included; settings are not nested", dotsAndBracesMax)
 		return
 	}
 	var document map[string]any
@@ -91,12 +91,7 @@ func (l *loader) readTOML(name, text string) {
 }
 
 func tooNested(text string) bool {
-	for line := range strings.Lines(text) {
-		if strings.Count(line, ".") > dotsInLineMax {
-			return true
-		}
-	}
-	return strings.Count(text, "{") > bracesMax
+	return strings.Count(text, ".")+strings.Count(text, "{") > dotsAndBracesMax
 }
 
 func (l *loader) syntaxMistake(file string, err error) {

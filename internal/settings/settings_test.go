@@ -175,12 +175,13 @@ func TestAmbiguousAndAbsurdValuesAreRefused(t *testing.T) {
 
 func TestBrokenFileNamesTheCause(t *testing.T) {
 	for text, want := range map[string]string{
-		"[storage]\n\ncapacity = 10GiB":      "line 3: not valid TOML",
-		"[storage]\non_full = reject":        "go in quotes",
-		"\xff\xfe[\x00s\x00":                 "UTF-16",
-		strings.Repeat("\n", fileBytesMax+1): "larger than 64KiB",
-		strings.Repeat("a.", 30000) + "a=1":  "not nested",
-		strings.Repeat("a={\n", 15000):       "not nested",
+		"[storage]\n\ncapacity = 10GiB":              "line 3: not valid TOML",
+		"[storage]\non_full = reject":                "go in quotes",
+		"\xff\xfe[\x00s\x00":                         "UTF-16",
+		strings.Repeat("\n", fileBytesMax+1):         "larger than 64KiB",
+		strings.Repeat("a.", 30000) + "a=1":          "not nested",
+		strings.Repeat("a={\n", 15000):               "not nested",
+		"a=" + strings.Repeat("{a.a.a.a.a=[\n", 200): "not nested",
 	} {
 		if _, mistakes := load(t, nil, "-c", file(t, text)); len(mistakes) != 1 || !strings.Contains(mistakes.Error(), want) {
 			t.Errorf("%.40q: got %q, want %q", text, mistakes, want)
