@@ -20,7 +20,7 @@ func report(run *rig.Run) string {
 	return run.Heading() +
 		table(run.Results, "Ingest, MB/s", slices.Concat(ingestColumns, []column{
 			{"senders-16", "8 KiB, 16 senders"}, {"senders-128", "8 KiB, 128 senders"},
-		}), "In flight, over all senders: 1024 at 1 KiB, 512 at 8 KiB, 64 at 64 KiB. No ring reaches `Warning`.") +
+		}), "In flight, over all senders: 1024 at 1 KiB, 512 at 8 KiB, 64 at 64 KiB. No ring reaches `Warning`. Over Zenoh every sender hears every ACK, so their cost grows with the number of senders.") +
 		table(run.Results, "Delivery, MB/s", []column{
 			{"consumer-8k", "Live consumer, 8 KiB"}, {"consumer-64k", "Live consumer, 64 KiB"},
 			{"replay-8k", "Cold replay, 8 KiB"}, {"replay-64k", "Cold replay, 64 KiB"},

@@ -19,10 +19,11 @@ import (
 
 // Results are the samples of one run: for each measure and subject, one from each round.
 type Results struct {
-	Command []string                        `json:"command"`
-	Began   time.Time                       `json:"began"`
-	Machine string                          `json:"machine"`
-	Samples map[string]map[string][]float64 `json:"samples"`
+	Command     []string                        `json:"command"`
+	Began       time.Time                       `json:"began"`
+	Machine     string                          `json:"machine"`
+	LoadAverage float64                         `json:"load_average"` // over the minute before the run
+	Samples     map[string]map[string][]float64 `json:"samples"`
 }
 
 // NewResults notes the command and the machine.
@@ -36,7 +37,7 @@ func NewResults() *Results {
 	machine := fmt.Sprintf("%d cores (%s), %.0f GiB of memory, Linux %s, %s",
 		runtime.NumCPU(), strings.TrimSpace(model+" "+runtime.GOARCH), float64(info.Totalram)*float64(info.Unit)/(1<<30),
 		unix.ByteSliceToString(name.Release[:]), runtime.Version())
-	return &Results{os.Args, time.Now().UTC(), machine, map[string]map[string][]float64{}}
+	return &Results{os.Args, time.Now().UTC(), machine, float64(info.Loads[0]) / (1 << unix.SI_LOAD_SHIFT), map[string]map[string][]float64{}}
 }
 
 // Add records a sample, and shows it as progress.

@@ -51,8 +51,9 @@ func (r *Run) measure(measure func(context.Context, *Run) error) (err error) {
 		return errors.New("--rounds and --duration must be above 0")
 	}
 	zen.TuneProcess()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) // `| head` must not end the run before it cleans up
 	if r.Scratch, err = Scratch(r.Dir); err != nil {
 		return err
 	}
@@ -61,7 +62,8 @@ func (r *Run) measure(measure func(context.Context, *Run) error) (err error) {
 
 // Heading says how the figures were taken.
 func (r *Run) Heading() string {
-	return fmt.Sprintf("%s. Median (and range) of %d interleaved rounds of %v. MB is 10⁶ bytes.\n\n", r.Machine, r.Rounds, r.Duration)
+	return fmt.Sprintf("%s, load average %.1f at the start.\nInterleaved rounds: %d, of %v each. Figures are medians (and ranges). MB is 10⁶ bytes.\n\n",
+		r.Machine, r.LoadAverage, r.Rounds, r.Duration)
 }
 
 // CheckNames says which of a flag's values is not among those known.

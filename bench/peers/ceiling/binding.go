@@ -41,16 +41,6 @@ func serveWithBinding(endpoint string) error {
 	}
 	defer subscriber.Drop()
 
-	intake, err := session.DeclareQueryable(keyExpr(wire.InKeys(hubID)), zenoh.Closure[zenoh.Query]{Call: func(query zenoh.Query) {
-		defer query.Drop()
-		acked.Add(1)
-		check(query.Reply(query.KeyExpr(), ok, nil))
-	}}, nil)
-	if err != nil {
-		return err
-	}
-	defer intake.Drop()
-
 	statusKey := keyExpr(wire.StatusKey(hubID))
 	queryable, err := session.DeclareQueryable(statusKey, zenoh.Closure[zenoh.Query]{Call: func(query zenoh.Query) {
 		defer query.Drop()

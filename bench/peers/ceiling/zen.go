@@ -25,21 +25,13 @@ func serveWithZen(endpoint string) error {
 	}); err != nil {
 		return err
 	}
-	if _, err := session.Serve(wire.InKeys(hubID), func(query zen.Query) {
-		acked.Add(1)
-		reply(query, query.Key, ok)
+	statusKey := wire.StatusKey(hubID)
+	if _, err := session.Serve(statusKey, func(query zen.Query) {
+		asker := query.Keep()
+		defer asker.Finish()
+		check(asker.Reply([]byte(statusKey), status(), nil))
 	}); err != nil {
 		return err
 	}
-	statusKey := wire.StatusKey(hubID)
-	if _, err := session.Serve(statusKey, func(query zen.Query) { reply(query, []byte(statusKey), status()) }); err != nil {
-		return err
-	}
 	select {}
-}
-
-func reply(query zen.Query, key, payload []byte) {
-	asker := query.Keep()
-	defer asker.Finish()
-	check(asker.Reply(key, payload, nil))
 }
