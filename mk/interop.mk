@@ -5,10 +5,10 @@ VENV := .deps/venv
 
 .PHONY: interop lint-python
 
-interop: build $(VENV)/installed ## test the Python examples against the built hub
+interop: bin/slimhub $(VENV)/installed ## Test the Python examples against the built hub
 	$(VENV)/bin/python -m pytest -q interop
 
-lint-python: $(VENV)/installed ## run ruff on all Python, and mypy on the examples
+lint-python: $(VENV)/installed ## Run ruff on all Python, and mypy on the examples
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check examples/python/*.py interop
 	$(VENV)/bin/mypy
