@@ -15,6 +15,10 @@ import (
 	"time"
 )
 
+// environment is taken before a client in this process can add its own Zenoh tuning. It leaves
+// out the hub's settings, which would change what is measured without showing in the report.
+var environment = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLIMHUB_") })
+
 // Process is a server that listens on a loopback port.
 type Process struct {
 	Addr string // host:port
@@ -38,8 +42,7 @@ func NewProcess(command func(addr string) []string) (*Process, error) {
 // Start runs the server, anew if it has been stopped, and waits until its port is open.
 func (p *Process) Start(ctx context.Context) error {
 	cmd := exec.Command(p.command[0], p.command[1:]...)
-	// The shell's settings would change what is measured without showing in the report.
-	cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLIMHUB_") })
+	cmd.Env = environment
 	cmd.Stdout, cmd.Stderr = &p.log, &p.log
 	// Ctrl-C reaches only the benchmark, which then cleans up in order. No server outlives it.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
