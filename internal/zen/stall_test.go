@@ -1,7 +1,6 @@
 package zen
 
 import (
-	"io"
 	"net"
 	"os"
 	"path/filepath"
@@ -20,7 +19,7 @@ func freezer(t *testing.T, address string) (endpoint string, frozen *atomic.Bool
 		defer func() { _ = from.Close() }()
 		for buffer := make([]byte, 4096); !frozen.Load(); {
 			n, err := from.Read(buffer)
-			if _, _ = to.Write(buffer[:n]); err == io.EOF {
+			if _, _ = to.Write(buffer[:n]); err != nil {
 				return
 			}
 		}
