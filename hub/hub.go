@@ -94,16 +94,19 @@ func (h *Hub) load(lost []segment.Loss) (err error) {
 		return err
 	}
 	h.board.setLosses(h.losses.list())
-	if h.acked, err = index.OpenAcked(h.disk, h.ring.ID(), h.options.AckSlots, h.ring.Secret(), h.log); err != nil {
-		return err
-	}
 	// An earlier policy may have filled more of the ring than this one will.
 	capacity := max(h.levels.fullAt(h.options.OnFull), usage.UsedSegments+1) * h.ring.RecordsPerSegment()
 	if h.pending, err = index.NewTable(capacity, h.ring.Groups(), h.ring.Secret()); err != nil {
 		return err
 	}
-	lostSince, err := h.ring.Load(h.pending.AddAll)
-	if err != nil {
+	var lostSince []segment.Loss
+	if err := h.options.Machine.Both(func() (err error) {
+		h.acked, err = index.OpenAcked(h.disk, h.ring.ID(), h.options.AckSlots, h.ring.Secret(), h.log)
+		return err
+	}, func() (err error) {
+		lostSince, err = h.ring.Load(h.pending.AddAll)
+		return err
+	}); err != nil {
 		return err
 	}
 	for _, loss := range append(lost, lostSince...) {

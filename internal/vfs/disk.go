@@ -16,7 +16,7 @@ import (
 
 // Real returns this machine, with dir as its folder.
 func Real(dir string) *Machine {
-	return &Machine{Disk: folder(dir), Clock: systemClock{start: time.Now()}, Entropy: rand.Reader}
+	return &Machine{Disk: folder(dir), Clock: systemClock{start: time.Now()}, Entropy: rand.Reader, Concurrent: true}
 }
 
 type systemClock struct{ start time.Time }

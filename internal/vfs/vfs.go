@@ -20,6 +20,19 @@ type Machine struct {
 	Disk    Disk
 	Clock   Clock
 	Entropy io.Reader
+	// Concurrent lets independent work overlap. A simulation leaves it off, so that a seed replays.
+	Concurrent bool
+}
+
+// Both runs two independent jobs, side by side if the machine allows.
+func (m *Machine) Both(first, second func() error) error {
+	if !m.Concurrent {
+		return errors.Join(first(), second())
+	}
+	done := make(chan error)
+	go func() { done <- first() }()
+	err := second()
+	return errors.Join(<-done, err)
 }
 
 // Mode says how a file or the folder is opened.
