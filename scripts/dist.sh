@@ -51,9 +51,10 @@ stage() {
 		;;
 	*) build -O2 "" "" ;;
 	esac
-	for manual in README.md docs examples/access; do
+	for manual in README.md docs examples/access examples/two-sites; do
 		[ ! -e $manual ] || cp -R --parents $manual "$tree"
 	done
+	sed -i 's,(\.\./packaging/,(../,g' "$tree"/docs/*.md # those files lie at the top here
 	go_licenses
 	chmod -R u+w,go=rX "$tree"
 }
