@@ -56,7 +56,7 @@ func (o Options) links() ([]*link, error) {
 			return nil, fmt.Errorf("hub %q: %w", hub, err)
 		}
 	}
-	whole := zen.Options{Connect: o.Connect, File: o.ZenohConfigFile}
+	whole := zen.Options{Connect: o.Connect, File: o.ZenohConfigFile, Paced: true} // see backlog.go
 	settings, err := zen.Check(whole)
 	if err != nil {
 		return nil, err
@@ -67,7 +67,9 @@ func (o Options) links() ([]*link, error) {
 	}
 	var links []*link
 	for _, endpoint := range distinct(settings.Connect) {
-		links = append(links, newLink(o, endpoint, zen.Options{Mode: "client", Connect: []string{endpoint}, File: o.ZenohConfigFile}))
+		one := whole
+		one.Mode, one.Connect = "client", []string{endpoint}
+		links = append(links, newLink(o, endpoint, one))
 	}
 	return links, nil
 }

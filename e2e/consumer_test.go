@@ -23,7 +23,7 @@ func TestAFrozenConsumerCostsNoACKAndThenGetsEverything(t *testing.T) {
 }
 
 func runFrozenConsumer(t *testing.T, freezeAtLeast time.Duration) {
-	const count = 300 // 19 MiB: more than the hub's window, and than the sockets' buffers
+	const count = 192 // 12 MiB: more than the hub's window, which is more than the sockets' buffers
 	hub, folder := hubtest.Start(t, "a"), t.TempDir()
 	consumer := hubtest.Spawn(t, exec.Command(hubtest.Program(t), "recv", "--connect", hub.Endpoint, folder))
 	hub.WaitFor("a consumer", func(s client.HubStatus) bool { return s.ConsumerMatched })

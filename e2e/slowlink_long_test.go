@@ -11,5 +11,10 @@ import (
 
 // The backlog is larger than either window, and takes several times --redeliver-after to cross.
 func TestOneMegabitLinkCarriesABacklogWithFewRepeats(t *testing.T) {
-	runSlowLink(t, 1_000_000, 300*time.Millisecond, 9)
+	for name, settings := range map[string]string{"small send buffers": smallSendBuffers, "large send buffers": ""} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			runSlowLink(t, 1_000_000, 300*time.Millisecond, 9, settings)
+		})
+	}
 }

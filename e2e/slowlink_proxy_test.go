@@ -30,13 +30,14 @@ func newSlowLink(t *testing.T, hub *hubtest.Hub, bitsPerSecond int, delay time.D
 	}
 	t.Cleanup(func() { _ = listener.Close() })
 	link := &slowLink{endpoint: "tcp/" + listener.Addr().String(), bitsPerSecond: bitsPerSecond, delay: delay}
+	address := strings.TrimPrefix(hub.Endpoint, "tcp/")
 	go func() {
 		for {
 			near, err := listener.Accept()
 			if err != nil {
 				return
 			}
-			far, err := net.Dial("tcp", strings.TrimPrefix(hub.Endpoint, "tcp/"))
+			far, err := net.Dial("tcp", address)
 			if err != nil {
 				_ = near.Close()
 				continue

@@ -10,18 +10,23 @@ import (
 	"slimhub/internal/hubtest"
 )
 
+// smallSendBuffers are as on a real slow link. On loopback Linux grows them to megabytes.
+const smallSendBuffers = "#so_sndbuf=65536"
+
 // The backlog takes longer to cross than the sender waits for an ACK.
 func TestASlowLinkDoesNotFillWithRepeats(t *testing.T) {
 	t.Parallel()
-	runSlowLink(t, 4_000_000, 30*time.Millisecond, 1)
+	runSlowLink(t, 4_000_000, 30*time.Millisecond, 1, smallSendBuffers)
 }
 
 // runSlowLink sends a backlog through the proxy, then drains it through the
 // proxy. Each group in it is one chunk of 1 MiB and 20 smaller ones.
-func runSlowLink(t *testing.T, bitsPerSecond int, delay time.Duration, groups int) {
-	hub := hubtest.Start(t, "a")
+func runSlowLink(t *testing.T, bitsPerSecond int, delay time.Duration, groups int, socketSettings string) {
+	hub := hubtest.New(t, "a")
 	link := newSlowLink(t, hub, bitsPerSecond, delay)
-	l := newLedger(t, 1, 32<<10, link.endpoint)
+	hub.Endpoint += socketSettings
+	hub.Start()
+	l := newLedger(t, 1, 32<<10, link.endpoint+socketSettings)
 	l.LargeEvery = 21
 	count, payloadBytes := groups*l.LargeEvery, 0
 	for n := range count {
