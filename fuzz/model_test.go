@@ -148,8 +148,8 @@ func (m *model) audit(h *hub.Hub, restarted bool) {
 		} else {
 			kept = append(kept, m.appeared(chunk))
 		}
-		// A crash can undo a loss or a confirmation after the id was stored anew.
-		if ids[chunk.ID] && !restarted && !m.everConfirmed[chunk.ID] && len(losses) == 0 {
+		// A crash can undo a confirmation after the id was stored anew.
+		if ids[chunk.ID] && !m.everConfirmed[chunk.ID] {
 			violate("promise 4: %x is stored twice", chunk.ID)
 		}
 		ids[chunk.ID], chunks, payloadBytes = true, chunks+1, payloadBytes+int64(len(chunk.Payload))

@@ -56,7 +56,7 @@ func (h *Hub) applyConfirmations(b *batch) error {
 }
 
 // confirm settles every pending copy of id, and returns the seq of one, or zero. There can be two:
-// a crash may undo the eviction of an id that was then stored anew.
+// with --ack-ttl 0, a crash may undo the confirmation of an id that was then stored anew.
 func (h *Hub) confirm(id ID) (seq uint64, err error) {
 	for {
 		e, ok, err := h.find(id)

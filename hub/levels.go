@@ -65,7 +65,9 @@ func (h *Hub) keepRoom() error {
 		l.warned = true
 		// A hub that is being drained takes nothing in, so it has no need to let anything go.
 		if h.options.OnFull == Evict && !h.options.Drain {
-			h.evict()
+			if err := h.evict(); err != nil {
+				return err
+			}
 		}
 	} else if h.options.OnFull == Evict {
 		l.warned = l.warned && h.clock.Elapsed()-l.lastEviction < warningAfterEviction
@@ -87,13 +89,15 @@ func (h *Hub) keepRoom() error {
 	return nil
 }
 
-func (h *Hub) evict() {
+// evict flushes at once: a crash must not bring back a chunk whose id has since been stored anew.
+func (h *Hub) evict() error {
 	var all segment.Loss
 	for h.ring.UsedSegments() > h.levels.low {
 		all.Extend(h.ring.DropOldest(math.MaxInt64))
 	}
 	h.levels.lastEviction = h.clock.Elapsed()
 	h.lose(evicted, all)
+	return h.flush()
 }
 
 // merge frees at least one segment, or finds that it cannot once damage is dealt with.
