@@ -358,7 +358,8 @@ func TestHundredsOfSegmentsNeedFewOpenFiles(t *testing.T) {
 	r.Must(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 64, Max: limit.Max}))
 	defer func() { r.Must(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
 	r.Options.CapacityBytes = 300 * hubrig.SegmentBytes
-	r.Open().Send(hubrig.MaxChunkBytes, numbers(1, 230)...)
+	r.Open().Send(hubrig.MaxChunkBytes, numbers(1, 115)...)
+	r.Send(hubrig.MaxChunkBytes, numbers(116, 230)...)
 	r.Stop()
 	r.Expect("pending", r.Open().Held(), numbers(1, 230)...)
 }

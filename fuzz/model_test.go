@@ -89,8 +89,9 @@ func (m *model) remembers(id hub.ID) bool {
 	return ok && m.now-c.at < m.options.AckTTL && m.confirms-c.nth < m.options.AckSlots
 }
 
-// answered checks one receipt. It returns the copy that must be gone, if the id was stored anew.
-func (m *model) answered(put hub.Chunk, r hub.Receipt) (superseded *stored) {
+// answered checks one receipt of a commit, which may have evicted. It returns the copy that must be
+// gone, if the id was stored anew.
+func (m *model) answered(put hub.Chunk, r hub.Receipt, evicted bool) (superseded *stored) {
 	pending := m.owedCopy(put.ID)
 	inBatch := slices.ContainsFunc(m.newlyACKed, func(c stored) bool { return c.ID == put.ID })
 	switch {
@@ -102,7 +103,7 @@ func (m *model) answered(put hub.Chunk, r hub.Receipt) (superseded *stored) {
 			violate("promise 4: %x was called a duplicate, but is neither pending nor confirmed", put.ID)
 		}
 		return nil
-	case inBatch || m.remembers(put.ID):
+	case (inBatch && !evicted) || m.remembers(put.ID):
 		violate("promise 4: %x was not called a duplicate: %+v", put.ID, r)
 	case r.Refusal == "":
 		m.newlyACKed = append(m.newlyACKed, stored{Chunk: put, putAt: m.now})
@@ -157,8 +158,8 @@ func (m *model) audit(h *hub.Hub, restarted bool) {
 	for _, c := range rest {
 		kept = append(kept, m.missing(c, losses, chunks > 0, restarted))
 	}
-	// A batch that is large for the ring can evict its own first chunks.
-	if n := len(losses); n > 0 && losses[n-1].Reason == "evicted" && losses[n-1].LastSeq >= seqBefore+uint64(len(m.newlyACKed)) {
+	// A chunk can be lost before it is ever seen: evicted by its own batch, or expired by a restart.
+	if slices.ContainsFunc(losses, func(l hub.Loss) bool { return l.LastSeq >= seqBefore+uint64(len(m.newlyACKed)) }) {
 		m.newlyACKed = nil
 	}
 	if len(m.newlyACKed) > 0 {

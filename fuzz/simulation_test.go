@@ -144,26 +144,41 @@ func (s *simulation) commit() error {
 	confirmed := s.confirm(ids)
 
 	var answers hubrig.Receipts
-	puts := make([]hub.Chunk, s.random.IntN(12))
-	for i := range puts {
-		puts[i] = s.nextPut()
-		s.hub.Put(puts[i].ID, puts[i].Payload, &answers)
+	var puts []hub.Chunk
+	stage := func(count int) {
+		for range count {
+			put := s.nextPut()
+			puts = append(puts, put)
+			s.hub.Put(put.ID, put.Payload, &answers)
+		}
 	}
-	if len(answers) > 0 {
+	if stage(s.random.IntN(12)); len(answers) > 0 {
 		violate("promise 1: a put was answered before its commit: %+v", answers[0])
 	}
+	// More may come during the syncs, which must not answer for it.
+	latecomers := pick(s.random, 0, 0, 1, 3)
+	s.disk.BeforeSync = func(name string) {
+		if _, isSegment := ondisk.SegmentNumber(name); isSegment && latecomers > 0 {
+			latecomers--
+			stage(1 + s.random.IntN(4))
+		}
+	}
+	evictedBefore := s.hub.Status().Evicted
 	err := s.hub.Commit()
+	if s.disk.BeforeSync = nil; len(answers) < len(puts) {
+		err = s.hub.Commit()
+	}
 	if len(answers) != len(puts) {
 		violate("%d puts got %d answers", len(puts), len(answers))
 	}
 	var superseded []*stored
 	for i, r := range answers {
-		if old := s.answered(puts[i], r); old != nil {
+		if old := s.answered(puts[i], r, s.hub.Status().Evicted > evictedBefore); old != nil {
 			superseded = append(superseded, old)
 		}
 	}
-	if err == nil || len(s.newlyACKed) > 0 {
-		s.check(err)
+	if err == nil {
+		s.check()
 	}
 	if err == nil && slices.ContainsFunc(superseded, func(c *stored) bool { return c.fate == owed }) {
 		violate("promise 4: a pending id was not called a duplicate")
@@ -177,15 +192,15 @@ func (s *simulation) commit() error {
 	return err
 }
 
-// check audits the hub and its counts. A stopped hub cannot mend, so it is spared read faults.
-func (s *simulation) check(stopped error) {
+// check audits the hub and its counts.
+func (s *simulation) check() {
 	s.disk.FailRead(0)
 	s.audit(s.hub, false)
 	t := s.hub.Status()
 	if s.pendingAtStart+int64(t.Stored) != t.PendingChunks+int64(t.Confirmed+t.Evicted+t.Expired+t.Corrupt) {
 		violate("the counts do not add up from %d: %+v", s.pendingAtStart, t)
 	}
-	if stopped == nil && s.random.IntN(20) == 0 {
+	if s.random.IntN(20) == 0 {
 		s.disk.FailRead(1 + s.random.IntN(8))
 	}
 }
@@ -243,7 +258,7 @@ func (s *simulation) tick() error {
 	if err := s.hub.Tick(); err != nil {
 		return err
 	}
-	s.check(nil)
+	s.check()
 	s.flushed()
 	if age := s.hub.Status().OldestPendingAge; s.options.TTL > 0 && age >= s.options.TTL {
 		violate("a chunk of age %v has not expired", age)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
@@ -59,6 +60,36 @@ func TestNoACKOrDeliveryLeavesBeforeTheSyncReturns(t *testing.T) {
 		}
 	}
 	r.Expect("pushed, with the first payload", r.Pushed(), 1)
+}
+
+func TestWhatIsWrittenDuringASyncWaitsForTheNext(t *testing.T) {
+	r, got := simulated(t), make(answers, 3)
+	r.Options.Machine.Concurrent = true
+	r.Open()
+	entered, release, done := make(chan struct{}), make(chan struct{}), make(chan error)
+	r.Disk.BeforeSync = func(string) { entered <- struct{}{}; <-release }
+	r.Put(hubrig.ID(1), hubrig.Payload(1, 3000), got)
+	go func() { done <- r.Commit() }()
+	<-entered
+	changes := r.Disk.Changes()
+	r.Put(hubrig.ID(2), hubrig.Payload(2, 1500), got)
+	r.Put(hubrig.ID(2), hubrig.Payload(2, 1500), got)
+	for r.Disk.Changes() == changes { // looking up the duplicate writes chunk 2 out
+		runtime.Gosched()
+	}
+	if len(got) > 0 {
+		t.Error("an answer left during the first sync")
+	}
+	release <- struct{}{}
+	<-entered
+	if first := <-got; first.ID != hubrig.ID(1) || len(got) > 0 || !slices.Equal(r.Held(), []int{1}) {
+		t.Errorf("the first sync answered %+v and %d more, and shows %v", first, len(got), r.Held())
+	}
+	r.Disk.BeforeSync = nil
+	close(release)
+	if r.Must(<-done); len(got) != 2 {
+		t.Errorf("the second sync answered %d", len(got))
+	}
 }
 
 func TestFullStagingHoldsTheCallerAndThenSaysBusy(t *testing.T) {

@@ -31,6 +31,7 @@ func (h *Hub) Confirm(ids []ID, durable func(Confirmation, error)) {
 	}
 }
 
+// applyConfirmations notes each result in the batch.
 func (h *Hub) applyConfirmations(b *batch) error {
 	if len(b.confirms) == 0 {
 		return nil
@@ -60,6 +61,7 @@ func (h *Hub) applyConfirmations(b *batch) error {
 func (h *Hub) confirm(id ID) (seq uint64, err error) {
 	for {
 		e, ok, err := h.find(id)
+		ok = ok && h.ring.Synced(e) // nobody can have been given it yet
 		if err != nil || (!ok && seq == 0) {
 			return 0, err
 		} else if !ok {
@@ -77,15 +79,14 @@ func (h *Hub) settle(e segment.Entry) {
 }
 
 // answerConfirmations flushes only if somebody waits for it, and after the ACKs have left.
-func (h *Hub) answerConfirmations(b *batch) error {
-	if !slices.ContainsFunc(b.confirms, func(c stagedConfirm) bool { return c.durable != nil }) {
+func (h *Hub) answerConfirmations() error {
+	if len(h.waiting) == 0 {
 		return h.failure
 	}
 	err := h.step(h.flush)
-	for _, c := range b.confirms {
-		if c.durable != nil {
-			c.durable(c.result, err)
-		}
+	for _, c := range h.waiting {
+		c.durable(c.result, err)
 	}
+	h.waiting = slices.Delete(h.waiting, 0, len(h.waiting))
 	return err
 }

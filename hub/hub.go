@@ -41,6 +41,10 @@ type Hub struct {
 	reader  *segment.Reader
 	scratch []byte
 	places  []uint32
+	// written waits for a sync to begin, and syncing for one to end. Both are empty between steps.
+	written, syncing group
+	// waiting holds the confirmations whose senders want to hear when they are durable.
+	waiting []stagedConfirm
 	// nowMs is the running time at the start of the step.
 	nowMs  int64
 	levels levels
@@ -87,7 +91,7 @@ func Open(o Options) (*Hub, error) {
 func (h *Hub) load(lost []segment.Loss) (err error) {
 	usage := h.ring.Usage()
 	h.levels = newLevels(h.options, usage.Segments)
-	if h.staging, err = newStaging(h.options.MaxChunkBytes); err != nil {
+	if h.staging, err = newStaging(h.options.MaxChunkBytes, usage.SegmentBytes); err != nil {
 		return err
 	}
 	if h.losses, err = openLossLog(h.disk, h.ring.ID(), h.log); err != nil {
@@ -99,14 +103,12 @@ func (h *Hub) load(lost []segment.Loss) (err error) {
 	if h.pending, err = index.NewTable(capacity, h.ring.Groups(), h.ring.Secret()); err != nil {
 		return err
 	}
-	var lostSince []segment.Loss
-	if err := h.options.Machine.Both(func() (err error) {
+	loadingAcked := h.options.Machine.Start(func() (err error) {
 		h.acked, err = index.OpenAcked(h.disk, h.ring.ID(), h.options.AckSlots, h.ring.Secret(), h.log)
 		return err
-	}, func() (err error) {
-		lostSince, err = h.ring.Load(h.pending.AddAll)
-		return err
-	}); err != nil {
+	})
+	lostSince, err := h.ring.Load(h.pending.AddAll)
+	if err = errors.Join(err, loadingAcked.Wait()); err != nil {
 		return err
 	}
 	for _, loss := range append(lost, lostSince...) {

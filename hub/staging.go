@@ -8,12 +8,14 @@ import (
 	"time"
 
 	"slimhub/internal/vfs"
+	"slimhub/segment"
 )
 
 const (
 	// stagingBytes is each batch's room for payloads, unless the largest chunk needs more.
-	stagingBytes  = 2 << 20
+	stagingBytes  = 1 << 20
 	stagingChunks = 4096
+	pileBytesMax  = 256 << 10
 	// confirmIDsMax is the most ids that one Confirm takes.
 	confirmIDsMax    = 65536
 	stagingConfirms  = 4096
@@ -23,6 +25,7 @@ const (
 type stagedChunk struct {
 	receipt     Receipt
 	to          Answerer
+	checksum    uint64
 	offset, end int32
 }
 
@@ -43,6 +46,9 @@ type batch struct {
 type staging struct {
 	// filled has a token whenever the committer has work.
 	filled chan struct{}
+	// piled gets one as the payloads reach pileBytes: enough to be worth writing during a sync.
+	piled     chan struct{}
+	pileBytes int
 
 	mu      sync.Mutex
 	swapped sync.Cond
@@ -56,8 +62,9 @@ type staging struct {
 	closedFor Refusal
 }
 
-func newStaging(maxChunkBytes int64) (*staging, error) {
-	s := &staging{filled: make(chan struct{}, 1), filling: &batch{}, spare: &batch{}}
+func newStaging(maxChunkBytes, segmentBytes int64) (*staging, error) {
+	s := &staging{filled: make(chan struct{}, 1), piled: make(chan struct{}, 1), filling: &batch{}, spare: &batch{}}
+	s.pileBytes = int(min(pileBytesMax, segmentBytes/8))
 	s.swapped.L = &s.mu
 	s.jamTimer = time.AfterFunc(time.Hour, s.jam)
 	s.jamTimer.Stop()
@@ -93,6 +100,7 @@ func (s *staging) jam() {
 }
 
 func (s *staging) addChunk(id ID, payload []byte, to Answerer) Refusal {
+	checksum := segment.Checksum(payload) // here, to spare the committer
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	refusal := s.closedFor
@@ -104,11 +112,31 @@ func (s *staging) addChunk(id ID, payload []byte, to Answerer) Refusal {
 	}
 	b, offset := s.filling, s.filling.used
 	b.used += copy(b.payloads[offset:], payload)
-	b.chunks = append(b.chunks, stagedChunk{receipt: Receipt{ID: id}, to: to, offset: int32(offset), end: int32(b.used)})
+	b.chunks = append(b.chunks, stagedChunk{receipt: Receipt{ID: id}, to: to, checksum: checksum, offset: int32(offset), end: int32(b.used)})
 	if len(b.chunks) == 1 {
 		signal(s.filled)
 	}
+	if offset < s.pileBytes && b.used >= s.pileBytes {
+		signal(s.piled)
+	}
 	return ""
+}
+
+// awaitPile reports whether a pile is staged, waiting for one until done is closed.
+func (s *staging) awaitPile(done <-chan struct{}) bool {
+	for {
+		s.mu.Lock()
+		piled := s.filling.used >= s.pileBytes
+		s.mu.Unlock()
+		if piled {
+			return true
+		}
+		select {
+		case <-s.piled:
+		case <-done:
+			return false
+		}
+	}
 }
 
 func (s *staging) addConfirm(ids []ID, durable func(Confirmation, error)) Refusal {

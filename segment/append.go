@@ -4,6 +4,7 @@ package segment
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -11,14 +12,20 @@ import (
 	"slimhub/internal/vfs"
 )
 
+// cachedBytes of sealed segments, at least, stay in the page cache: four default delivery windows.
+const cachedBytes = 32 << 20
+
 var errNoSpare = errors.New("segment: no free segment has durable marks; Flush first, and keep one free")
 
 // Fits reports whether the open segment has room for a payload. If not, Roll makes it.
 func (r *Ring) Fits(payloadBytes int) bool { return r.tail.fits(payloadBytes) }
 
+// Checksum is what Append wants to know of a payload. Any goroutine can work it out beforehand.
+func Checksum(payload []byte) uint64 { return xxhash.Sum64(payload) }
+
 // Append adds a chunk that Fits, and returns its stamp and group. It is durable, and readers see
 // it, after Sync. It allocates nothing.
-func (r *Ring) Append(id ID, payload []byte) (Stamp, uint32, error) {
+func (r *Ring) Append(id ID, payload []byte, checksum uint64) (Stamp, uint32, error) {
 	if r.nextSeq >= r.state.SeqCeiling {
 		if err := r.reserveSeqs(); err != nil {
 			return Stamp{}, 0, err
@@ -28,14 +35,14 @@ func (r *Ring) Append(id ID, payload []byte) (Stamp, uint32, error) {
 	r.nextSeq++
 	group := r.groupOf(r.open, int(r.tail.Records))
 	r.account(r.open, 1, int64(len(payload)))
-	err := r.tail.add(recordHeader{id: id, Stamp: r.last, length: len(payload), payloadSum: xxhash.Sum64(payload)}, payload)
+	err := r.tail.add(recordHeader{id: id, Stamp: r.last, length: len(payload), payloadSum: checksum}, payload)
 	return r.last, group, err
 }
 
 // Sync makes every appended chunk durable. It does nothing if they all are.
 func (r *Ring) Sync() error {
-	if r.tail.Records == r.open.Records {
-		return nil
+	if err := r.EndSync(); err != nil || r.tail.Records == r.open.Records {
+		return err
 	}
 	if err := r.tail.flush(); err != nil {
 		return err
@@ -43,14 +50,43 @@ func (r *Ring) Sync() error {
 	if err := r.tail.file.Sync(); err != nil {
 		return err
 	}
-	r.publishTail()
+	r.publish(r.tail.summary)
 	return nil
 }
 
-func (r *Ring) publishTail() {
+// BeginSync starts to make durable what has been appended so far, and lets appending go on. The
+// channel is closed when EndSync would not wait. Only one sync of the open segment runs at a time:
+// Linux reports a failed write to just one of them.
+func (r *Ring) BeginSync() (done <-chan struct{}, err error) {
+	if err := r.EndSync(); err != nil {
+		return nil, err
+	}
+	if err := r.tail.flush(); err != nil {
+		return nil, err
+	}
+	r.syncing, r.syncingTo = r.machine.Start(r.tail.file.Sync), r.tail.summary
+	return r.syncing.Done, nil
+}
+
+// EndSync waits for the sync that BeginSync started, if nothing else has yet.
+func (r *Ring) EndSync() error {
+	job := r.syncing
+	if r.syncing = nil; job == nil {
+		return nil
+	}
+	if err := job.Wait(); err != nil {
+		return err
+	}
+	r.publish(r.syncingTo)
+	return nil
+}
+
+// publish shows readers the open segment as far as it is synced.
+func (r *Ring) publish(synced summary) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.open.summary, r.open.dirty = r.tail.summary, true
+	r.open.summary, r.open.dirty = synced, true
+	r.usage.LastSeq = synced.LastSeq
 }
 
 // spare returns the next free segment in ring order, or nil.
@@ -80,6 +116,9 @@ func (r *Ring) Roll() error {
 	if next == nil || next.dirty {
 		return errNoSpare
 	}
+	if err := r.EndSync(); err != nil {
+		return err
+	}
 	if err := r.tail.finish(); err != nil {
 		return err
 	}
@@ -88,8 +127,22 @@ func (r *Ring) Roll() error {
 	if err := r.writeHeader(r.tail.file, r.open, r.tail.summary, true); err != nil {
 		return err
 	}
-	r.publishTail()
+	r.publish(r.tail.summary)
+	r.limitCache()
 	return r.openAnew(next)
+}
+
+// limitCache gives back the pages of segments that a live consumer has passed. A backlog is read
+// once, much later, and would meanwhile push other programs out of the cache.
+func (r *Ring) limitCache() {
+	if r.cached = append(r.cached, r.open); int64(len(r.cached)-1)*r.segmentBytes < cachedBytes {
+		return
+	}
+	_ = vfs.With(r.disk, ondisk.SegmentFile(r.cached[0].number), vfs.ReadOnly, func(file vfs.File) error {
+		file.Uncache() // only a hint
+		return nil
+	})
+	r.cached = slices.Delete(r.cached, 0, 1)
 }
 
 // openAnew starts a new life of a free segment. Its header is synced before any record is written,

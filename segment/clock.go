@@ -20,9 +20,6 @@ func (r *Ring) ReadClocks() (runningMs int64) {
 	return r.last.RunningMs
 }
 
-// ArrivalNs is the time that an append would now be stamped with.
-func (r *Ring) ArrivalNs() int64 { return r.arrivalFloor }
-
 // CloseMillisecond makes every later chunk arrive in a later millisecond than all chunks so far.
 func (r *Ring) CloseMillisecond() {
 	r.arrivalFloor = max(r.arrivalFloor, (r.last.ArrivalNs/nsPerMs+1)*nsPerMs)

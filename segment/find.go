@@ -19,7 +19,7 @@ func (r *Ring) viewOf(s *segment) view {
 }
 
 // Find compares whole ids, and returns the group's pending chunk that has this one.
-// A chunk that is not Synced cannot be read or settled yet.
+// The writer can read a chunk that is not Synced, but must not settle it.
 func (r *Ring) Find(group uint32, id ID) (Entry, bool, error) {
 	v := r.viewOf(r.segments[int(group)/r.groupsPerSegment()])
 	from := int(group) % r.groupsPerSegment() * r.groupRecords
@@ -38,6 +38,9 @@ func (r *Ring) Find(group uint32, id ID) (Entry, bool, error) {
 	for ordinal := first; ordinal < to; ordinal++ {
 		if ID(entryAt(entries, ordinal-from)) == id && !v.segment.settled.has(ordinal) {
 			e, err := r.finder.entry(v, ordinal)
+			if err == nil && !r.Synced(e) {
+				err = r.tail.flush()
+			}
 			return e, err == nil, err
 		}
 	}

@@ -5,8 +5,6 @@ package segment
 import (
 	"errors"
 	"slices"
-
-	"github.com/cespare/xxhash/v2"
 )
 
 // roomNeeded bounds what a segment's pending records take elsewhere.
@@ -85,7 +83,7 @@ func (r *Ring) writeMerged(w *writer, run []*segment, into *segment) error {
 			if err != nil {
 				return err
 			}
-			if err := w.add(recordHeader{id: e.ID, Stamp: stamp, length: e.Size, payloadSum: xxhash.Sum64(payload)}, payload); err != nil {
+			if err := w.add(recordHeader{id: e.ID, Stamp: stamp, length: e.Size, payloadSum: Checksum(payload)}, payload); err != nil {
 				return err
 			}
 		}

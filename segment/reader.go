@@ -10,8 +10,6 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/cespare/xxhash/v2"
-
 	"slimhub/internal/ondisk"
 	"slimhub/internal/vfs"
 )
@@ -272,7 +270,7 @@ func (rd *Reader) Read(e Entry, payload []byte) (Stamp, error) {
 	if err == nil {
 		err = rd.readMapped(e, payload, e.offset+recordHeaderBytes)
 	}
-	if err == nil && xxhash.Sum64(payload) != h.payloadSum {
+	if err == nil && Checksum(payload) != h.payloadSum {
 		err = rd.ring.unreadable(e.place)
 	}
 	return h.Stamp, err

@@ -28,7 +28,7 @@ func Open(o Options) (*Ring, []Loss, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	r := &Ring{disk: o.Machine.Disk, clock: o.Machine.Clock, log: o.Log, lock: lock}
+	r := &Ring{machine: o.Machine, disk: o.Machine.Disk, clock: o.Machine.Clock, log: o.Log, lock: lock}
 	losses, err := r.recover(o)
 	if err != nil {
 		return nil, nil, errors.Join(err, r.Abandon())
@@ -205,6 +205,7 @@ func (r *Ring) resumeCounters(sv *survey) error {
 		}
 	}
 	sort.Slice(r.order, func(i, j int) bool { return r.order[i].FirstSeq < r.order[j].FirstSeq })
+	r.usage.LastSeq = r.last.Seq
 	r.startClocks()
 	r.state.Starts++
 	r.state.Segments, r.state.Clean = uint32(len(r.segments)), false

@@ -17,11 +17,12 @@ import (
 // Ring is an open data folder.
 type Ring struct {
 	geometry
-	disk  vfs.Disk
-	clock vfs.Clock
-	log   *slog.Logger
-	id    ID
-	lock  io.Closer
+	machine *vfs.Machine
+	disk    vfs.Disk
+	clock   vfs.Clock
+	log     *slog.Logger
+	id      ID
+	lock    io.Closer
 	// groupRecords neighbouring records form a group: the coarse place that the index keeps.
 	groupRecords int
 
@@ -36,6 +37,11 @@ type Ring struct {
 
 	tail   *writer // appends to open
 	finder *Reader
+	// syncing is the sync that BeginSync started, if any, and syncingTo what it covers.
+	syncing   *vfs.Job
+	syncingTo summary
+	// cached lists the segments that were sealed last, whose pages are left in the cache.
+	cached []*segment
 	usage  Usage
 
 	// mu guards what readers see: the fields below, and each segment's summary and settled.
@@ -71,16 +77,12 @@ type Usage struct {
 	Segments, UsedSegments      int
 	SegmentBytes                int64
 	PendingChunks, PendingBytes int64
-	// LastSeq is the seq of the newest chunk ever stored.
+	// LastSeq is the seq of the newest chunk ever synced.
 	LastSeq uint64
 }
 
-// Usage counts appended chunks whether or not they are synced yet.
-func (r *Ring) Usage() Usage {
-	usage := r.usage
-	usage.LastSeq = r.last.Seq
-	return usage
-}
+// Usage counts appended chunks as pending whether or not they are synced yet.
+func (r *Ring) Usage() Usage { return r.usage }
 
 // UsedSegments is Usage().UsedSegments, cheap enough to ask after each append.
 func (r *Ring) UsedSegments() int { return r.usage.UsedSegments }
@@ -138,6 +140,9 @@ func (r *Ring) retire(s *segment) {
 // Abandon closes the files and writes nothing, as a crash would.
 func (r *Ring) Abandon() error {
 	var errs []error
+	if r.syncing != nil {
+		<-r.syncing.Done
+	}
 	if r.tail != nil {
 		errs = append(errs, r.tail.close())
 	}

@@ -74,9 +74,11 @@ func (w *writer) put(p []byte) error {
 		n := copy(w.buffer[len(w.buffer):cap(w.buffer)], p)
 		w.buffer, p, w.unwritten = w.buffer[:len(w.buffer)+n], p[n:], true
 		if len(w.buffer) == cap(w.buffer) {
+			start := w.bufferStart
 			if err := w.flush(); err != nil {
 				return err
 			}
+			w.file.WriteBack(start, w.bufferStart-start)
 		}
 	}
 	return nil

@@ -47,6 +47,7 @@ func serve(ctx context.Context, flags *settings.Flags) error {
 	if err != nil {
 		return err
 	}
+	tuneRuntime()
 	signal.Ignore(syscall.SIGPIPE) // a hub outlives the reader of its log
 	log := s.Logger(os.Stderr)
 	s.Hub.Log = log

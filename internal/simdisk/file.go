@@ -158,5 +158,7 @@ func (f *file) Size() (int64, error) {
 	return int64(len(f.cache)), nil
 }
 
-func (f *file) Prefetch(int64, int64) {}
-func (f *file) Close() error          { return nil }
+func (f *file) Prefetch(int64, int64)  {}
+func (f *file) WriteBack(int64, int64) {}
+func (f *file) Uncache()               {}
+func (f *file) Close() error           { return nil }

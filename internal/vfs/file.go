@@ -71,6 +71,13 @@ func (f *file) Prefetch(offset, length int64) {
 	_ = unix.Fadvise(f.fd, offset, length, unix.FADV_WILLNEED) // only a hint
 }
 
+// WriteBack does not wait, so it consumes no write error: Sync still reports those.
+func (f *file) WriteBack(offset, length int64) {
+	_ = unix.SyncFileRange(f.fd, offset, length, unix.SYNC_FILE_RANGE_WRITE)
+}
+
+func (f *file) Uncache() { _ = unix.Fadvise(f.fd, 0, 0, unix.FADV_DONTNEED) }
+
 func (f *file) Allocate(sizeBytes int64) error {
 	err := uninterrupted(func() error { return unix.Fallocate(f.fd, 0, 0, sizeBytes) })
 	if errors.Is(err, unix.EOPNOTSUPP) {

@@ -24,15 +24,32 @@ type Machine struct {
 	Concurrent bool
 }
 
-// Both runs two independent jobs, side by side if the machine allows.
-func (m *Machine) Both(first, second func() error) error {
-	if !m.Concurrent {
-		return errors.Join(first(), second())
+// Job is work that was started with [Machine.Start].
+type Job struct {
+	// Done is closed when the work has ended.
+	Done chan struct{}
+	err  error
+}
+
+// Start runs work beside the caller if the machine allows, and otherwise before it returns.
+func (m *Machine) Start(work func() error) *Job {
+	job := &Job{Done: make(chan struct{})}
+	run := func() {
+		defer close(job.Done)
+		job.err = work()
 	}
-	done := make(chan error)
-	go func() { done <- first() }()
-	err := second()
-	return errors.Join(<-done, err)
+	if m.Concurrent {
+		go run()
+	} else {
+		run()
+	}
+	return job
+}
+
+// Wait returns the work's error.
+func (j *Job) Wait() error {
+	<-j.Done
+	return j.err
 }
 
 // Mode says how a file or the folder is opened.
@@ -68,6 +85,10 @@ type File interface {
 	ReadMapped(p []byte, offset int64) error
 	// Prefetch hints that a range is about to be read.
 	Prefetch(offset, length int64)
+	// WriteBack hints that a range will soon be synced, so that the disk can begin on it.
+	WriteBack(offset, length int64)
+	// Uncache hints that the file, which is synced, will not be read soon.
+	Uncache()
 	// Allocate reserves disk blocks so that the file is at least this long.
 	Allocate(sizeBytes int64) error
 	Size() (int64, error)
