@@ -16,7 +16,7 @@ import (
 // A writer takes this much at a time. More would save no locking to speak of,
 // and would commit more chunks to a link that may be about to stall.
 const (
-	writeChunks = 64
+	writeChunks = 256
 	writeBytes  = 256 << 10
 )
 

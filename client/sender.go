@@ -223,7 +223,7 @@ func (s *Sender) settle(chunk *slot, err error) {
 
 	// Waking a goroutine costs more than an ACK does, so let some room build up.
 	// If the rest of the window is stuck, the next tick wakes it.
-	if s.freed++; s.freed >= min(s.window.chunks/8, 32) {
+	if s.freed++; s.freed >= min(s.window.chunks/8, 128) {
 		s.offerRoom()
 	}
 }

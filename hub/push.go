@@ -115,7 +115,7 @@ const (
 func (w *window) beginTurn() (turn, bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if !w.matched {
+	if !w.matched.Load() {
 		return turn{}, false
 	}
 	now := w.clock.Elapsed()

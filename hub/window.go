@@ -7,6 +7,7 @@ package hub
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"slimhub/internal/vfs"
@@ -42,8 +43,10 @@ type window struct {
 	timeout time.Duration
 	wake    chan struct{}
 
-	mu      sync.Mutex
-	matched bool
+	// matched is changed under mu.
+	matched atomic.Bool
+
+	mu sync.Mutex
 	// restarts voids what the pusher decided before delivery started over.
 	restarts   uint64
 	freshAfter uint64 // the seq of the last chunk that was sent for the first time
@@ -61,12 +64,16 @@ func newWindow(o Options, clock vfs.Clock) *window {
 	return w
 }
 
-func (w *window) wakePusher() { signal(w.wake) }
+func (w *window) wakePusher() {
+	if w.matched.Load() {
+		signal(w.wake)
+	}
+}
 
 func (w *window) state() (matched bool, chunks int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return w.matched, w.all.chunks
+	return w.matched.Load(), w.all.chunks
 }
 
 // SetConsumer says whether anybody is listening. When somebody is, after nobody was, delivery starts
@@ -75,8 +82,7 @@ func (h *Hub) SetConsumer(matched bool) {
 	w := h.window
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if matched != w.matched {
-		w.matched = matched
+	if w.matched.Swap(matched) != matched {
 		w.restart()
 	}
 }

@@ -71,9 +71,11 @@ func (s *summary) note(h recordHeader, offset int64) {
 
 func (w *writer) put(p []byte) error {
 	for len(p) > 0 {
-		n := copy(w.buffer[len(w.buffer):cap(w.buffer)], p)
+		// Writes that end on multiples of the buffer's size let the kernel use its largest pages.
+		room := cap(w.buffer) - int(w.bufferStart%int64(cap(w.buffer)))
+		n := copy(w.buffer[len(w.buffer):room], p)
 		w.buffer, p, w.unwritten = w.buffer[:len(w.buffer)+n], p[n:], true
-		if len(w.buffer) == cap(w.buffer) {
+		if len(w.buffer) == room {
 			start := w.bufferStart
 			if err := w.flush(); err != nil {
 				return err
