@@ -26,8 +26,12 @@ build: zenoh ## Build the programs into bin/
 bin/slimhub: zenoh
 	$(GO_BUILD) -o $@ ./cmd/slimhub
 
+# These have one goroutine, so the race detector would only make them ten times slower.
+SIMULATIONS := TestRandomCrashes|TestCrashAtEvery|TestOneFlippedBit
+
 test: bin/slimhub ## Run the tests with the race detector (PKGS=./hub TESTFLAGS=-v)
-	SLIMHUB_TEST_BIN="$(CURDIR)/bin/slimhub" $(GO) test -race -count=1 $(TESTFLAGS) $(PKGS)
+	SLIMHUB_TEST_BIN="$(CURDIR)/bin/slimhub" $(GO) test -race -count=1 -skip '$(SIMULATIONS)' $(TESTFLAGS) $(PKGS)
+	$(if $(filter ./... ./fuzz,$(PKGS)),$(GO) test -count=1 -run '$(SIMULATIONS)' $(TESTFLAGS) ./fuzz)
 
 run: bin/slimhub ## Start a hub with a 64 MiB ring in .run/ (ARGS adds flags)
 	bin/slimhub serve --data-dir .run/data --capacity 64MiB --ack-slots 65536 $(ARGS)
