@@ -40,6 +40,15 @@ func TestEvictDropsTheOldestDownToTheLowMark(t *testing.T) {
 	}
 }
 
+func TestBytesUntilTheHighMarkFallWithEachChunk(t *testing.T) {
+	r := simulated(t).Open()
+	r.Send(wholeSegment, numbers(1, 24)...)
+	r.Send(1000, 25)
+	if got, want := r.Status().BytesUntilHighMark, int64(wholeSegment-1000); got != want {
+		t.Errorf("%d bytes in the last segment under the mark, want %d", got, want)
+	}
+}
+
 func TestRejectWarnsAtTheHighMarkUntilBackAtTheLowOne(t *testing.T) {
 	r := simulated(t)
 	r.Options.OnFull = hub.Reject

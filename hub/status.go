@@ -85,7 +85,7 @@ func (h *Hub) publish() {
 		SuggestedInterval: suggestedInterval(l.level, usagePct(u)-o.LowMarkPct),
 		UsagePct:          usagePct(u), FileSystemUsedPct: l.diskUsedPct, CapacityBytes: int64(u.Segments) * u.SegmentBytes,
 		// The mark is reached as its segment is begun.
-		BytesUntilHighMark: int64(max(l.high-1-u.UsedSegments, 0)) * u.SegmentBytes,
+		BytesUntilHighMark: max(int64(l.high-1-u.UsedSegments)*u.SegmentBytes+u.SlackBytes, 0),
 		PendingChunks:      u.PendingChunks, PendingBytes: u.PendingBytes, LastSeq: u.LastSeq,
 		OldestPendingAge: time.Duration(h.nowMs-h.oldestMs) * time.Millisecond, LastConfirmAge: now - h.lastConfirm,
 		Stored: t.stored, Duplicate: t.duplicate, Rejected: t.rejected, Confirmed: t.confirmed, UnknownConfirm: t.unknownConfirm,

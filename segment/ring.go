@@ -77,12 +77,20 @@ type Usage struct {
 	Segments, UsedSegments      int
 	SegmentBytes                int64
 	PendingChunks, PendingBytes int64
+	// SlackBytes is the room left in the open segment, if that counts as used.
+	SlackBytes int64
 	// LastSeq is the seq of the newest chunk ever synced.
 	LastSeq uint64
 }
 
 // Usage counts appended chunks as pending whether or not they are synced yet.
-func (r *Ring) Usage() Usage { return r.usage }
+func (r *Ring) Usage() Usage {
+	usage := r.usage
+	if r.open.pending > 0 {
+		usage.SlackBytes = r.segmentBytes - int64(r.tail.End)
+	}
+	return usage
+}
 
 // UsedSegments is Usage().UsedSegments, cheap enough to ask after each append.
 func (r *Ring) UsedSegments() int { return r.usage.UsedSegments }

@@ -1,0 +1,119 @@
+// Kinds of failure that similar systems have shipped, each under the name of the right behaviour:
+// crashes here, damage and limits beside it. Those that need the whole program are in e2e.
+
+package fuzz
+
+import (
+	"errors"
+	"syscall"
+	"testing"
+
+	"slimhub/hub"
+	"slimhub/internal/hubrig"
+	"slimhub/internal/simdisk"
+)
+
+var numbers = hubrig.Range
+
+func simulated(t *testing.T) *hubrig.Rig { return hubrig.OnDisk(t, simdisk.New(1)) }
+
+func TestAChunkOutlivesAPowerCutJustAfterItsACK(t *testing.T) {
+	r := simulated(t).Open()
+	for n := 1; n <= 40; n++ {
+		r.Send(1500, n)
+		r.CutPower()
+		r.Expect("pending", r.Open().Held(), numbers(1, n)...)
+	}
+	if used := r.Status().UsagePct; used != 100*8/32 {
+		t.Errorf("40 chunks at 5 a segment use %d%%: restarts waste room", used)
+	}
+}
+
+func TestATornWriteKeepsEveryACKedChunkAndInventsNone(t *testing.T) {
+	partial := 0
+	for seed := range uint64(200) {
+		r := hubrig.OnDisk(t, simdisk.New(seed)).Open()
+		r.Send(700, 1, 2)
+		r.Disk.FailChange(2, simdisk.ErrKilled) // the write is made, and the sync is not
+		if _, err := r.Offer(700, numbers(3, 9)...); err == nil {
+			t.Fatal("the commit did not reach its sync")
+		}
+		r.Kill()
+		r.Disk.CutPower()
+		held := r.Open().Held()
+		if len(without([]int{1, 2}, held)) > 0 || len(without(held, numbers(1, 9))) > 0 || r.Status().Corrupt > 0 {
+			t.Fatalf("seed %d: pending %v, %d corrupt", seed, held, r.Status().Corrupt)
+		}
+		if len(held) > 2 && held[len(held)-1] > len(held) {
+			partial++
+		}
+		// The sender tries again with the same bytes, which must not complete the debris.
+		r.Send(700, numbers(3, 9)...)
+		r.CutPower()
+		if held := r.Open().Held(); len(held) != 9 || len(without(numbers(1, 9), held)) > 0 {
+			t.Fatalf("seed %d: pending %v after the retransmission", seed, held)
+		}
+		r.Stop()
+	}
+	if partial == 0 {
+		t.Error("no seed kept a record that follows a torn one")
+	}
+}
+
+func TestADuplicateACKedAfterAKillOutlivesAPowerCut(t *testing.T) {
+	for _, fault := range []error{simdisk.ErrKilled, syscall.EIO} {
+		for seed := range uint64(20) {
+			r := hubrig.OnDisk(t, simdisk.New(seed)).Open()
+			r.Disk.FailChange(2, fault)
+			if _, err := r.Offer(3000, 1); err == nil {
+				t.Fatal("the commit did not reach its sync")
+			}
+			r.Kill()
+			if !r.Open().Send(3000, 1)[0].Duplicate {
+				t.Fatal("the page cache did not keep the chunk")
+			}
+			r.CutPower()
+			r.Expect("pending", r.Open().Held(), 1)
+		}
+	}
+}
+
+func TestRecoveryCanCrashAnyNumberOfTimes(t *testing.T) {
+	r := simulated(t).Open()
+	for n := 1; n <= 60; n++ { // two laps, so that every segment is reclaimed
+		r.Send(hubrig.MaxChunkBytes, n)
+		r.Settle(n - 3)
+	}
+	r.Disk.FailChange(5, simdisk.ErrKilled) // as the next segment's header is synced
+	if _, err := r.Offer(hubrig.MaxChunkBytes, 61); err == nil {
+		t.Fatal("the crash was not reached")
+	}
+	r.Kill()
+	crashUntilOpen(t, r)
+	r.Expect("pending", without(r.Held(), []int{61}), 58, 59, 60)
+}
+
+// crashUntilOpen cuts the power at the first change that Open makes, then at the second, and so on.
+func crashUntilOpen(t *testing.T, r *hubrig.Rig) {
+	for nth := 1; r.Hub == nil; nth++ {
+		r.Disk.CutPower()
+		r.Disk.FailChange(nth, simdisk.ErrKilled)
+		var err error
+		if r.Hub, err = hub.Open(r.Options); err != nil && !errors.Is(err, simdisk.ErrKilled) {
+			t.Fatalf("after a crash at change %d: %v", nth-1, err)
+		} else if err == nil && nth < 10 {
+			t.Fatalf("only %d crashes", nth)
+		}
+	}
+	r.Disk.FailChange(0, nil)
+}
+
+func TestACrashDuringCreationStartsCleanlyNextTime(t *testing.T) {
+	r := simulated(t)
+	crashUntilOpen(t, r)
+	r.Send(100, 1)
+	r.Stop()
+	if report := r.Verify(); len(report.Faults) > 0 || len(report.Segments) != 32 {
+		t.Errorf("%+v", report)
+	}
+}
