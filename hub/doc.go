@@ -9,7 +9,7 @@
 //
 // Commit takes whatever was staged during the previous sync, so batches grow with load and a lone
 // chunk waits for one sync only. No answer, a duplicate's included, is given before that sync has
-// returned. [Hub.Commit], [Hub.Tick] and [Hub.Deliver] are plain steps on an injected clock;
+// returned; commit.go explains how writing overlaps it. [Hub.Commit], [Hub.Tick] and [Hub.Deliver] are plain steps on an injected clock;
 // [Hub.Run] and [Hub.Push] only call them.
 //
 // # Locks

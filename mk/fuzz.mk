@@ -20,5 +20,5 @@ bitflips: ## Flip a bit in every byte of every file of a small ring
 
 fuzz: zenoh ## Run each fuzz target for FUZZTIME (10m)
 	set -e; for target in $(FUZZ_TARGETS); do \
-		$(GO) test ./$${target%:*} -run '^$$' -fuzz "^$${target#*:}\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 1s; \
+		$(GO) test ./$${target%:*} -run '^$$' -fuzz "^$${target#*:}\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 10x; \
 	done

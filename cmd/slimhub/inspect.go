@@ -3,9 +3,7 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
 	"strings"
 	"time"
 
@@ -110,10 +108,4 @@ acknowledged  %d ids in %d slots
 		fmt.Fprintf(&text, "%-7s  %9d  %12d  %12d  %s to %s\n", l.Reason, l.Count, l.FirstSeq, l.LastSeq, arrival(l.FirstArrivalNs), arrival(l.LastArrivalNs))
 	}
 	return text.String()
-}
-
-func printJSON(value any) error {
-	out := json.NewEncoder(os.Stdout)
-	out.SetIndent("", "  ")
-	return out.Encode(value)
 }

@@ -4,6 +4,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -111,4 +112,10 @@ func report(err error) int {
 func printOut(text string) error {
 	_, err := os.Stdout.WriteString(text)
 	return err
+}
+
+func printJSON(value any) error {
+	out := json.NewEncoder(os.Stdout)
+	out.SetIndent("", "  ")
+	return out.Encode(value)
 }

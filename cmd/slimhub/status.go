@@ -60,9 +60,7 @@ func (c *statusCommand) run(ctx context.Context, _ []string) error {
 		return err
 	}
 	if c.json {
-		out := json.NewEncoder(os.Stdout)
-		out.SetIndent("", "  ")
-		return out.Encode(hubs)
+		return printJSON(hubs)
 	}
 	return printOut(hubTable(hubs, nil, false))
 }
