@@ -108,7 +108,10 @@ func (sv *survey) piece(disk vfs.Disk, ringFile vfs.File, found []*surveyed) err
 		return err
 	}
 	sv.geometry = newGeometry(sv.state.SegmentBytes)
-	count := int(sv.state.Segments)
+	count, err := sv.backedSegments(ringFile, found)
+	if err != nil {
+		return err
+	}
 	for _, s := range found {
 		if s.header.copies > 0 && (s.header.ringID != sv.id || s.header.identity != sv.state.identity) {
 			return refuse("data-dir", "%s belongs to ring %x, and the folder to ring %x: move it away", disk.Path(ondisk.SegmentFile(s.number)), s.header.ringID, sv.id)
@@ -137,6 +140,20 @@ func (sv *survey) piece(disk vfs.Disk, ringFile vfs.File, found []*surveyed) err
 	}
 	sv.putInOrder()
 	return nil
+}
+
+// backedSegments is the state's count, as far as a segment's file or its room in the ring file
+// bears it out. No one field decides how much is allocated.
+func (sv *survey) backedSegments(ringFile vfs.File, found []*surveyed) (int, error) {
+	if !sv.stateFound {
+		return 0, nil
+	}
+	size, err := ringFile.Size()
+	backed := int((size - sv.ringFileBytes(0)) / (sv.ringFileBytes(1) - sv.ringFileBytes(0)))
+	for _, s := range found {
+		backed = max(backed, s.number+1)
+	}
+	return min(int(sv.state.Segments), backed), err
 }
 
 func (sv *survey) identify(disk vfs.Disk, ringFile vfs.File, found []*surveyed) error {
