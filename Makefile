@@ -13,7 +13,7 @@ TESTFLAGS ?=
 ARGS ?=
 
 LINT_VERSION := v2.12.2
-LINT ?= $(or $(shell command -v golangci-lint),.deps/bin/golangci-lint)
+GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),.deps/bin/golangci-lint)
 
 include mk/zenoh.mk
 include $(filter-out mk/zenoh.mk,$(wildcard mk/*.mk))
@@ -36,8 +36,8 @@ test: bin/slimhub ## Run the tests with the race detector (PKGS=./hub TESTFLAGS=
 run: bin/slimhub ## Start a hub with a 64 MiB ring in .run/ (ARGS adds flags)
 	bin/slimhub serve --data-dir .run/data --capacity 64MiB --ack-slots 65536 $(ARGS)
 
-lint: zenoh $(LINT) ## Check the Go code and its formatting
-	$(LINT) run $(PKGS)
+lint: zenoh $(GOLANGCI_LINT) ## Check the Go code and its formatting
+	$(GOLANGCI_LINT) run $(PKGS)
 
 .deps/bin/golangci-lint:
 	GOBIN="$(CURDIR)/.deps/bin" $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
