@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// roundsMax ends a commit under endless load, so that the monitor and Get have their turns.
-	roundsMax = 8
+	// commitSpan ends a commit under endless load, so that the monitor and Get have their turns.
+	commitSpan = 100 * time.Millisecond
 	// A group takes no further batch once it is this large.
 	groupBytesMax  = 8 << 20
 	groupChunksMax = stagingChunks
@@ -48,12 +48,13 @@ func (h *Hub) commit() error {
 }
 
 func (h *Hub) writeSyncAndAnswer() error {
-	for round := 1; ; round++ {
+	for end := h.clock.Elapsed() + commitSpan; ; {
 		if err := h.writeStaged(); err != nil {
 			return err
 		}
 		h.syncing, h.written = h.written, h.syncing
-		overlap, start := h.syncing.storedBytes >= h.staging.pileBytes && round < roundsMax, h.clock.Elapsed()
+		start := h.clock.Elapsed()
+		overlap := h.syncing.storedBytes >= h.staging.pileBytes && start < end && len(h.waiting) == 0
 		sync := h.ring.Sync
 		if overlap {
 			sync = h.syncWhileWriting

@@ -48,6 +48,7 @@ func NewTable(capacity, places int, seed uint64) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
+	memory.Populate() // a few thousand ids touch every page anyway
 	placeBits := bits.Len(uint(places - 1))
 	return &Table{
 		memory:    memory,

@@ -25,6 +25,11 @@ func NewMemory(sizeBytes int) (Memory, error) {
 	return Memory(region), nil
 }
 
+// Populate makes all of the memory resident at once, which is cheaper than a fault or two a page.
+func (m Memory) Populate() {
+	_ = unix.Madvise(m, unix.MADV_POPULATE_WRITE) // before Linux 5.14, the faults come later
+}
+
 // Free may be called twice. No slice of the memory may be used afterwards.
 func (m *Memory) Free() {
 	if *m != nil {
