@@ -12,8 +12,12 @@ import (
 	"slimhub/internal/vfs"
 )
 
-// cachedBytes of sealed segments, at least, stay in the page cache: four default delivery windows.
-const cachedBytes = 32 << 20
+const (
+	// cachedBytes of sealed segments, at least, stay in the page cache: four default delivery windows.
+	cachedBytes = 32 << 20
+	// smallSyncBytes is the most for which a sync's time is mostly waiting, and not transfer.
+	smallSyncBytes = 32 << 10
+)
 
 var errNoSpare = errors.New("segment: no free segment has durable marks; Flush first, and keep one free")
 
@@ -44,7 +48,11 @@ func (r *Ring) Sync() error {
 	if err := r.EndSync(); err != nil || r.tail.Records == r.open.Records {
 		return err
 	}
-	if err := r.tail.flush(); err != nil {
+	flush := r.tail.flush
+	if r.tail.End-r.open.End <= smallSyncBytes {
+		flush = r.tail.flushAhead
+	}
+	if err := flush(); err != nil {
 		return err
 	}
 	if err := r.tail.file.Sync(); err != nil {
@@ -156,6 +164,7 @@ func (r *Ring) openAnew(s *segment) error {
 	if err := r.tail.resume(file, r.seedOf(fresh.Generation), fresh); err != nil {
 		return err
 	}
+	r.tail.touchedTo = int64(s.End)
 	if err := r.writeHeader(file, s, fresh, false); err != nil {
 		return err
 	}

@@ -21,6 +21,8 @@ type writer struct {
 	buffer      []byte
 	bufferStart int64
 	unwritten   bool
+	// touchedTo is how far the file is known to have been written, in this life or the last.
+	touchedTo int64
 }
 
 func newWriter(g geometry) *writer {
@@ -30,7 +32,7 @@ func newWriter(g geometry) *writer {
 // resume goes on after the records that from describes, and takes over the file.
 func (w *writer) resume(file vfs.File, s seed, from summary) error {
 	err := w.close()
-	w.file, w.seed, w.summary = file, s, from
+	w.file, w.seed, w.summary, w.touchedTo = file, s, from, int64(from.End)
 	w.bufferStart = int64(from.End - from.End%ondisk.BlockBytes)
 	w.buffer = w.buffer[:int64(from.End)-w.bufferStart]
 	vfs.ReadOrZero(file, w.buffer, w.bufferStart)
@@ -69,10 +71,13 @@ func (s *summary) note(h recordHeader, offset int64) {
 	s.LastSeq, s.LastArrivalNs, s.LastRunningMs = h.Seq, h.ArrivalNs, h.RunningMs
 }
 
+// room is how long the buffer may get. Writes that end on multiples of its size let the kernel use
+// its largest pages.
+func (w *writer) room() int { return cap(w.buffer) - int(w.bufferStart%int64(cap(w.buffer))) }
+
 func (w *writer) put(p []byte) error {
 	for len(p) > 0 {
-		// Writes that end on multiples of the buffer's size let the kernel use its largest pages.
-		room := cap(w.buffer) - int(w.bufferStart%int64(cap(w.buffer)))
+		room := w.room()
 		n := copy(w.buffer[len(w.buffer):room], p)
 		w.buffer, p, w.unwritten = w.buffer[:len(w.buffer)+n], p[n:], true
 		if len(w.buffer) == room {
@@ -88,10 +93,25 @@ func (w *writer) put(p []byte) error {
 
 // flush hands the buffer to the kernel, and keeps the last block if it is not full.
 func (w *writer) flush() error {
+	return w.flushPaddedTo(ondisk.RoundUp(len(w.buffer), ondisk.BlockBytes))
+}
+
+// flushAhead is flush that also zeroes the next blocks if they are untouched. The first write to an
+// allocated block changes the file's metadata, which doubles the time of a small sync: this way one
+// sync pays for many.
+func (w *writer) flushAhead() error {
+	if int64(w.End) <= w.touchedTo {
+		return w.flush()
+	}
+	return w.flushPaddedTo(int(min(int64(w.room()), w.segmentBytes-w.bufferStart)))
+}
+
+func (w *writer) flushPaddedTo(length int) error {
 	if !w.unwritten {
 		return nil
 	}
-	blocks := w.buffer[:ondisk.RoundUp(len(w.buffer), ondisk.BlockBytes)]
+	blocks := w.buffer[:length]
+	w.touchedTo = max(w.touchedTo, w.bufferStart+int64(length))
 	clear(blocks[len(w.buffer):])
 	if _, err := w.file.WriteAt(blocks, w.bufferStart); err != nil {
 		return err
