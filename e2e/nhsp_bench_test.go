@@ -1,6 +1,5 @@
 // NHSP's speed and memory, measured on the built programs. MB is a million bytes of chunks.
-//
-//	go test ./e2e -run '^$' -bench NHSP -benchtime 1x
+// `make bench-nhsp` runs them.
 
 package e2e
 
