@@ -2,10 +2,14 @@
 
 import os
 import random
+import signal
 
 import pytest
 
 from harness import Hub
+
+# A shell's background job starts with SIGINT ignored, and the examples would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
