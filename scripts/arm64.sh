@@ -10,7 +10,8 @@ qemu=$(command -v qemu-aarch64 || command -v qemu-aarch64-static) || {
 }
 export CGO_ENABLED=0
 
-GOARCH=arm64 $go test -exec "$qemu" -count=1 "$@" ./segment ./index ./hub ./fuzz/... \
+# Emulated, the crash simulations outlast the default limit of ten minutes.
+GOARCH=arm64 $go test -exec "$qemu" -count=1 -timeout 45m "$@" ./segment ./index ./hub ./fuzz/... \
 	./internal/vfs ./internal/ondisk ./internal/wire ./internal/settings ./internal/metrics ./internal/nhsp/...
 
 work=$(mktemp -d)
