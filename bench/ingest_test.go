@@ -9,13 +9,13 @@ import (
 	"testing"
 
 	"slimhub/bench/internal/rig"
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 )
 
 // A run that outgrows the ring goes on at full speed, and includes the cost of eviction.
 const capacityBytes = 4 << 30
 
-func TestMain(m *testing.M) { hubtest.Main(m) }
+func TestMain(m *testing.M) { hubproc.Main(m) }
 
 func BenchmarkStore(b *testing.B) {
 	atEachSize(b, func(b *testing.B, dir string, chunkBytes int) rig.Sender {
@@ -28,7 +28,7 @@ func BenchmarkStore(b *testing.B) {
 
 func BenchmarkHub(b *testing.B) {
 	atEachSize(b, func(b *testing.B, dir string, chunkBytes int) rig.Sender {
-		hub, err := rig.NewHub(hubtest.Program(b), dir, capacityBytes)
+		hub, err := rig.NewHub(hubproc.Program(b), dir, capacityBytes)
 		must(b, err)
 		must(b, hub.Start(b.Context()))
 		b.Cleanup(hub.Kill)

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"slimhub/client"
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/wire"
 )
 
@@ -110,7 +110,7 @@ func TestUntilDrainedWaitsForALostHubUntilItHasANewRing(t *testing.T) {
 
 func TestWhatOverflowsTheBufferIsAskedForAgain(t *testing.T) {
 	t.Parallel()
-	hub := hubtest.Start(t, "a", "--redeliver-after=1h")
+	hub := hubproc.Start(t, "a", "--redeliver-after=1h")
 	options := client.Options{Connect: []string{hub.Endpoint}}
 	sender := newSender(t, client.SenderOptions{Options: options})
 	send(t, sender, 0, 300)
@@ -133,7 +133,7 @@ func TestWhatOverflowsTheBufferIsAskedForAgain(t *testing.T) {
 
 func TestStatusListsEachHubOnceAndNamesWhereItFoundNone(t *testing.T) {
 	t.Parallel()
-	a, b, nobody := newStage(t, "a", wire.Normal), newStage(t, "b", wire.Critical), "tcp/"+hubtest.FreeAddress(t)
+	a, b, nobody := newStage(t, "a", wire.Normal), newStage(t, "b", wire.Critical), "tcp/"+hubproc.FreeAddress(t)
 	hubs, err := client.Status(patient(t), client.Options{Connect: []string{b.endpoint, nobody, a.endpoint, a.endpoint + "#so_sndbuf=65000"}})
 	if err != nil || len(hubs) != 2 || hubs[0].HubID != "a" || hubs[1].Level != wire.Critical {
 		t.Errorf("got %+v, %v", hubs, err)

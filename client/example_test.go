@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"slimhub/client"
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 )
 
 var endpoints = []string{"tcp/127.0.0.1:7447"}
@@ -59,7 +59,7 @@ func ExampleStatus() {
 }
 
 func TestTheExamplesRun(t *testing.T) {
-	hub := hubtest.Start(t, "a")
+	hub := hubproc.Start(t, "a")
 	endpoints = []string{hub.Endpoint}
 	ExampleSender()
 	ExampleStatus()

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"slimhub/client"
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/wire"
 )
 
@@ -57,7 +57,7 @@ func TestAChunkIsRepeatedUntilItIsACKed(t *testing.T) {
 func TestAFullWindowHoldsSendAndCloseReportsWhatWasLeft(t *testing.T) {
 	t.Parallel()
 	for _, options := range []client.SenderOptions{{WindowChunks: 3}, {WindowBytes: 399}} {
-		options.Connect = []string{"tcp/" + hubtest.FreeAddress(t)}
+		options.Connect = []string{"tcp/" + hubproc.FreeAddress(t)}
 		var results []error
 		options.OnResult = func(_ client.ID, err error) { results = append(results, err) }
 		sender := newSender(t, options)
@@ -114,7 +114,7 @@ func TestFramesInEitherFormatAreObeyed(t *testing.T) {
 		hub := newStage(t, "a", wire.Critical) // and its status never says otherwise
 		sender := newSender(t, client.SenderOptions{Options: reaching(hub)})
 		send(t, sender, 0, 1)
-		hubtest.Eventually(t, "a put", func() bool {
+		hubproc.Eventually(t, "a put", func() bool {
 			hub.put([]byte(wire.FrameKey("a")), encode(wire.Frame{HubID: "a", Level: wire.Normal}), nil)
 			return hub.puts() > 0
 		})
@@ -179,7 +179,7 @@ func TestBadOptionsAreRefused(t *testing.T) {
 // The hub is another process, so every allocation counted is the client's.
 func TestASteadyStreamAllocatesNothingForEachChunk(t *testing.T) {
 	const warmUp, count = 5_000, 20_000
-	hub := hubtest.Start(t, "a", "--on-full=reject")
+	hub := hubproc.Start(t, "a", "--on-full=reject")
 	options := client.Options{Connect: []string{hub.Endpoint}}
 	sender, ctx, payload := newSender(t, client.SenderOptions{Options: options}), patient(t), chunks.Payload(0)
 	left, done := warmUp+count, errors.New("done")

@@ -12,17 +12,17 @@ import (
 	"time"
 
 	"slimhub/client"
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
 
-func TestMain(m *testing.M) { hubtest.Main(m) }
+func TestMain(m *testing.M) { hubproc.Main(m) }
 
 // noAnswer is what a script returns to leave a chunk unanswered.
 const noAnswer = ""
 
-var chunks = hubtest.Chunks{Seed: 1, MinBytes: 100}
+var chunks = hubproc.Chunks{Seed: 1, MinBytes: 100}
 
 type stage struct {
 	t             *testing.T
@@ -44,7 +44,7 @@ type stage struct {
 func newStage(t *testing.T, id string, level wire.Level) *stage {
 	t.Helper()
 	s := &stage{
-		t: t, id: id, endpoint: "tcp/" + hubtest.FreeAddress(t), attempts: map[client.ID]int{},
+		t: t, id: id, endpoint: "tcp/" + hubproc.FreeAddress(t), attempts: map[client.ID]int{},
 		status: wire.Status{HubID: id, RingID: "ring of " + id, Level: level, MaxChunkBytes: 1 << 20, PendingChunks: 1},
 		script: func(int) string { return wire.OK },
 	}
@@ -98,7 +98,7 @@ func (s *stage) with(do func()) {
 
 func (s *stage) await(what string, condition func() bool) {
 	s.t.Helper()
-	hubtest.Eventually(s.t, what, func() (holds bool) {
+	hubproc.Eventually(s.t, what, func() (holds bool) {
 		s.with(func() { holds = condition() })
 		return holds
 	})
@@ -164,7 +164,7 @@ func reaching(stages ...*stage) (options client.Options) {
 }
 
 func patient(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), hubtest.Patience)
+	ctx, cancel := context.WithTimeout(t.Context(), hubproc.Patience)
 	t.Cleanup(cancel)
 	return ctx
 }

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/zen"
 )
 
@@ -41,7 +41,7 @@ func accessInstall(t *testing.T, scheme string) (etc string) {
 
 // A guardedHub is hub-a under one of the examples.
 type guardedHub struct {
-	*hubtest.Hub
+	*hubproc.Hub
 	scheme, etc string
 }
 
@@ -51,7 +51,7 @@ func underEachExample(t *testing.T, test func(*testing.T, guardedHub)) {
 		t.Run(scheme, func(t *testing.T) {
 			t.Parallel()
 			etc := accessInstall(t, scheme)
-			h := hubtest.New(t, "hub-a", "--zenoh-config", etc+"/hub.json5")
+			h := hubproc.New(t, "hub-a", "--zenoh-config", etc+"/hub.json5")
 			h.Endpoint = strings.Replace(h.Endpoint, "tcp/", protocol, 1)
 			h.Start()
 			test(t, guardedHub{h, scheme, etc})
@@ -67,7 +67,7 @@ func TestAccessEachRoleDoesItsJobWithTheProgram(t *testing.T) {
 	underEachExample(t, func(t *testing.T, h guardedHub) {
 		run := func(role string, args ...string) {
 			args = append(args, "--connect", h.Endpoint, "--zenoh-config", h.etc+"/"+role+".json5")
-			if p := hubtest.Spawn(t, exec.Command(hubtest.Program(t), args...)); p.Wait() != 0 {
+			if p := hubproc.Spawn(t, exec.Command(hubproc.Program(t), args...)); p.Wait() != 0 {
 				t.Fatalf("%s as %s:\n%s", args[0], role, p.Log())
 			}
 		}
@@ -187,7 +187,7 @@ func TestAccessAnEmptyDictionaryStopsTheHubFromStarting(t *testing.T) {
 	t.Parallel()
 	etc := accessInstall(t, "passwords")
 	accessWrite(t, etc+"/users", "\r\n")
-	p := hubtest.Spawn(t, hubtest.New(t, "hub-a", "--zenoh-config", etc+"/hub.json5").Command())
+	p := hubproc.Spawn(t, hubproc.New(t, "hub-a", "--zenoh-config", etc+"/hub.json5").Command())
 	if status := p.Wait(); status != 2 || !strings.Contains(p.Log(), "is empty") {
 		t.Errorf("exit status %d:\n%s", status, p.Log())
 	}

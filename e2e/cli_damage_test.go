@@ -11,12 +11,12 @@ import (
 	"strings"
 	"testing"
 
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 )
 
 // damagedHub returns a stopped hub that holds a folder's chunks, one of them with a flipped bit.
-func damagedHub(t *testing.T) (h *hubtest.Hub, outbox, victim string) {
-	h = hubtest.Start(t, "hub-a")
+func damagedHub(t *testing.T) (h *hubproc.Hub, outbox, victim string) {
+	h = hubproc.Start(t, "hub-a")
 	outbox, paths := cliOutbox(t, 12, 400<<10)
 	cliSend(t, h, paths...).want(0)
 	cliRun(t, "verify", h.Dir).want(1, "another slimhub process is using it")

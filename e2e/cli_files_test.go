@@ -15,15 +15,15 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/wire"
 )
 
 func cliDigestID(content []byte) string { return fmt.Sprintf("%.16x", sha256.Sum256(content)) }
 
 func TestCLISendNamesChunksAndRecvReturnsThem(t *testing.T) {
-	h := hubtest.Start(t, "hub-a")
-	dir, hello, largest := t.TempDir(), []byte("hello"), hubtest.Chunks{Seed: hubtest.Seed(t), MinBytes: 1 << 20}.Payload(0)
+	h := hubproc.Start(t, "hub-a")
+	dir, hello, largest := t.TempDir(), []byte("hello"), hubproc.Chunks{Seed: hubproc.Seed(t), MinBytes: 1 << 20}.Payload(0)
 	const named = "00112233445566778899aabbccddeeff"
 	sent := cliSend(t, h,
 		cliWrite(t, dir+"/a file", hello), cliWrite(t, dir+"/its\ntwin", hello),
@@ -48,7 +48,7 @@ func TestCLISendNamesChunksAndRecvReturnsThem(t *testing.T) {
 }
 
 func TestCLISendGoesOnPastBadFilesAndFails(t *testing.T) {
-	h := hubtest.Start(t, "hub-a", "--max-chunk=1KiB")
+	h := hubproc.Start(t, "hub-a", "--max-chunk=1KiB")
 	dir, id := t.TempDir(), strings.Repeat("a", 32)
 	r := cliSend(t, h,
 		dir+"/missing", dir, cliWrite(t, dir+"/empty", nil), cliWrite(t, dir+"/big", make([]byte, 1025)),
@@ -62,14 +62,14 @@ func TestCLISendGoesOnPastBadFilesAndFails(t *testing.T) {
 
 func TestCLISendGivesUpOnAHubThatRefuses(t *testing.T) {
 	_, files := cliOutbox(t, 2, 10)
-	r := cliSend(t, hubtest.Start(t, "hub-a", "--drain"), append(files, "--timeout=300ms")...).want(1, "no ACK for 300ms", "2 of 2")
+	r := cliSend(t, hubproc.Start(t, "hub-a", "--drain"), append(files, "--timeout=300ms")...).want(1, "no ACK for 300ms", "2 of 2")
 	if r.stdout != "" {
 		t.Errorf("send listed %q", r.stdout)
 	}
 }
 
 func TestCLIRecvConfirmsNothingThatItCouldNotWrite(t *testing.T) {
-	h := hubtest.Start(t, "hub-a")
+	h := hubproc.Start(t, "hub-a")
 	outbox, files := cliOutbox(t, 1, 10)
 	cliSend(t, h, files...).want(0)
 	inbox := t.TempDir()
@@ -82,9 +82,9 @@ func TestCLIRecvConfirmsNothingThatItCouldNotWrite(t *testing.T) {
 }
 
 func TestCLIRecvWaitsForAHubAndRunsUntilStopped(t *testing.T) {
-	h, inbox := hubtest.New(t, "hub-a"), t.TempDir()
-	recv := hubtest.Spawn(t, exec.Command(hubtest.Program(t), "recv", "--connect", h.Endpoint, inbox))
-	hubtest.Eventually(t, "recv to miss the hub", func() bool { return strings.Contains(recv.Log(), "waiting") })
+	h, inbox := hubproc.New(t, "hub-a"), t.TempDir()
+	recv := hubproc.Spawn(t, exec.Command(hubproc.Program(t), "recv", "--connect", h.Endpoint, inbox))
+	hubproc.Eventually(t, "recv to miss the hub", func() bool { return strings.Contains(recv.Log(), "waiting") })
 	h.Start()
 	outbox, files := cliOutbox(t, 40, 3000)
 	cliSend(t, h, files...).want(0)
@@ -117,9 +117,9 @@ func TestCLIProgressShowsOnATerminal(t *testing.T) {
 
 	_, files := cliOutbox(t, 4, 1024)
 	var list strings.Builder
-	cmd := exec.Command(hubtest.Program(t), append([]string{"send", "--connect", hubtest.Start(t, "hub-a").Endpoint}, files...)...)
+	cmd := exec.Command(hubproc.Program(t), append([]string{"send", "--connect", hubproc.Start(t, "hub-a").Endpoint}, files...)...)
 	cmd.Stdout, cmd.Stderr, cmd.Env = &list, terminal, []string{"TERM=xterm"}
-	send := hubtest.Spawn(t, cmd)
+	send := hubproc.Spawn(t, cmd)
 	_ = terminal.Close()
 	shown, _ := io.ReadAll(screen) // ends with EIO, once send has closed its side
 	if send.Wait() != 0 || !strings.Contains(string(shown), "=] 4/4 files ACKed, 4KiB") || strings.Contains(list.String(), "\x1b") {

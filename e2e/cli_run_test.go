@@ -13,7 +13,7 @@ import (
 	"strings"
 	"testing"
 
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/wire"
 )
 
@@ -25,14 +25,14 @@ type cliResult struct {
 
 func cliRun(t *testing.T, args ...string) cliResult {
 	t.Helper()
-	return cliRunCommand(t, exec.Command(hubtest.Program(t), args...))
+	return cliRunCommand(t, exec.Command(hubproc.Program(t), args...))
 }
 
 func cliRunCommand(t *testing.T, cmd *exec.Cmd) cliResult {
 	t.Helper()
 	var stdout, stderr strings.Builder
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	status := hubtest.Spawn(t, cmd).Wait()
+	status := hubproc.Spawn(t, cmd).Wait()
 	return cliResult{t, status, stdout.String(), stderr.String()}
 }
 
@@ -60,20 +60,20 @@ func cliWrite(t *testing.T, path string, content []byte) string {
 func cliOutbox(t *testing.T, count, bytesEach int) (dir string, paths []string) {
 	t.Helper()
 	dir = t.TempDir()
-	chunks := hubtest.Chunks{Seed: hubtest.Seed(t), MinBytes: bytesEach}
+	chunks := hubproc.Chunks{Seed: hubproc.Seed(t), MinBytes: bytesEach}
 	for n := range count {
 		paths = append(paths, cliWrite(t, filepath.Join(dir, wire.FormatID(chunks.ID(n))), chunks.Payload(n)))
 	}
 	return dir, paths
 }
 
-func cliSend(t *testing.T, h *hubtest.Hub, args ...string) cliResult {
+func cliSend(t *testing.T, h *hubproc.Hub, args ...string) cliResult {
 	t.Helper()
 	return cliRun(t, append([]string{"send", "--connect", h.Endpoint}, args...)...)
 }
 
 // cliDrain empties the hub with recv, and returns the folder that it filled.
-func cliDrain(t *testing.T, h *hubtest.Hub, flags ...string) string {
+func cliDrain(t *testing.T, h *hubproc.Hub, flags ...string) string {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "new", "inbox")
 	cliRun(t, append([]string{"recv", "--connect", h.Endpoint, "--until-drained", dir}, flags...)...).want(0)

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/wire"
 )
 
@@ -60,7 +60,7 @@ func TestCLIWrongSettingsAreAllNamedBeforeTheDiskIsTouched(t *testing.T) {
 	file := cliWrite(t, dir+"/hub.toml", []byte("[storage]\ndb_path='ring'\ncapacty='1G'\n[zenoh]\nconfig='z.json5'\n[nhsp]\nlisten='127.0.0.1:0'\ntoken_file='token'"))
 	before := cliFiles(t, dir)
 	for _, verb := range []string{"serve", "check-config"} {
-		cmd := exec.Command(hubtest.Program(t), verb, "--window", "0")
+		cmd := exec.Command(hubproc.Program(t), verb, "--window", "0")
 		cmd.Env = []string{"SLIMHUB_CONFIG=" + file, "SLIMHUB_TTL=soon"}
 		r := cliRunCommand(t, cmd).want(2, file+": storage.capacty", file+": zenoh.config", file+": nhsp.token_file", "SLIMHUB_TTL", "--window")
 		if lines := strings.Count(r.stderr, "\n"); lines != 5 || r.stdout != "" {
@@ -83,7 +83,7 @@ func TestCLICheckConfigShowsWhatZenohsFileSupplies(t *testing.T) {
 }
 
 func TestCLIStatusShowsEveryHub(t *testing.T) {
-	a, b := hubtest.Start(t, "hub-a"), hubtest.Start(t, "hub-b", "--drain")
+	a, b := hubproc.Start(t, "hub-a"), hubproc.Start(t, "hub-b", "--drain")
 	_, files := cliOutbox(t, 3, 1024)
 	cliSend(t, a, files...).want(0)
 	both := []string{"status", "--connect", b.Endpoint, "--connect", a.Endpoint}
@@ -99,11 +99,11 @@ func TestCLIStatusShowsEveryHub(t *testing.T) {
 }
 
 func TestCLIWatchGivesRatesAndOutlivesTheHub(t *testing.T) {
-	h := hubtest.Start(t, "hub-a")
-	watch := hubtest.Spawn(t, exec.Command(hubtest.Program(t), "status", "--watch", "--interval=50ms", "--connect", h.Endpoint))
+	h := hubproc.Start(t, "hub-a")
+	watch := hubproc.Spawn(t, exec.Command(hubproc.Program(t), "status", "--watch", "--interval=50ms", "--connect", h.Endpoint))
 	shows := func(what, pattern string) {
 		t.Helper()
-		hubtest.Eventually(t, what, func() bool { return regexp.MustCompile(pattern).MatchString(watch.Log()) })
+		hubproc.Eventually(t, what, func() bool { return regexp.MustCompile(pattern).MatchString(watch.Log()) })
 	}
 	shows("an idle hub", `(?m)^hub-a .* 0 +0$`)
 	_, files := cliOutbox(t, 50, 100)
@@ -118,7 +118,7 @@ func TestCLIWatchGivesRatesAndOutlivesTheHub(t *testing.T) {
 }
 
 func TestCLIWithNoHubSaysWhereItLooked(t *testing.T) {
-	nobody := "tcp/" + hubtest.FreeAddress(t)
+	nobody := "tcp/" + hubproc.FreeAddress(t)
 	_, files := cliOutbox(t, 1, 1)
 	for _, args := range [][]string{{"status"}, {"send", files[0]}, {"recv", "--until-drained", filepath.Join(t.TempDir(), "in")}} {
 		if out := cliRun(t, append(args, "--connect", nobody)...).want(1, "no hub", nobody).stdout; out != "" {

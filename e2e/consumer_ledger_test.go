@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"slimhub/client"
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 )
 
 // lapRing is small enough to go round many times.
@@ -19,7 +19,7 @@ var lapRing = []string{"--capacity=8MiB", "--max-chunk=64KiB"}
 const lapRingBytes = 8 << 20
 
 type ledger struct {
-	hubtest.Chunks
+	hubproc.Chunks
 	t       *testing.T
 	options client.Options
 
@@ -32,7 +32,7 @@ type ledger struct {
 
 func newLedger(t *testing.T, minBytes, maxBytes int, endpoints ...string) *ledger {
 	return &ledger{
-		Chunks: hubtest.Chunks{Seed: hubtest.Seed(t), MinBytes: minBytes, MaxBytes: maxBytes},
+		Chunks: hubproc.Chunks{Seed: hubproc.Seed(t), MinBytes: minBytes, MaxBytes: maxBytes},
 		t:      t, options: client.Options{Connect: endpoints},
 		handled: map[int]int{}, fromHub: map[string]int{}, leave: func(int) bool { return false },
 	}
@@ -46,7 +46,7 @@ func (l *ledger) check(err error) {
 }
 
 func (l *ledger) context() context.Context {
-	ctx, cancel := context.WithTimeout(l.t.Context(), 5*hubtest.Patience)
+	ctx, cancel := context.WithTimeout(l.t.Context(), 5*hubproc.Patience)
 	l.t.Cleanup(cancel)
 	return ctx
 }

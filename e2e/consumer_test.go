@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"slimhub/client"
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/wire"
 )
 
@@ -24,8 +24,8 @@ func TestAFrozenConsumerCostsNoACKAndThenGetsEverything(t *testing.T) {
 
 func runFrozenConsumer(t *testing.T, freezeAtLeast time.Duration) {
 	const count = 192 // 12 MiB: more than the hub's window, which is more than the sockets' buffers
-	hub, folder := hubtest.Start(t, "a"), t.TempDir()
-	consumer := hubtest.Spawn(t, exec.Command(hubtest.Program(t), "recv", "--connect", hub.Endpoint, folder))
+	hub, folder := hubproc.Start(t, "a"), t.TempDir()
+	consumer := hubproc.Spawn(t, exec.Command(hubproc.Program(t), "recv", "--connect", hub.Endpoint, folder))
 	hub.WaitFor("a consumer", func(s client.HubStatus) bool { return s.ConsumerMatched })
 	consumer.Signal(syscall.SIGSTOP)
 
@@ -55,7 +55,7 @@ func TestChunksThatAreNeverConfirmedStayPendingAndStarveNoOther(t *testing.T) {
 	const count = 10 * lapRingBytes / chunkBytes
 	const skipped = (count + 99) / 100
 	// The window is smaller than the number skipped, so they could fill it.
-	hub := hubtest.Start(t, "a", append(lapRing, "--on-full=reject", "--window=64", "--redeliver-after=300ms")...)
+	hub := hubproc.Start(t, "a", append(lapRing, "--on-full=reject", "--window=64", "--redeliver-after=300ms")...)
 	l := newLedger(t, chunkBytes, 0, hub.Endpoint)
 	l.leave = func(n int) bool { return n%100 == 0 }
 	stop := l.startConsumer()
@@ -82,7 +82,7 @@ func TestChunksThatAreNeverConfirmedStayPendingAndStarveNoOther(t *testing.T) {
 
 func TestReadingWithoutConfirmingPassesTheWindowAndChangesNothing(t *testing.T) {
 	t.Parallel()
-	hub := hubtest.Start(t, "a", append(lapRing, "--window=10", "--redeliver-after=1h")...)
+	hub := hubproc.Start(t, "a", append(lapRing, "--window=10", "--redeliver-after=1h")...)
 	l := newLedger(t, 1, 4000, hub.Endpoint)
 	l.store(l.newSender(client.SenderOptions{}), 0, 600)
 	for _, bufferBytes := range []int64{0, 100_000} {
@@ -97,7 +97,7 @@ func TestReadingWithoutConfirmingPassesTheWindowAndChangesNothing(t *testing.T) 
 
 func TestAFailedBatchStaysPendingAndThoseBeforeItStayConfirmed(t *testing.T) {
 	t.Parallel()
-	hub := hubtest.Start(t, "a", lapRing...)
+	hub := hubproc.Start(t, "a", lapRing...)
 	l := newLedger(t, 100, 0, hub.Endpoint)
 	l.store(l.newSender(client.SenderOptions{}), 0, 50)
 

@@ -14,14 +14,14 @@ import (
 	"testing"
 	"time"
 
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
 
 func TestContractATakenPortIsNamedAndCostsNoChunk(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t, "hub-a")
+	h := hubproc.Start(t, "hub-a")
 	newProbe(t, h.Endpoint).store("hub-a", 1, "kept")
 	h.Stop()
 	address := strings.TrimPrefix(h.Endpoint, "tcp/")
@@ -29,7 +29,7 @@ func TestContractATakenPortIsNamedAndCostsNoChunk(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	refused := hubtest.Spawn(t, h.Command())
+	refused := hubproc.Spawn(t, h.Command())
 	if status := refused.Wait(); status != 1 || !strings.Contains(refused.Log(), address+": Address already in use") {
 		t.Errorf("exit status %d:\n%s", status, refused.Log())
 	}
@@ -41,7 +41,7 @@ func TestContractATakenPortIsNamedAndCostsNoChunk(t *testing.T) {
 func TestContractASignalStopsTheHubWithEveryStoredChunkAcked(t *testing.T) {
 	t.Parallel()
 	for _, signal := range []os.Signal{syscall.SIGINT, syscall.SIGTERM} {
-		h := hubtest.Start(t, "hub-a")
+		h := hubproc.Start(t, "hub-a")
 		p := newProbe(t, h.Endpoint)
 		acks, frames := p.listen("slim/sync/ack/*"), p.listen("slim/hub/backpressure/*")
 		p.store("hub-a", 0, "confirmed by a put just before the signal")
@@ -84,9 +84,9 @@ func ringFootprint(t *testing.T, dir string) (footprint [3]int64) {
 func TestContractTenLapsDeliverEveryChunkAndDoNotGrowTheDisk(t *testing.T) {
 	t.Parallel()
 	const ringBytes, outstanding = 2 << 20, 16
-	h := hubtest.Start(t, "hub-a", "--capacity=2MiB", "--max-chunk=32KiB", "--on-full=reject")
+	h := hubproc.Start(t, "hub-a", "--capacity=2MiB", "--max-chunk=32KiB", "--on-full=reject")
 	before := ringFootprint(t, h.Dir)
-	chunks := hubtest.Chunks{Seed: hubtest.Seed(t), MinBytes: 1, MaxBytes: 32 << 10}
+	chunks := hubproc.Chunks{Seed: hubproc.Seed(t), MinBytes: 1, MaxBytes: 32 << 10}
 	sender, consumer := newProbe(t, h.Endpoint), newProbe(t, h.Endpoint)
 	delivered := make(chan wire.ID, outstanding)
 	if _, err := consumer.Subscribe("slim/hub-a/sync/**", func(s zen.Sample) {
@@ -117,7 +117,7 @@ func TestContractTenLapsDeliverEveryChunkAndDoNotGrowTheDisk(t *testing.T) {
 				t.Fatalf("chunk %d came in place of %d", chunks.Number(id), confirmed)
 			}
 			sender.put("slim/hub-a/consumed", string(id[:])) // in line with the chunks, so that it cannot fall behind them
-		case <-time.After(hubtest.Patience):
+		case <-time.After(hubproc.Patience):
 			t.Fatalf("chunk %d did not come: %v", confirmed, sender.status("hub-a"))
 		}
 	}
@@ -159,7 +159,7 @@ func deafProbe(t *testing.T, endpoint string) (p probe, deafen func()) {
 
 func TestContractStuckPeersHoldUpNeitherOthersNorTheStop(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t, "hub-a", "--window-bytes=16MiB")
+	h := hubproc.Start(t, "hub-a", "--window-bytes=16MiB")
 	p := newProbe(t, h.Endpoint)
 	const backlog = 16 // MiB: more than any socket buffers
 	for n := range backlog {

@@ -14,7 +14,7 @@ import (
 	"sync"
 	"testing"
 
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/zen"
 )
 
@@ -59,7 +59,7 @@ func (p probe) put(key, payload string) {
 
 func (p probe) get(selector, payload string) (replies []zen.Reply) {
 	p.t.Helper()
-	ctx, cancel := context.WithTimeout(p.t.Context(), hubtest.Patience)
+	ctx, cancel := context.WithTimeout(p.t.Context(), hubproc.Patience)
 	defer cancel()
 	key, parameters, _ := strings.Cut(selector, "?")
 	request := zen.Request{Key: key, Parameters: parameters, Payload: []byte(payload)}
@@ -113,7 +113,7 @@ func (p probe) wantStatus(hub, field string, want any) {
 
 func (p probe) awaitStatus(hub, field string, want any) {
 	p.t.Helper()
-	hubtest.Eventually(p.t, fmt.Sprint(field, " of ", hub, " to be ", want), func() bool {
+	hubproc.Eventually(p.t, fmt.Sprint(field, " of ", hub, " to be ", want), func() bool {
 		return len(p.get("slim/"+hub+"/status", "")) == 1 && fmt.Sprint(p.status(hub)[field]) == fmt.Sprint(want)
 	})
 }
@@ -150,14 +150,14 @@ func (in *probeInbox) all() []zen.Reply {
 // await waits for count messages in all, and returns every one so far.
 func (in *probeInbox) await(count int) []zen.Reply {
 	in.t.Helper()
-	hubtest.Eventually(in.t, fmt.Sprint(count, " messages"), func() bool { return len(in.all()) >= count })
+	hubproc.Eventually(in.t, fmt.Sprint(count, " messages"), func() bool { return len(in.all()) >= count })
 	return in.all()
 }
 
 // awaitMessage waits for a message on key whose payload holds text.
 func (in *probeInbox) awaitMessage(key, text string) (found zen.Reply) {
 	in.t.Helper()
-	hubtest.Eventually(in.t, fmt.Sprintf("%.60q on %s", text, key), func() bool {
+	hubproc.Eventually(in.t, fmt.Sprintf("%.60q on %s", text, key), func() bool {
 		return slices.ContainsFunc(in.all(), func(m zen.Reply) bool {
 			found = m
 			return m.Key == key && strings.Contains(string(m.Payload), text)

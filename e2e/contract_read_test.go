@@ -9,12 +9,12 @@ import (
 	"testing"
 	"time"
 
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 )
 
 // backlogProbe starts hub-a with the chunks 1 to count, whose payloads are c1, c2 and so on.
 func backlogProbe(t *testing.T, count int, flags ...string) probe {
-	p := newProbe(t, hubtest.Start(t, "hub-a", flags...).Endpoint)
+	p := newProbe(t, hubproc.Start(t, "hub-a", flags...).Endpoint)
 	for n := 1; n <= count; n++ {
 		p.store("hub-a", n, fmt.Sprint("c", n))
 	}

@@ -7,12 +7,12 @@ import (
 	"strings"
 	"testing"
 
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 )
 
 func TestContractEveryWayToSendIsAckedAndStoredOnce(t *testing.T) {
 	t.Parallel()
-	p := newProbe(t, hubtest.Start(t, "hub-a").Endpoint)
+	p := newProbe(t, hubproc.Start(t, "hub-a").Endpoint)
 	acks := p.listen("slim/sync/ack/*")
 	p.wantAnswer("slim/hub-a/in/"+strings.ToUpper(probeID(0)), "by get", "OK")
 	for n, key := range []string{"slim/sync/chunks/", "slim/sync/chunks/host/dir/file/", "slim/hub-a/in/", "slim/hub-a/in/"} {
@@ -39,7 +39,7 @@ func TestContractEveryWayToSendIsAckedAndStoredOnce(t *testing.T) {
 
 func TestContractEmptyAndOversizedChunksAreRefused(t *testing.T) {
 	t.Parallel()
-	p := newProbe(t, hubtest.Start(t, "hub-a").Endpoint)
+	p := newProbe(t, hubproc.Start(t, "hub-a").Endpoint)
 	nacks := p.listen("slim/sync/nack/*")
 	largest := strings.Repeat("x", 1<<20)
 	for n, c := range []struct{ payload, reason string }{{"", "empty"}, {largest + "x", "too-large"}, {largest + largest, "too-large"}} {
@@ -56,7 +56,7 @@ func TestContractEmptyAndOversizedChunksAreRefused(t *testing.T) {
 
 func TestContractAMessageFarOverTheLimitHarmsNothing(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t, "hub-a")
+	h := hubproc.Start(t, "hub-a")
 	p := newProbe(t, h.Endpoint)
 	p.put("slim/hub-a/in/"+probeID(1), strings.Repeat("x", 8<<20))
 	p.store("hub-a", 2, "after")
@@ -65,7 +65,7 @@ func TestContractAMessageFarOverTheLimitHarmsNothing(t *testing.T) {
 
 func TestContractMalformedMessagesAreCountedAndChangeNothing(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t, "hub-a")
+	h := hubproc.Start(t, "hub-a")
 	p := newProbe(t, h.Endpoint)
 	p.store("hub-a", 1, "kept")
 	const secret = "a payload that no log may hold"
@@ -115,7 +115,7 @@ func TestContractMalformedMessagesAreCountedAndChangeNothing(t *testing.T) {
 
 func TestContractDeletesAreIgnored(t *testing.T) {
 	t.Parallel()
-	p := newProbe(t, hubtest.Start(t, "hub-a").Endpoint)
+	p := newProbe(t, hubproc.Start(t, "hub-a").Endpoint)
 	p.store("hub-a", 1, "kept")
 	for _, key := range []string{"sync/chunks/" + probeID(1), "hub-a/in/" + probeID(1), "hub-a/sync/chunks/" + probeID(1), "hub-a/consumed", "**"} {
 		if err := p.Delete([]byte("slim/" + key)); err != nil {
@@ -129,7 +129,7 @@ func TestContractDeletesAreIgnored(t *testing.T) {
 
 func TestContractSharedKeyOffTakesOnlyAddressedChunks(t *testing.T) {
 	t.Parallel()
-	p := newProbe(t, hubtest.Start(t, "hub-a", "--shared-key=false").Endpoint)
+	p := newProbe(t, hubproc.Start(t, "hub-a", "--shared-key=false").Endpoint)
 	p.put("slim/sync/chunks/"+probeID(1), "for anyone")
 	p.store("hub-a", 2, "for this hub")
 	p.wantStatus("hub-a", "stored_total", 1)
@@ -138,7 +138,7 @@ func TestContractSharedKeyOffTakesOnlyAddressedChunks(t *testing.T) {
 func TestContractADrainingHubRefusesAndSaysSoInEitherFormat(t *testing.T) {
 	t.Parallel()
 	for format, start := range map[string]string{"json": `{"hub_id":"hub-a","disk_usage_pct":`, "postcard": "\x05hub-a"} {
-		p := newProbe(t, hubtest.Start(t, "hub-a", "--drain", "--frame-format", format).Endpoint)
+		p := newProbe(t, hubproc.Start(t, "hub-a", "--drain", "--frame-format", format).Endpoint)
 		frames := p.listen("slim/hub/backpressure/*")
 		p.wantAnswer("slim/hub-a/in/"+probeID(1), "new", "error: full")
 		rest, found := strings.CutPrefix(string(frames.awaitMessage("slim/hub/backpressure/hub-a", start).Payload), start)
@@ -150,7 +150,7 @@ func TestContractADrainingHubRefusesAndSaysSoInEitherFormat(t *testing.T) {
 
 func TestContractEvictionRaisesTheLevelAndShowsInLosses(t *testing.T) {
 	t.Parallel()
-	h := hubtest.Start(t, "hub-a", "--capacity=8MiB", "--max-chunk=64KiB")
+	h := hubproc.Start(t, "hub-a", "--capacity=8MiB", "--max-chunk=64KiB")
 	p := newProbe(t, h.Endpoint)
 	frames := p.listen("slim/hub/backpressure/hub-a")
 	p.wantAnswer("slim/hub-a/losses", "", "[]")

@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"testing"
 
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/wire"
 )
 
@@ -22,8 +22,8 @@ func diskfullMount(t *testing.T) string {
 	t.Helper()
 	dir := t.TempDir()
 	mount := exec.Command("sh", "-c", `mount -t tmpfs -o size=32m tmpfs "$0" && echo ready && exec sleep 600`, dir)
-	holder := hubtest.Spawn(t, operatorAs(mount, 0, syscall.CLONE_NEWNS))
-	hubtest.Eventually(t, "the mount", func() bool { return holder.Exited() || strings.Contains(holder.Log(), "ready\n") })
+	holder := hubproc.Spawn(t, operatorAs(mount, 0, syscall.CLONE_NEWNS))
+	hubproc.Eventually(t, "the mount", func() bool { return holder.Exited() || strings.Contains(holder.Log(), "ready\n") })
 	if holder.Exited() {
 		t.Fatal("cannot mount a tmpfs; this test needs unprivileged user namespaces")
 	}
@@ -50,10 +50,10 @@ func diskfullFillTo(t *testing.T, disk string, pct int64) {
 }
 
 // diskfullHub has a sixteenth of --min-free at 2 MiB, which is between 92% and 96% of the disk.
-func diskfullHub(t *testing.T) (h *hubtest.Hub, disk string) {
+func diskfullHub(t *testing.T) (h *hubproc.Hub, disk string) {
 	t.Helper()
 	disk = diskfullMount(t)
-	h = hubtest.New(t, "hub-a", append([]string{"--min-free=32MiB"}, operatorTinyRing...)...)
+	h = hubproc.New(t, "hub-a", append([]string{"--min-free=32MiB"}, operatorTinyRing...)...)
 	h.Dir = disk + "/ring"
 	return h, disk
 }

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"slimhub/client"
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 )
 
 func TestHundredThousandChunksAreHandledOnceThroughRandomKills(t *testing.T) {
@@ -18,7 +18,7 @@ func TestHundredThousandChunksAreHandledOnceThroughRandomKills(t *testing.T) {
 }
 
 func TestLongFreezeOfAHubMovesItsChunksToAnother(t *testing.T) {
-	a, b := hubtest.Start(t, "a"), hubtest.Start(t, "b")
+	a, b := hubproc.Start(t, "a"), hubproc.Start(t, "b")
 	l := newLedger(t, 8<<10, 0, a.Endpoint, b.Endpoint)
 	sender := l.newSender(client.SenderOptions{})
 	l.startConsumer()

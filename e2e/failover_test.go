@@ -9,14 +9,14 @@ import (
 	"time"
 
 	"slimhub/client"
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 )
 
 func TestChunksThatADyingHubDidNotACKReachAnotherAndAreHandledOnce(t *testing.T) {
 	t.Parallel()
 	for name, storedByBoth := range map[string]bool{"before it stores them": false, "after it stores them": true} {
 		t.Run(name, func(t *testing.T) {
-			a, b := hubtest.Start(t, "a", lapRing...), hubtest.New(t, "b", lapRing...)
+			a, b := hubproc.Start(t, "a", lapRing...), hubproc.New(t, "b", lapRing...)
 			toA := newSlowLink(t, a, 0, 0)
 			l := newLedger(t, 1000, 0, toA.endpoint, b.Endpoint)
 			sender := l.newSender(client.SenderOptions{})
@@ -28,7 +28,7 @@ func TestChunksThatADyingHubDidNotACKReachAnotherAndAreHandledOnce(t *testing.T)
 			}
 			before := toA.up.Load()
 			stored := l.startStoring(sender, 9, 11)
-			hubtest.Eventually(t, "9 and 10 to set out for A", func() bool { return toA.up.Load() >= before+2000 })
+			hubproc.Eventually(t, "9 and 10 to set out for A", func() bool { return toA.up.Load() >= before+2000 })
 			if storedByBoth {
 				a.WaitFor("ten chunks", func(s client.HubStatus) bool { return s.PendingChunks == 10 })
 			}
@@ -37,7 +37,7 @@ func TestChunksThatADyingHubDidNotACKReachAnotherAndAreHandledOnce(t *testing.T)
 			l.check(stored())
 
 			a.Start()
-			l.options.Connect = hubtest.Endpoints(a, b)
+			l.options.Connect = hubproc.Endpoints(a, b)
 			l.drain(client.ConsumerOptions{})
 			l.wantHandledOnce(1, 11)
 			fromA, fromB := a.Status().ConfirmedTotal, b.Status().ConfirmedTotal
@@ -56,8 +56,8 @@ func TestEveryChunkIsHandledOnceThroughRandomKills(t *testing.T) {
 // runRandomKills kills one of two hubs, and at times both, in mid-stream.
 func runRandomKills(t *testing.T, count, rounds int) {
 	flags := []string{"--on-full=reject"}
-	hubs := []*hubtest.Hub{hubtest.Start(t, "a", flags...), hubtest.Start(t, "b", flags...)}
-	l := newLedger(t, 1, 2000, hubtest.Endpoints(hubs...)...)
+	hubs := []*hubproc.Hub{hubproc.Start(t, "a", flags...), hubproc.Start(t, "b", flags...)}
+	l := newLedger(t, 1, 2000, hubproc.Endpoints(hubs...)...)
 	random := rand.New(rand.NewPCG(l.Seed, 0))
 	sender := l.newSender(client.SenderOptions{WindowChunks: 256})
 	l.startConsumer()
@@ -66,11 +66,11 @@ func runRandomKills(t *testing.T, count, rounds int) {
 	for round := range rounds {
 		first, end := round*count/rounds, (round+1)*count/rounds
 		stored := l.startStoring(sender, first, end)
-		killAt, deadline := first+random.IntN((end-first)/2), time.Now().Add(hubtest.Patience)
+		killAt, deadline := first+random.IntN((end-first)/2), time.Now().Add(hubproc.Patience)
 		for acked := 0; acked <= killAt && time.Now().Before(deadline); acked, _ = l.counts() {
 			time.Sleep(200 * time.Microsecond) // a round is over before Eventually would look twice
 		}
-		victims := [][]*hubtest.Hub{hubs[:1], hubs[1:], hubs}[random.IntN(3)]
+		victims := [][]*hubproc.Hub{hubs[:1], hubs[1:], hubs}[random.IntN(3)]
 		for _, hub := range victims {
 			hub.Kill()
 			kills++
@@ -92,9 +92,9 @@ func runRandomKills(t *testing.T, count, rounds int) {
 
 func TestLoadIsSpreadOverHubsBehindARouterAndALateOneJoinsIn(t *testing.T) {
 	t.Parallel()
-	router := hubtest.Start(t, "router", append(lapRing, "--mode=router")...)
+	router := hubproc.Start(t, "router", append(lapRing, "--mode=router")...)
 	behind := append(lapRing, "--connect", router.Endpoint)
-	a, late := hubtest.Start(t, "a", behind...), hubtest.New(t, "late", behind...)
+	a, late := hubproc.Start(t, "a", behind...), hubproc.New(t, "late", behind...)
 	l := newLedger(t, 100, 0, router.Endpoint)
 	l.options.Hubs = []string{"a", "late"}
 	sender := l.newSender(client.SenderOptions{WindowChunks: 1})

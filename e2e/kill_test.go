@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"slimhub/client"
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 )
 
 func TestKillsUnderLoadLoseNoACKedChunk(t *testing.T) {
@@ -20,7 +20,7 @@ func TestKillsUnderLoadLoseNoACKedChunk(t *testing.T) {
 }
 
 func runKills(t *testing.T, kills int) {
-	hub := hubtest.Start(t, "a", "--capacity=32MiB", "--max-chunk=64KiB", "--on-full=reject", "--ttl=0")
+	hub := hubproc.Start(t, "a", "--capacity=32MiB", "--max-chunk=64KiB", "--on-full=reject", "--ttl=0")
 	l := newLedger(t, 1, 16<<10, hub.Endpoint)
 	random := rand.New(rand.NewPCG(l.Seed, 0))
 	sender := l.newSender(client.SenderOptions{WindowChunks: 256, Unpaced: true})
@@ -37,7 +37,7 @@ func runKills(t *testing.T, kills int) {
 	}
 	// The sender has forgotten an ACKed chunk, so only the hub's files can supply it.
 	awaitHandled := func(numbers []int) {
-		hubtest.Eventually(t, "every chunk that was ACKed before the kill", func() bool {
+		hubproc.Eventually(t, "every chunk that was ACKed before the kill", func() bool {
 			l.mu.Lock()
 			defer l.mu.Unlock()
 			return !slices.ContainsFunc(numbers, func(n int) bool { return l.handled[n] == 0 })
@@ -48,7 +48,7 @@ func runKills(t *testing.T, kills int) {
 	stopConsumer := l.startConsumer()
 	for kill := range kills {
 		before, _ := l.counts()
-		hubtest.Eventually(t, "the sender to be at work", func() bool { acked, _ := l.counts(); return acked > before })
+		hubproc.Eventually(t, "the sender to be at work", func() bool { acked, _ := l.counts(); return acked > before })
 		corrupt += hub.Status().CorruptTotal
 		if kill%2 == 0 {
 			stopConsumer() // a backlog builds up; the other kills cut confirmations and reuse short

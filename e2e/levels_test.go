@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"slimhub/client"
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/wire"
 )
 
@@ -18,7 +18,7 @@ const (
 
 func TestEvictKeepsTheNewestChunksAndTheCountsAddUp(t *testing.T) {
 	t.Parallel()
-	hub := hubtest.Start(t, "a", lapRing...)
+	hub := hubproc.Start(t, "a", lapRing...)
 	l := newLedger(t, levelsChunkBytes, 0, hub.Endpoint)
 	l.store(l.newSender(client.SenderOptions{WindowChunks: 64}), 0, threeRings)
 
@@ -36,7 +36,7 @@ func TestEvictKeepsTheNewestChunksAndTheCountsAddUp(t *testing.T) {
 
 func TestRejectLosesNothingAndTheSenderGoesOnOnceTheRingDrains(t *testing.T) {
 	t.Parallel()
-	hub := hubtest.Start(t, "a", append(lapRing, "--on-full=reject")...)
+	hub := hubproc.Start(t, "a", append(lapRing, "--on-full=reject")...)
 	l := newLedger(t, levelsChunkBytes, 0, hub.Endpoint)
 	stored := l.startStoring(l.newSender(client.SenderOptions{}), 0, threeRings)
 	hub.WaitFor("Critical", func(s client.HubStatus) bool { return s.Level == wire.Critical })
@@ -54,7 +54,7 @@ func TestRejectLosesNothingAndTheSenderGoesOnOnceTheRingDrains(t *testing.T) {
 
 func TestADrainingHubGetsNoChunksAndStillDelivers(t *testing.T) {
 	t.Parallel()
-	old, successor := hubtest.Start(t, "old", lapRing...), hubtest.New(t, "new", lapRing...)
+	old, successor := hubproc.Start(t, "old", lapRing...), hubproc.New(t, "new", lapRing...)
 	l := newLedger(t, 1000, 0, old.Endpoint, successor.Endpoint)
 	sender := l.newSender(client.SenderOptions{})
 	l.store(sender, 0, 100)
@@ -73,7 +73,7 @@ func TestADrainingHubGetsNoChunksAndStillDelivers(t *testing.T) {
 
 func TestPermanentRefusalsReachTheCallerAndHoldUpNoOtherChunk(t *testing.T) {
 	t.Parallel()
-	hub := hubtest.Start(t, "a", lapRing...)
+	hub := hubproc.Start(t, "a", lapRing...)
 	l := newLedger(t, 64<<10, 0, hub.Endpoint) // the largest that fits
 	sender, ctx := l.newSender(client.SenderOptions{}), l.context()
 	if err := sender.Send(ctx, l.ID(100), nil); !errors.Is(err, client.ErrEmpty) {

@@ -19,8 +19,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"slimhub/internal/collect"
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/wire"
 )
 
@@ -62,7 +61,7 @@ func BenchmarkNHSPBacklog(b *testing.B) {
 	for _, size := range []int{8 << 10, 1 << 20} {
 		b.Run(fmt.Sprintf("%dKiB", size>>10), func(b *testing.B) {
 			h, count := startNHSPBenchHub(b), backlogBytes/size
-			h.send(hubtest.Chunks{Seed: 1, MinBytes: size}, 0, count)
+			h.send(hubproc.Chunks{Seed: 1, MinBytes: size}, 0, count)
 			measure := func(name string, read func(*testing.B)) {
 				b.Run(name, func(b *testing.B) {
 					b.SetBytes(backlogBytes)
@@ -81,7 +80,7 @@ func BenchmarkNHSPBacklog(b *testing.B) {
 				for !c.Exited() {
 					time.Sleep(10 * time.Millisecond)
 				}
-				nodes, err := collect.Status(c.db)
+				nodes, err := c.status()
 				if c.Wait() != 0 || err != nil || nodes[0].Records != int64(count) {
 					b.Fatalf("collected %+v, %v:\n%s", nodes, err, c.Log())
 				}
@@ -114,8 +113,8 @@ func BenchmarkNHSPPosts(b *testing.B) {
 	const totalBytes, clients = 256 << 20, 64
 	for _, size := range []int{8 << 10, 64 << 10, 1 << 20} {
 		b.Run(fmt.Sprintf("%dKiB", size>>10), func(b *testing.B) {
-			metrics := hubtest.FreeAddress(b)
-			h, chunks := startNHSPBenchHub(b, "--http", metrics), hubtest.Chunks{Seed: 1, MinBytes: size}
+			metrics := hubproc.FreeAddress(b)
+			h, chunks := startNHSPBenchHub(b, "--http", metrics), hubproc.Chunks{Seed: 1, MinBytes: size}
 			template, err := json.Marshal(nhspRecord{wire.FormatID(chunks.ID(0)), chunks.Payload(0)})
 			nhspMust(b, err)
 			var posted atomic.Int64

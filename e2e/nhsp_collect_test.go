@@ -5,6 +5,7 @@ package e2e
 import (
 	"database/sql"
 	"encoding/base64"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -14,15 +15,16 @@ import (
 	"testing"
 	"time"
 
+	_ "github.com/mattn/go-sqlite3"
+
 	"slimhub/client"
-	"slimhub/internal/collect"
-	"slimhub/internal/collect/testnode"
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
+	"slimhub/internal/testing/testnode"
 	"slimhub/internal/wire"
 )
 
 type nhspCollector struct {
-	*hubtest.Process
+	*hubproc.Process
 	tb   testing.TB
 	db   string
 	args []string
@@ -33,8 +35,8 @@ func newNHSPCollector(tb testing.TB, args ...string) *nhspCollector {
 }
 
 func (c *nhspCollector) start() {
-	program := hubtest.Build(c.tb, "slimhub/cmd/slimcollect")
-	c.Process = hubtest.Spawn(c.tb, exec.Command(program, append([]string{"--db", c.db}, c.args...)...))
+	program := hubproc.Build(c.tb, "slimhub/cmd/slimcollect")
+	c.Process = hubproc.Spawn(c.tb, exec.Command(program, append([]string{"--db", c.db}, c.args...)...))
 }
 
 // killDuring starts the collector and kills it at a random moment, again and again until work is done.
@@ -83,13 +85,30 @@ func (c *nhspCollector) rows(nodeID string) map[string]string {
 
 func (c *nhspCollector) waitForRows(nodeID string, want map[string]string) {
 	c.tb.Helper()
-	hubtest.Eventually(c.tb, "the rows of "+nodeID, func() bool { return maps.Equal(c.rows(nodeID), want) })
+	hubproc.Eventually(c.tb, "the rows of "+nodeID, func() bool { return maps.Equal(c.rows(nodeID), want) })
 }
 
-func (c *nhspCollector) waitForStatus(nodeID string, condition func(collect.NodeStatus) bool) {
+// collectorNode is a row of `slimcollect status --json`.
+type collectorNode struct {
+	NodeID                string `json:"node_id"`
+	LastError             string `json:"last_error"`
+	State                 string
+	Records, Owed, Resets int64
+}
+
+func (c *nhspCollector) status() (nodes []collectorNode, err error) {
+	output, err := exec.Command(hubproc.Build(c.tb, "slimhub/cmd/slimcollect"), "status", "--db", c.db, "--json").Output()
+	if err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal(output, &nodes)
+	return nodes, err
+}
+
+func (c *nhspCollector) waitForStatus(nodeID string, condition func(collectorNode) bool) {
 	c.tb.Helper()
-	hubtest.Eventually(c.tb, "the status of "+nodeID, func() bool {
-		nodes, _ := collect.Status(c.db)
+	hubproc.Eventually(c.tb, "the status of "+nodeID, func() bool {
+		nodes, _ := c.status()
 		for _, node := range nodes {
 			if node.NodeID == nodeID {
 				return condition(node)
@@ -99,7 +118,7 @@ func (c *nhspCollector) waitForStatus(nodeID string, condition func(collect.Node
 	})
 }
 
-func nhspRows(chunks hubtest.Chunks, end int) map[string]string {
+func nhspRows(chunks hubproc.Chunks, end int) map[string]string {
 	rows := map[string]string{}
 	for n := range end {
 		rows[wire.FormatID(chunks.ID(n))] = `"` + base64.StdEncoding.EncodeToString(chunks.Payload(n)) + `"`
@@ -109,10 +128,10 @@ func nhspRows(chunks hubtest.Chunks, end int) map[string]string {
 
 func TestNHSPCollectorMirrorsAFleetThroughKills(t *testing.T) {
 	t.Parallel()
-	seed := hubtest.Seed(t)
+	seed := hubproc.Seed(t)
 	random, edits := rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, 1))
 	// The same ids, and other bytes.
-	chunksA, chunksB := hubtest.Chunks{Seed: seed, MinBytes: 1, MaxBytes: 8 << 10}, hubtest.Chunks{Seed: seed, MinBytes: 1, MaxBytes: 999}
+	chunksA, chunksB := hubproc.Chunks{Seed: seed, MinBytes: 1, MaxBytes: 8 << 10}, hubproc.Chunks{Seed: seed, MinBytes: 1, MaxBytes: 999}
 	a, b, general := newNHSPHub(t, "a"), newNHSPHub(t, "b"), testnode.Start(t)
 	edit := func(prefix string, count int) {
 		for range count {
@@ -138,8 +157,8 @@ func TestNHSPCollectorMirrorsAFleetThroughKills(t *testing.T) {
 	})
 	c.start()
 	c.waitForRows(a.url(), nhspRows(chunksA, 1600))
-	c.waitForStatus(b.url(), func(s collect.NodeStatus) bool { return strings.Contains(s.LastError, "refused") })
-	c.waitForStatus(general.URL, func(s collect.NodeStatus) bool { return s.State == "current" })
+	c.waitForStatus(b.url(), func(s collectorNode) bool { return strings.Contains(s.LastError, "refused") })
+	c.waitForStatus(general.URL, func(s collectorNode) bool { return s.State == "current" })
 	want := general.Data()
 	c.waitForRows(general.URL, want)
 	c.Kill()
@@ -159,8 +178,8 @@ func TestNHSPCollectorMirrorsAFleetThroughKills(t *testing.T) {
 	c.waitForRows(general.URL, want)
 	c.waitForRows(a.url(), nhspRows(chunksA, 1600))
 	c.waitForRows(b.url(), nhspRows(chunksB, 600))
-	c.waitForStatus(general.URL, func(s collect.NodeStatus) bool { return s.Resets == 1 })
-	c.waitForStatus(b.url(), func(s collect.NodeStatus) bool { return s.Resets == 0 && s.State == "current" })
+	c.waitForStatus(general.URL, func(s collectorNode) bool { return s.Resets == 1 })
+	c.waitForStatus(b.url(), func(s collectorNode) bool { return s.Resets == 0 && s.State == "current" })
 	c.Stop()
 	if pending := a.Status().PendingChunks; pending != 1600 {
 		t.Errorf("%d chunks are pending, though nothing was to be confirmed", pending)
@@ -170,11 +189,11 @@ func TestNHSPCollectorMirrorsAFleetThroughKills(t *testing.T) {
 func TestNHSPCollectorDrainsHubsThroughKills(t *testing.T) {
 	t.Parallel()
 	const rounds, each = 5, 300
-	seed := hubtest.Seed(t)
+	seed := hubproc.Seed(t)
 	random := rand.New(rand.NewPCG(seed, 0))
 	hubs := []*nhspHub{newNHSPHub(t, "a"), newNHSPHub(t, "b")}
-	chunks := func(i int) hubtest.Chunks {
-		return hubtest.Chunks{Seed: seed + uint64(i), MinBytes: 1, MaxBytes: 4 << 10}
+	chunks := func(i int) hubproc.Chunks {
+		return hubproc.Chunks{Seed: seed + uint64(i), MinBytes: 1, MaxBytes: 4 << 10}
 	}
 	c := newNHSPCollector(t, "--confirm", "--interval=10ms", "--node", hubs[0].url(), "--node", hubs[1].url())
 	for _, h := range hubs {
@@ -199,7 +218,7 @@ func TestNHSPCollectorDrainsHubsThroughKills(t *testing.T) {
 		if got := c.rows(h.url()); !maps.Equal(got, nhspRows(chunks(i), rounds*each)) {
 			t.Errorf("hub %s is empty, and the database has %d of its %d chunks, or other bytes", h.ID, len(got), rounds*each)
 		}
-		c.waitForStatus(h.url(), func(s collect.NodeStatus) bool { return s.Owed == 0 && s.Resets == 0 })
+		c.waitForStatus(h.url(), func(s collectorNode) bool { return s.Owed == 0 && s.Resets == 0 })
 	}
 	c.Stop()
 }

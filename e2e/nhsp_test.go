@@ -14,13 +14,13 @@ import (
 	"testing"
 
 	"slimhub/client"
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/wire"
 )
 
 // An nhspHub is a hub process that also serves NHSP.
 type nhspHub struct {
-	*hubtest.Hub
+	*hubproc.Hub
 	tb      testing.TB
 	address string
 	http    *http.Client
@@ -32,10 +32,10 @@ type nhspRecord struct {
 }
 
 func newNHSPHub(tb testing.TB, id string, flags ...string) *nhspHub {
-	address := hubtest.FreeAddress(tb)
+	address := hubproc.FreeAddress(tb)
 	transport := &http.Transport{DisableCompression: true, MaxIdleConnsPerHost: 64}
 	tb.Cleanup(transport.CloseIdleConnections)
-	return &nhspHub{hubtest.New(tb, id, append(flags, "--nhsp", address)...), tb, address, &http.Client{Transport: transport}}
+	return &nhspHub{hubproc.New(tb, id, append(flags, "--nhsp", address)...), tb, address, &http.Client{Transport: transport}}
 }
 
 func nhspMust(tb testing.TB, err error) {
@@ -76,8 +76,8 @@ func (h *nhspHub) records() []nhspRecord {
 func (h *nhspHub) zenoh() client.Options { return client.Options{Connect: []string{h.Endpoint}} }
 
 // send puts the chunks from first up to end over Zenoh, and waits for their ACKs.
-func (h *nhspHub) send(chunks hubtest.Chunks, first, end int) {
-	ctx, cancel := context.WithTimeout(h.tb.Context(), 5*hubtest.Patience)
+func (h *nhspHub) send(chunks hubproc.Chunks, first, end int) {
+	ctx, cancel := context.WithTimeout(h.tb.Context(), 5*hubproc.Patience)
 	defer cancel()
 	sender, err := client.NewSender(client.SenderOptions{Options: h.zenoh()})
 	nhspMust(h.tb, err)
@@ -90,7 +90,7 @@ func (h *nhspHub) send(chunks hubtest.Chunks, first, end int) {
 
 // replay returns what a new consumer is given up to the chunk last, and confirms none of it.
 func (h *nhspHub) replay(last wire.ID) map[wire.ID][]byte {
-	ctx, cancel := context.WithTimeout(h.tb.Context(), hubtest.Patience)
+	ctx, cancel := context.WithTimeout(h.tb.Context(), hubproc.Patience)
 	defer cancel()
 	delivered, enough := map[wire.ID][]byte{}, errors.New("enough")
 	err := client.Consume(ctx, client.ConsumerOptions{Options: h.zenoh()}, func(batch []client.Chunk) error {
@@ -110,7 +110,7 @@ func (h *nhspHub) replay(last wire.ID) map[wire.ID][]byte {
 
 func TestNHSPAndZenohShareOneRing(t *testing.T) {
 	t.Parallel()
-	chunks := hubtest.Chunks{Seed: hubtest.Seed(t), MinBytes: 1, MaxBytes: 100 << 10}
+	chunks := hubproc.Chunks{Seed: hubproc.Seed(t), MinBytes: 1, MaxBytes: 100 << 10}
 	posted := nhspRecord{wire.FormatID(chunks.ID(0)), chunks.Payload(0)}
 	h := newNHSPHub(t, "hub-a")
 	h.Start()
@@ -141,7 +141,7 @@ func TestNHSPAndZenohShareOneRing(t *testing.T) {
 
 func TestNHSPClientsThatStallHoldUpNoACK(t *testing.T) {
 	t.Parallel()
-	chunks := hubtest.Chunks{Seed: hubtest.Seed(t), MinBytes: 64 << 10}
+	chunks := hubproc.Chunks{Seed: hubproc.Seed(t), MinBytes: 64 << 10}
 	h := newNHSPHub(t, "hub-a")
 	h.Start()
 	h.send(chunks, 0, 100)

@@ -20,17 +20,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 )
 
 // operatorTinyRing is cheap enough to read whole, to show that it was not touched.
 var operatorTinyRing = []string{"--capacity=8MiB", "--max-chunk=64KiB"}
 
 // operatorSpawn starts a command that runs a hub, and waits for its log to say that it is ready.
-func operatorSpawn(t *testing.T, cmd *exec.Cmd) *hubtest.Process {
+func operatorSpawn(t *testing.T, cmd *exec.Cmd) *hubproc.Process {
 	t.Helper()
-	p := hubtest.Spawn(t, cmd)
-	hubtest.Eventually(t, "the hub to be ready", func() bool { return p.Exited() || strings.Contains(p.Log(), "ready") })
+	p := hubproc.Spawn(t, cmd)
+	hubproc.Eventually(t, "the hub to be ready", func() bool { return p.Exited() || strings.Contains(p.Log(), "ready") })
 	if p.Exited() {
 		t.Fatal("the hub did not start")
 	}
@@ -48,9 +48,9 @@ func operatorAs(cmd *exec.Cmd, id int, namespaces uintptr) *exec.Cmd {
 }
 
 func TestOperatorServesWithNoVerbFromVariablesAlone(t *testing.T) {
-	state, address := t.TempDir(), hubtest.FreeAddress(t)
-	h := hubtest.New(t, "")
-	cmd := exec.Command(hubtest.Program(t))
+	state, address := t.TempDir(), hubproc.FreeAddress(t)
+	h := hubproc.New(t, "")
+	cmd := exec.Command(hubproc.Program(t))
 	cmd.Env = []string{"XDG_STATE_HOME=" + state, "SLIMHUB_LISTEN=" + h.Endpoint, "SLIMHUB_HTTP=" + address,
 		"SLIMHUB_CAPACITY=64M", "SLIMHUB_ACK_SLOTS=4096", "SLIMHUB_MIN_FREE=0", "SLIMHUB_LOG_FORMAT=json", "SLIMHUB_LOG_LEVEL=debug"}
 	h.Process = operatorSpawn(t, cmd)
@@ -88,10 +88,10 @@ func TestOperatorSecondSignalEndsAHubThatIsHeldUp(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _, _ = log.Close(), logInput.Close() }()
-	h := hubtest.New(t, "hub-a", operatorTinyRing...)
+	h := hubproc.New(t, "hub-a", operatorTinyRing...)
 	cmd := h.Command()
 	cmd.Stderr = logInput
-	h.Process = hubtest.Spawn(t, cmd)
+	h.Process = hubproc.Spawn(t, cmd)
 	for lines := bufio.NewScanner(log); lines.Scan() && !strings.Contains(lines.Text(), "msg=ready"); {
 		if strings.Contains(lines.Text(), "msg=stopped") {
 			t.Fatal(lines.Text())
@@ -118,7 +118,7 @@ func TestOperatorSecondSignalEndsAHubThatIsHeldUp(t *testing.T) {
 }
 
 func TestOperatorUnwritableFolderIsNamed(t *testing.T) {
-	h := hubtest.New(t, "hub-a")
+	h := hubproc.New(t, "hub-a")
 	if err := os.Mkdir(h.Dir, 0o500); err != nil {
 		t.Fatal(err)
 	}
@@ -130,7 +130,7 @@ func TestOperatorUnwritableFolderIsNamed(t *testing.T) {
 }
 
 func TestOperatorForeignFolderIsRefusedUntouched(t *testing.T) {
-	h := hubtest.New(t, "hub-a", operatorTinyRing...)
+	h := hubproc.New(t, "hub-a", operatorTinyRing...)
 	foreign := cliWrite(t, h.Dir+"/data.mdb", []byte("another program's"))
 	cliRunCommand(t, h.Command()).want(2, h.Dir, "data.mdb")
 	cliWantFiles(t, h.Dir, map[string][]byte{"data.mdb": []byte("another program's")})
@@ -143,14 +143,14 @@ func TestOperatorForeignFolderIsRefusedUntouched(t *testing.T) {
 }
 
 func TestOperatorSecondHubOnAFolderIsRefused(t *testing.T) {
-	first := hubtest.Start(t, "hub-a", operatorTinyRing...)
+	first := hubproc.Start(t, "hub-a", operatorTinyRing...)
 	outbox, files := cliOutbox(t, 5, 100)
 	cliSend(t, first, files...).want(0)
 
 	first.Signal(syscall.SIGSTOP) // so that any change to the files is the second hub's
-	hubtest.Eventually(t, "the first hub to stand still", func() bool { return operatorIsStopped(first.PID()) })
+	hubproc.Eventually(t, "the first hub to stand still", func() bool { return operatorIsStopped(first.PID()) })
 	before := cliFiles(t, first.Dir)
-	second := hubtest.New(t, "hub-b", "--capacity=16MiB", "--max-chunk=64KiB")
+	second := hubproc.New(t, "hub-b", "--capacity=16MiB", "--max-chunk=64KiB")
 	second.Dir = first.Dir
 	cliRunCommand(t, second.Command()).want(1, first.Dir, "another")
 	cliWantFiles(t, first.Dir, before)
@@ -176,13 +176,13 @@ func TestOperatorTakenPortIsNamed(t *testing.T) {
 	}
 	defer func() { _ = taken.Close() }()
 	for _, flag := range []string{"--listen=tcp/", "--http=", "--nhsp="} {
-		h := hubtest.New(t, "hub-a", append([]string{flag + taken.Addr().String()}, operatorTinyRing...)...)
+		h := hubproc.New(t, "hub-a", append([]string{flag + taken.Addr().String()}, operatorTinyRing...)...)
 		cliRunCommand(t, h.Command()).want(1, taken.Addr().String(), "in use")
 	}
 }
 
 func TestOperatorHundredsOfSegmentsNeedFewOpenFiles(t *testing.T) {
-	h := hubtest.New(t, "hub-a", "--capacity=25MiB", "--segment-size=64KiB", "--max-chunk=16KiB", "--on-full=reject")
+	h := hubproc.New(t, "hub-a", "--capacity=25MiB", "--segment-size=64KiB", "--max-chunk=16KiB", "--on-full=reject")
 	start := func() {
 		h.Process = operatorSpawn(t, exec.Command("sh", append([]string{"-c", `ulimit -n 64 && exec "$@"`, "sh"}, h.Command().Args...)...))
 	}
@@ -199,7 +199,7 @@ func TestOperatorHundredsOfSegmentsNeedFewOpenFiles(t *testing.T) {
 }
 
 func TestOperatorRingGrowsAndRefusesToShrink(t *testing.T) {
-	h := hubtest.Start(t, "hub-a", operatorTinyRing...)
+	h := hubproc.Start(t, "hub-a", operatorTinyRing...)
 	outbox, files := cliOutbox(t, 80, 50<<10)
 	cliSend(t, h, files...).want(0)
 	ring := h.Status().RingID

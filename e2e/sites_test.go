@@ -7,14 +7,14 @@ import (
 	"strings"
 	"testing"
 
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/zen"
 )
 
 // siteHubs waits until p finds exactly the hubs.
 func (p probe) siteHubs(want ...string) {
 	p.t.Helper()
-	hubtest.Eventually(p.t, "the hubs "+strings.Join(want, ", "), func() bool {
+	hubproc.Eventually(p.t, "the hubs "+strings.Join(want, ", "), func() bool {
 		var found []string
 		for _, r := range p.get("slim/*/status", "") {
 			found = append(found, strings.TrimSuffix(strings.TrimPrefix(r.Key, "slim/"), "/status"))
@@ -30,7 +30,7 @@ func TestSitesEveryModeOfHubServesEveryModeOfSession(t *testing.T) {
 		for _, mode := range []string{"client", "peer"} {
 			t.Run(mode+" of "+hubMode, func(t *testing.T) {
 				t.Parallel()
-				h := hubtest.Start(t, "hub-a", "--mode", hubMode)
+				h := hubproc.Start(t, "hub-a", "--mode", hubMode)
 				o := zen.Options{Mode: mode, Connect: []string{h.Endpoint}}
 				sender, consumer := openProbe(t, o), openProbe(t, o)
 				acks, deliveries := sender.listen("slim/sync/ack/*"), consumer.listen("slim/*/sync/**")
@@ -47,9 +47,9 @@ func TestSitesEveryModeOfHubServesEveryModeOfSession(t *testing.T) {
 
 func TestSitesTheSharedKeyReachesEveryHubBehindARouterThatComesLate(t *testing.T) {
 	t.Parallel()
-	router := hubtest.New(t, "hub-r", "--mode=router")
-	hubtest.Start(t, "hub-a", "--connect", router.Endpoint)
-	hubtest.Start(t, "hub-b", "--connect", router.Endpoint, "--mode=router")
+	router := hubproc.New(t, "hub-r", "--mode=router")
+	hubproc.Start(t, "hub-a", "--connect", router.Endpoint)
+	hubproc.Start(t, "hub-b", "--connect", router.Endpoint, "--mode=router")
 	router.Start()
 	p := newProbe(t, router.Endpoint)
 	p.siteHubs("hub-a", "hub-b", "hub-r")
@@ -65,10 +65,10 @@ func TestSitesTheSharedKeyReachesEveryHubBehindARouterThatComesLate(t *testing.T
 func TestSitesEachSitesChunksStayOnItsOwnHub(t *testing.T) {
 	t.Parallel()
 	const example = "../examples/two-sites/"
-	router := "tcp/" + hubtest.FreeAddress(t)
+	router := "tcp/" + hubproc.FreeAddress(t)
 	openProbe(t, zen.Options{File: example + "router.json5", Listen: []string{router}})
-	north := hubtest.Start(t, "north", "--config", example+"north.toml", "--connect", router)
-	south := hubtest.Start(t, "south", "--config", example+"south.toml", "--connect", router)
+	north := hubproc.Start(t, "north", "--config", example+"north.toml", "--connect", router)
+	south := hubproc.Start(t, "south", "--config", example+"south.toml", "--connect", router)
 	atNorth, atSouth, centre := newProbe(t, north.Endpoint), newProbe(t, south.Endpoint), newProbe(t, router)
 	centre.siteHubs("north", "south")
 	deliveries := centre.listen("slim/*/sync/**")

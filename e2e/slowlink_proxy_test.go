@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 )
 
 type slowLink struct {
@@ -22,9 +22,9 @@ type slowLink struct {
 	muted       atomic.Bool // what the hub says is thrown away
 }
 
-func newSlowLink(t *testing.T, hub *hubtest.Hub, bitsPerSecond int, delay time.Duration) *slowLink {
+func newSlowLink(t *testing.T, hub *hubproc.Hub, bitsPerSecond int, delay time.Duration) *slowLink {
 	t.Helper()
-	listener, err := net.Listen("tcp", hubtest.FreeAddress(t))
+	listener, err := net.Listen("tcp", hubproc.FreeAddress(t))
 	if err != nil {
 		t.Fatal(err)
 	}

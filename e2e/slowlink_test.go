@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"slimhub/client"
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 )
 
 // smallSendBuffers are as on a real slow link. On loopback Linux grows them to megabytes.
@@ -22,7 +22,7 @@ func TestASlowLinkDoesNotFillWithRepeats(t *testing.T) {
 // runSlowLink sends a backlog through the proxy, then drains it through the
 // proxy. Each group in it is one chunk of 1 MiB and 20 smaller ones.
 func runSlowLink(t *testing.T, bitsPerSecond int, delay time.Duration, groups int, socketSettings string) {
-	hub := hubtest.New(t, "a")
+	hub := hubproc.New(t, "a")
 	link := newSlowLink(t, hub, bitsPerSecond, delay)
 	hub.Endpoint += socketSettings
 	hub.Start()

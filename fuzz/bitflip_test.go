@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"slimhub/hub"
-	"slimhub/internal/hubrig"
-	"slimhub/internal/ondisk"
+	"slimhub/internal/testing/simhub"
+	"slimhub/internal/vfs/cell"
 )
 
 var everyByte = flag.Bool("every-byte", false, "flip a bit in every byte of every file, blank padding and payloads included")
@@ -21,14 +21,14 @@ const sampleStride = 13
 // offsetsToFlip is every byte of the record headers and of each 64-byte stretch elsewhere that is
 // not blank, and a sample of payloads and padding.
 func offsetsToFlip(name string, contents []byte, pending []int) (offsets []int) {
-	_, isSegment := ondisk.SegmentNumber(name)
+	_, isSegment := cell.SegmentNumber(name)
 	for at := 0; at < len(contents); at += 8 {
 		rest, wanted := contents[at:], 0
 		switch {
 		case *everyByte:
 			wanted = 8
-		case isSegment && at >= hubrig.DataOffset:
-			if len(rest) >= 64 && slices.ContainsFunc(pending, func(n int) bool { return hubrig.ID(n) == hub.ID(rest) }) {
+		case isSegment && at >= simhub.DataOffset:
+			if len(rest) >= 64 && slices.ContainsFunc(pending, func(n int) bool { return simhub.ID(n) == hub.ID(rest) }) {
 				wanted = 64
 			}
 		case slices.ContainsFunc(contents[at&^63:][:64], func(b byte) bool { return b != 0 }):
@@ -66,12 +66,12 @@ func TestOneFlippedBitCostsAtMostOneChunk(t *testing.T) {
 }
 
 func (s sample) checkFlipped(t *testing.T, name string, contents []byte, where string) (lost int) {
-	r := hubrig.OnDisk(t, s.disk.Clone())
+	r := simhub.OnDisk(t, s.disk.Clone())
 	r.Disk.Replace(name, contents)
 	var named []int
 	for _, fault := range r.Verify().Faults {
 		if fault.Loss.Count > 0 && fault.ID != nil {
-			named = append(named, hubrig.Number(*fault.ID))
+			named = append(named, simhub.Number(*fault.ID))
 		} else if fault.Loss.Count > 0 {
 			named = append(named, -1)
 		}

@@ -9,8 +9,8 @@ import (
 	"testing"
 
 	"slimhub/hub"
-	"slimhub/internal/hubrig"
-	"slimhub/internal/simdisk"
+	"slimhub/internal/testing/simhub"
+	"slimhub/internal/vfs/sim"
 )
 
 var (
@@ -20,10 +20,10 @@ var (
 
 const livesPerSeed = 50
 
-var faultKinds = []error{simdisk.ErrKilled, syscall.EIO, syscall.ENOSPC}
+var faultKinds = []error{sim.ErrKilled, syscall.EIO, syscall.ENOSPC}
 
 func requireInjected(err error) {
-	if err != nil && !errors.Is(err, simdisk.ErrKilled) && !errors.Is(err, syscall.EIO) && !errors.Is(err, syscall.ENOSPC) {
+	if err != nil && !errors.Is(err, sim.ErrKilled) && !errors.Is(err, syscall.EIO) && !errors.Is(err, syscall.ENOSPC) {
 		violate("the hub stopped for no injected reason: %v", err)
 	}
 }
@@ -32,7 +32,7 @@ func requireInjected(err error) {
 func (s *simulation) randomLife() {
 	r := s.random
 	if r.IntN(25) == 0 {
-		s.options.CapacityBytes += int64(1+r.IntN(3)) * hubrig.SegmentBytes
+		s.options.CapacityBytes += int64(1+r.IntN(3)) * simhub.SegmentBytes
 	}
 	if r.IntN(40) == 0 {
 		s.options.AckSlots++
@@ -118,7 +118,7 @@ func TestCrashAtEveryChangeKeepsThePromises(t *testing.T) {
 	requireSeen(t, seen)
 	changes := s.disk.Changes()
 	for nth := 1; nth <= changes; nth++ {
-		for variant, fault := range []error{simdisk.ErrKilled, simdisk.ErrKilled, syscall.EIO} {
+		for variant, fault := range []error{sim.ErrKilled, sim.ErrKilled, syscall.EIO} {
 			s, run := shortWorkload(uint64(nth), coverage{})
 			if err := attempt(func() {
 				s.disk.FailChange(nth, fault)

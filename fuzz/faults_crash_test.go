@@ -9,13 +9,13 @@ import (
 	"testing"
 
 	"slimhub/hub"
-	"slimhub/internal/hubrig"
-	"slimhub/internal/simdisk"
+	"slimhub/internal/testing/simhub"
+	"slimhub/internal/vfs/sim"
 )
 
-var numbers = hubrig.Range
+var numbers = simhub.Range
 
-func simulated(t *testing.T) *hubrig.Rig { return hubrig.OnDisk(t, simdisk.New(1)) }
+func simulated(t *testing.T) *simhub.Rig { return simhub.OnDisk(t, sim.New(1)) }
 
 func TestAChunkOutlivesAPowerCutJustAfterItsACK(t *testing.T) {
 	r := simulated(t).Open()
@@ -32,9 +32,9 @@ func TestAChunkOutlivesAPowerCutJustAfterItsACK(t *testing.T) {
 func TestATornWriteKeepsEveryACKedChunkAndInventsNone(t *testing.T) {
 	partial := 0
 	for seed := range uint64(200) {
-		r := hubrig.OnDisk(t, simdisk.New(seed)).Open()
+		r := simhub.OnDisk(t, sim.New(seed)).Open()
 		r.Send(700, 1, 2)
-		r.Disk.FailChange(2, simdisk.ErrKilled) // the write is made, and the sync is not
+		r.Disk.FailChange(2, sim.ErrKilled) // the write is made, and the sync is not
 		if _, err := r.Offer(700, numbers(3, 9)...); err == nil {
 			t.Fatal("the commit did not reach its sync")
 		}
@@ -61,9 +61,9 @@ func TestATornWriteKeepsEveryACKedChunkAndInventsNone(t *testing.T) {
 }
 
 func TestADuplicateACKedAfterAKillOutlivesAPowerCut(t *testing.T) {
-	for _, fault := range []error{simdisk.ErrKilled, syscall.EIO} {
+	for _, fault := range []error{sim.ErrKilled, syscall.EIO} {
 		for seed := range uint64(20) {
-			r := hubrig.OnDisk(t, simdisk.New(seed)).Open()
+			r := simhub.OnDisk(t, sim.New(seed)).Open()
 			r.Disk.FailChange(2, fault)
 			if _, err := r.Offer(3000, 1); err == nil {
 				t.Fatal("the commit did not reach its sync")
@@ -81,11 +81,11 @@ func TestADuplicateACKedAfterAKillOutlivesAPowerCut(t *testing.T) {
 func TestRecoveryCanCrashAnyNumberOfTimes(t *testing.T) {
 	r := simulated(t).Open()
 	for n := 1; n <= 60; n++ { // two laps, so that every segment is reclaimed
-		r.Send(hubrig.MaxChunkBytes, n)
+		r.Send(simhub.MaxChunkBytes, n)
 		r.Settle(n - 3)
 	}
-	r.Disk.FailChange(5, simdisk.ErrKilled) // as the next segment's header is synced
-	if _, err := r.Offer(hubrig.MaxChunkBytes, 61); err == nil {
+	r.Disk.FailChange(5, sim.ErrKilled) // as the next segment's header is synced
+	if _, err := r.Offer(simhub.MaxChunkBytes, 61); err == nil {
 		t.Fatal("the crash was not reached")
 	}
 	r.Kill()
@@ -94,12 +94,12 @@ func TestRecoveryCanCrashAnyNumberOfTimes(t *testing.T) {
 }
 
 // crashUntilOpen cuts the power at the first change that Open makes, then at the second, and so on.
-func crashUntilOpen(t *testing.T, r *hubrig.Rig) {
+func crashUntilOpen(t *testing.T, r *simhub.Rig) {
 	for nth := 1; r.Hub == nil; nth++ {
 		r.Disk.CutPower()
-		r.Disk.FailChange(nth, simdisk.ErrKilled)
+		r.Disk.FailChange(nth, sim.ErrKilled)
 		var err error
-		if r.Hub, err = hub.Open(r.Options); err != nil && !errors.Is(err, simdisk.ErrKilled) {
+		if r.Hub, err = hub.Open(r.Options); err != nil && !errors.Is(err, sim.ErrKilled) {
 			t.Fatalf("after a crash at change %d: %v", nth-1, err)
 		} else if err == nil && nth < 10 {
 			t.Fatalf("only %d crashes", nth)

@@ -10,20 +10,20 @@ import (
 	"testing"
 
 	"slimhub/hub"
-	"slimhub/internal/hubrig"
-	"slimhub/internal/ondisk"
+	"slimhub/internal/testing/simhub"
+	"slimhub/internal/vfs/cell"
 )
 
 func TestALostSegmentIsNamedAndTheRestIsServed(t *testing.T) {
 	harms := map[string]func(path string) error{
-		"zeroed":    func(path string) error { return os.WriteFile(path, make([]byte, hubrig.SegmentBytes), 0o600) },
+		"zeroed":    func(path string) error { return os.WriteFile(path, make([]byte, simhub.SegmentBytes), 0o600) },
 		"cut short": func(path string) error { return os.Truncate(path, 5000) },
 		"missing":   os.Remove,
 	}
 	for harm, do := range harms {
 		for number, lost := range map[int][]int{1: numbers(5, 8), 2: numbers(9, 10)} {
 			for _, running := range []bool{false, true} {
-				r, name := hubrig.InDir(t, t.TempDir()).Open(), ondisk.SegmentFile(number)
+				r, name := simhub.InDir(t, t.TempDir()).Open(), cell.SegmentFile(number)
 				r.Send(1900, numbers(1, 10)...)
 				if !running {
 					r.Stop()
@@ -49,16 +49,16 @@ func TestALostSegmentIsNamedAndTheRestIsServed(t *testing.T) {
 	}
 }
 
-func flipPayloadOf(r *hubrig.Rig, n, size int) {
-	path := filepath.Join(r.Options.Dir, ondisk.SegmentFile(0))
+func flipPayloadOf(r *simhub.Rig, n, size int) {
+	path := filepath.Join(r.Options.Dir, cell.SegmentFile(0))
 	contents, err := os.ReadFile(path)
 	r.Must(err)
-	contents[bytes.Index(contents, hubrig.Payload(n, size))+size/2] ^= 4
+	contents[bytes.Index(contents, simhub.Payload(n, size))+size/2] ^= 4
 	r.Must(os.WriteFile(path, contents, 0o600))
 }
 
 func TestADamagedRecordIsPassedOverOnce(t *testing.T) {
-	r := hubrig.InDir(t, t.TempDir()).Open()
+	r := simhub.InDir(t, t.TempDir()).Open()
 	r.Send(1900, numbers(1, 6)...)
 	flipPayloadOf(r, 2, 1900)
 	r.SetConsumer(true)
@@ -72,7 +72,7 @@ func TestADamagedRecordIsPassedOverOnce(t *testing.T) {
 }
 
 func TestARepeatOfADamagedChunkIsStored(t *testing.T) {
-	r := hubrig.InDir(t, t.TempDir()).Open()
+	r := simhub.InDir(t, t.TempDir()).Open()
 	r.Send(1900, numbers(1, 6)...)
 	flipPayloadOf(r, 2, 1900)
 	if answers := r.Send(1900, 1, 2); !answers[0].Duplicate || answers[1].Duplicate || r.Status().Corrupt != 1 {
@@ -84,9 +84,9 @@ func TestARepeatOfADamagedChunkIsStored(t *testing.T) {
 func TestSegmentsAreTrustedOverOlderSideFiles(t *testing.T) {
 	s := newSample(t)
 	for _, stale := range []func(string) []byte{s.earlier.Contents, func(string) []byte { return nil }} {
-		r := hubrig.OnDisk(t, s.disk.Clone())
+		r := simhub.OnDisk(t, s.disk.Clone())
 		r.Options.OnFull = hub.Reject
-		for _, name := range []string{ondisk.RingFile, ondisk.AckedFile, ondisk.LossesFile} {
+		for _, name := range []string{cell.RingFile, cell.AckedFile, cell.LossesFile} {
 			r.Disk.Replace(name, stale(name))
 		}
 		held := r.Open().Held()
@@ -94,7 +94,7 @@ func TestSegmentsAreTrustedOverOlderSideFiles(t *testing.T) {
 		lastSeq := r.Status().LastSeq
 		r.Settle(held...)
 		r.Send(100, s.last+1)
-		if chunk, _, _ := r.Get(hubrig.ID(s.last + 1)); chunk.Seq <= lastSeq || lastSeq != uint64(s.last) {
+		if chunk, _, _ := r.Get(simhub.ID(s.last + 1)); chunk.Seq <= lastSeq || lastSeq != uint64(s.last) {
 			t.Errorf("seq %d follows %d, and %d were stored", chunk.Seq, lastSeq, s.last)
 		}
 	}
@@ -105,13 +105,13 @@ func TestSeqIsNotReusedOnceEverythingIsConfirmed(t *testing.T) {
 	loseSegments := func() {
 		r.CutPower()
 		for number := range 32 {
-			r.Disk.Replace(ondisk.SegmentFile(number), nil)
+			r.Disk.Replace(cell.SegmentFile(number), nil)
 		}
 	}
 	var last uint64
 	for n, stop := range []func(){r.Stop, r.CutPower, r.Kill, loseSegments, r.Stop} {
 		r.Send(100, n)
-		chunk, _, _ := r.Get(hubrig.ID(n))
+		chunk, _, _ := r.Get(simhub.ID(n))
 		if chunk.Seq <= last {
 			t.Fatalf("seq %d follows %d", chunk.Seq, last)
 		}

@@ -14,16 +14,16 @@ import (
 	"time"
 
 	"slimhub/hub"
-	"slimhub/internal/hubrig"
+	"slimhub/internal/testing/simhub"
 	"slimhub/internal/vfs"
 )
 
 func TestARecordMayEndAtOrNearASegmentsEnd(t *testing.T) {
 	const first = 1000
 	for over := -9; over <= 9; over++ {
-		r := hubrig.InDir(t, t.TempDir()).Open()
+		r := simhub.InDir(t, t.TempDir()).Open()
 		r.Send(first, 1)
-		r.Send(hubrig.MaxChunkBytes-first-64+over, 2)
+		r.Send(simhub.MaxChunkBytes-first-64+over, 2)
 		if got, want := r.Status().UsagePct, 100*(1+min(max(over, 0), 1))/32; got != want {
 			t.Errorf("%d bytes over: usage %d%%, want %d%%", over, got, want)
 		}
@@ -39,11 +39,11 @@ func TestAFailedWriteOrSyncIsNeverACKedOrRetried(t *testing.T) {
 			r := simulated(t).Open()
 			r.Send(100, 1)
 			r.Disk.FailChange(nth, cause)
-			var answers hubrig.Receipts
-			r.Put(hubrig.ID(2), []byte("x"), &answers)
+			var answers simhub.Receipts
+			r.Put(simhub.ID(2), []byte("x"), &answers)
 			err := r.Run(t.Context())
 			changes := r.Disk.Changes()
-			r.Put(hubrig.ID(3), []byte("x"), &answers)
+			r.Put(simhub.ID(3), []byte("x"), &answers)
 			if !errors.Is(err, cause) || errors.Is(err, hub.ErrFileSystemFull) != errors.Is(cause, syscall.ENOSPC) {
 				t.Errorf("Run returned %v for %v", err, cause)
 			}
@@ -60,13 +60,13 @@ func TestAFailedWriteOrSyncIsNeverACKedOrRetried(t *testing.T) {
 func TestAFullRingTakesConfirmationsAndRecovers(t *testing.T) {
 	r := simulated(t)
 	r.Options.OnFull = hub.Reject
-	r.Open().Send(hubrig.MaxChunkBytes, numbers(1, 29)...)
+	r.Open().Send(simhub.MaxChunkBytes, numbers(1, 29)...)
 	answers, err := r.Offer(100, 30, 1)
 	if r.Must(err); answers[0].Refusal != hub.Full || !answers[1].Duplicate || r.Status().Level != hub.Critical {
 		t.Fatalf("at 90%%: %+v, %v", answers, r.Status().Level)
 	}
 	r.Settle(1)
-	r.Send(hubrig.MaxChunkBytes, 30)
+	r.Send(simhub.MaxChunkBytes, 30)
 	r.Expect("pending", r.Held(), numbers(2, 30)...)
 }
 
@@ -84,7 +84,7 @@ func folderContents(t *testing.T, dir string) map[string]string {
 }
 
 func TestAnotherSizeGrowsTheRingOrIsRefusedWithTheWayOut(t *testing.T) {
-	r := hubrig.InDir(t, t.TempDir()).Open()
+	r := simhub.InDir(t, t.TempDir()).Open()
 	r.Send(3000, numbers(1, 40)...)
 	r.Stop()
 	r.Options.CapacityBytes *= 2
@@ -111,7 +111,7 @@ func TestAnotherSizeGrowsTheRingOrIsRefusedWithTheWayOut(t *testing.T) {
 }
 
 func TestEveryStoredChunkIsAccountedFor(t *testing.T) {
-	r := hubrig.InDir(t, t.TempDir())
+	r := simhub.InDir(t, t.TempDir())
 	r.Options.TTL = time.Hour
 	r.Open().Send(1900, numbers(1, 6)...)
 	flipPayloadOf(r, 2, 1900)
@@ -133,21 +133,21 @@ func TestEveryStoredChunkIsAccountedFor(t *testing.T) {
 }
 
 func TestHundredsOfSegmentsNeedFewOpenFiles(t *testing.T) {
-	r := hubrig.InDir(t, t.TempDir())
+	r := simhub.InDir(t, t.TempDir())
 	var limit syscall.Rlimit
 	r.Must(syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit))
 	r.Must(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 64, Max: limit.Max}))
 	defer func() { r.Must(syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit)) }()
-	r.Options.CapacityBytes = 300 * hubrig.SegmentBytes
-	r.Open().Send(hubrig.MaxChunkBytes, numbers(1, 115)...)
-	r.Send(hubrig.MaxChunkBytes, numbers(116, 230)...)
+	r.Options.CapacityBytes = 300 * simhub.SegmentBytes
+	r.Open().Send(simhub.MaxChunkBytes, numbers(1, 115)...)
+	r.Send(simhub.MaxChunkBytes, numbers(116, 230)...)
 	r.Stop()
 	r.Expect("pending", r.Open().Held(), numbers(1, 230)...)
 }
 
 func TestMemoryDoesNotFollowTheRingsSize(t *testing.T) {
 	const chunkBytes, chunks = 512 << 10, 96
-	r := hubrig.InDir(t, t.TempDir())
+	r := simhub.InDir(t, t.TempDir())
 	r.Options.CapacityBytes, r.Options.SegmentBytes, r.Options.MaxChunkBytes = 128<<20, 0, chunkBytes
 	r.Open()
 	for n := range chunks {
@@ -210,7 +210,7 @@ func TestAConfirmedChunkSentAgainIsACKedAndNotDelivered(t *testing.T) {
 }
 
 func TestASecondHubOnAFolderIsRefusedAndTouchesNothing(t *testing.T) {
-	r := hubrig.InDir(t, t.TempDir()).Open()
+	r := simhub.InDir(t, t.TempDir()).Open()
 	r.Send(100, 1)
 	before := folderContents(t, r.Options.Dir)
 	_, openErr := hub.Open(r.Options)

@@ -7,30 +7,30 @@ import (
 	"testing"
 	"time"
 
-	"slimhub/internal/hubrig"
-	"slimhub/internal/simdisk"
+	"slimhub/internal/testing/simhub"
+	"slimhub/internal/vfs/sim"
 )
 
 // sample is a cleanly stopped ring with a bit of everything: reused, merged, sealed and open
 // segments, confirmed and expired chunks, and a wrapped acknowledged set.
 type sample struct {
-	disk *simdisk.Disk
+	disk *sim.Disk
 	// earlier is the same folder at an earlier clean stop.
-	earlier *simdisk.Disk
+	earlier *sim.Disk
 	pending []int
 	// last is the highest chunk number ever stored.
 	last int
 }
 
 func newSample(t testing.TB) sample {
-	r := hubrig.OnDisk(t, simdisk.New(1))
+	r := simhub.OnDisk(t, sim.New(1))
 	r.Options.TTL = time.Minute
 	r.Open()
 	r.Send(300, 1, 2)
 	r.Pass(2 * time.Minute)
 	var s sample
 	for s.last = 2; s.last < 290; s.last += 8 {
-		batch := hubrig.Range(s.last+1, s.last+8)
+		batch := simhub.Range(s.last+1, s.last+8)
 		r.Send(900, batch...)
 		r.Settle(batch[1:]...)
 		if s.last == 250 {
@@ -39,7 +39,7 @@ func newSample(t testing.TB) sample {
 			r.Open()
 		}
 	}
-	r.Send(500, hubrig.Range(s.last+1, s.last+20)...)
+	r.Send(500, simhub.Range(s.last+1, s.last+20)...)
 	s.last += 20
 	s.pending = r.Held()
 	if status := r.Status(); status.Evicted > 0 || len(s.pending) != 56 || len(r.Losses()) != 1 {

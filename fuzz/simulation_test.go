@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"slimhub/hub"
-	"slimhub/internal/hubrig"
-	"slimhub/internal/ondisk"
-	"slimhub/internal/simdisk"
+	"slimhub/internal/testing/simhub"
+	"slimhub/internal/vfs/cell"
+	"slimhub/internal/vfs/sim"
 )
 
 // coverage counts what runs have been through, by name.
@@ -31,8 +31,8 @@ func (c coverage) WithGroup(string) slog.Handler                 { return c }
 type simulation struct {
 	model
 	random *rand.Rand
-	disk   *simdisk.Disk
-	clock  simdisk.Clock
+	disk   *sim.Disk
+	clock  sim.Clock
 	hub    *hub.Hub
 	seen   coverage
 
@@ -48,9 +48,9 @@ func pick[T any](random *rand.Rand, among ...T) T { return among[random.IntN(len
 func newSimulation(seed, diskSeed uint64, seen coverage) *simulation {
 	r := rand.New(rand.NewPCG(seed, 1))
 	s := &simulation{
-		random: r, disk: simdisk.New(diskSeed), seen: seen, clock: simdisk.Clock{Wall: pick[int64](r, 0, 1.8e18)},
+		random: r, disk: sim.New(diskSeed), seen: seen, clock: sim.Clock{Wall: pick[int64](r, 0, 1.8e18)},
 		confirmPct: pick(r, 0, 10, 60, 100), stragglerPct: pick(r, 0, 5, 20), chunkBytesMax: pick(r, 40, 900, 3000, 3000),
-		model: model{options: hubrig.SmallOptions(), acked: map[hub.ID]confirmation{}, everConfirmed: map[hub.ID]bool{}},
+		model: model{options: simhub.SmallOptions(), acked: map[hub.ID]confirmation{}, everConfirmed: map[hub.ID]bool{}},
 	}
 	o := &s.options
 	o.OnFull, o.TTL = pick(r, hub.Evict, hub.Reject), pick(r, 0, 0, 20*time.Second, 3*time.Minute)
@@ -143,7 +143,7 @@ func (s *simulation) commit() error {
 	s.hub.Confirm(ids, durable)
 	confirmed := s.confirm(ids)
 
-	var answers hubrig.Receipts
+	var answers simhub.Receipts
 	var puts []hub.Chunk
 	stage := func(count int) {
 		for range count {
@@ -158,7 +158,7 @@ func (s *simulation) commit() error {
 	// More may come during the syncs, which must not answer for it.
 	latecomers := pick(s.random, 0, 0, 1, 3)
 	s.disk.BeforeSync = func(name string) {
-		if _, isSegment := ondisk.SegmentNumber(name); isSegment && latecomers > 0 {
+		if _, isSegment := cell.SegmentNumber(name); isSegment && latecomers > 0 {
 			latecomers--
 			stage(1 + s.random.IntN(4))
 		}
@@ -236,10 +236,10 @@ func (s *simulation) payload() []byte {
 	size := 1 + s.random.IntN(s.chunkBytesMax)
 	switch s.random.IntN(30) {
 	case 0:
-		size = hubrig.MaxChunkBytes - s.random.IntN(9)
+		size = simhub.MaxChunkBytes - s.random.IntN(9)
 	case 1: // real records, to see whether they pass for records again
-		if segment := s.disk.Contents(ondisk.SegmentFile(s.random.IntN(32))); len(segment) == hubrig.SegmentBytes {
-			return segment[hubrig.DataOffset:][:size]
+		if segment := s.disk.Contents(cell.SegmentFile(s.random.IntN(32))); len(segment) == simhub.SegmentBytes {
+			return segment[simhub.DataOffset:][:size]
 		}
 	case 2:
 		return make([]byte, size)

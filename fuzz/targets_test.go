@@ -15,15 +15,15 @@ import (
 
 	"slimhub/hub"
 	"slimhub/index"
-	"slimhub/internal/hubrig"
-	"slimhub/internal/ondisk"
-	"slimhub/internal/simdisk"
+	"slimhub/internal/testing/simhub"
+	"slimhub/internal/vfs/cell"
+	"slimhub/internal/vfs/sim"
 )
 
 // mutationBytes encode one mutation: kind, file, offset (3), length (2), value.
 const mutationBytes = 8
 
-func (s sample) mutate(disk *simdisk.Disk, names []string, m []byte) {
+func (s sample) mutate(disk *sim.Disk, names []string, m []byte) {
 	name, other := names[int(m[1])%len(names)], names[int(m[7])%len(names)]
 	contents := disk.Contents(name)
 	if len(contents) == 0 {
@@ -48,19 +48,19 @@ func (s sample) mutate(disk *simdisk.Disk, names []string, m []byte) {
 		from := s.disk.Contents(other)
 		copy(span, from[offset%len(from):])
 	case 7:
-		forgeCell(contents[offset-offset%ondisk.SectorBytes:], int(m[5]), m[7])
+		forgeCell(contents[offset-offset%cell.SectorBytes:], int(m[5]), m[7])
 	}
 	disk.Replace(name, contents)
 }
 
 // forgeCell changes a byte of a cell's body and mends the checksum, to reach the checks behind it.
-func forgeCell(cell []byte, at int, xor byte) {
-	if len(cell) < ondisk.CellOverheadBytes || !bytes.HasPrefix(cell, []byte("SLIMHUB")) {
+func forgeCell(envelope []byte, at int, xor byte) {
+	if len(envelope) < cell.CellOverheadBytes || !bytes.HasPrefix(envelope, []byte("SLIMHUB")) {
 		return
 	}
-	if length := int(binary.LittleEndian.Uint32(cell[12:])); length > 0 && length+ondisk.CellOverheadBytes <= len(cell) {
-		cell[40+at%length] ^= xor
-		binary.LittleEndian.PutUint64(cell[40+length:], xxhash.Sum64(cell[:40+length]))
+	if length := int(binary.LittleEndian.Uint32(envelope[12:])); length > 0 && length+cell.CellOverheadBytes <= len(envelope) {
+		envelope[40+at%length] ^= xor
+		binary.LittleEndian.PutUint64(envelope[40+length:], xxhash.Sum64(envelope[:40+length]))
 	}
 }
 
@@ -73,7 +73,7 @@ func FuzzRecovery(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, mutations []byte) {
-		r := hubrig.OnDisk(t, s.disk.Clone())
+		r := simhub.OnDisk(t, s.disk.Clone())
 		forged := false
 		for m := range slices.Chunk(mutations[:min(len(mutations), 16*mutationBytes)], mutationBytes) {
 			if len(m) == mutationBytes {
@@ -100,7 +100,7 @@ func FuzzRecovery(f *testing.F) {
 			return
 		}
 		r.Settle(held...)
-		fresh := hubrig.Range(s.last+1, s.last+3)
+		fresh := simhub.Range(s.last+1, s.last+3)
 		r.Send(4000, fresh...)
 		r.CutPower()
 		r.Expect("pending in the mended ring", r.Open().Held(), fresh...)
@@ -122,7 +122,7 @@ func boundAllocation(t *testing.T) func() {
 func FuzzAckedFile(f *testing.F) {
 	const slots, confirmed = 40, 60
 	log, ringID := slog.New(slog.DiscardHandler), hub.ID{1}
-	open := func(t testing.TB, disk *simdisk.Disk, slots int) *index.Acked {
+	open := func(t testing.TB, disk *sim.Disk, slots int) *index.Acked {
 		set, err := index.OpenAcked(disk, ringID, slots, 1, log)
 		if err != nil {
 			t.Fatal(err)
@@ -131,7 +131,7 @@ func FuzzAckedFile(f *testing.F) {
 	}
 	add := func(t testing.TB, set *index.Acked, numbers ...int) {
 		for _, n := range numbers {
-			if err := set.Add(hubrig.ID(n), int64(n)); err != nil {
+			if err := set.Add(simhub.ID(n), int64(n)); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -140,27 +140,27 @@ func FuzzAckedFile(f *testing.F) {
 		}
 		_ = set.Close()
 	}
-	sound := simdisk.New(1)
-	add(f, open(f, sound, slots), hubrig.Range(1, confirmed)...)
-	contents := sound.Contents(ondisk.AckedFile)
-	header, body := contents[:64], contents[ondisk.BlockBytes:]
+	sound := sim.New(1)
+	add(f, open(f, sound, slots), simhub.Range(1, confirmed)...)
+	contents := sound.Contents(cell.AckedFile)
+	header, body := contents[:64], contents[cell.BlockBytes:]
 	f.Add(header, body, uint8(slots-1))
 	f.Add(header[:9], body[:700], uint8(7))
 
 	f.Fuzz(func(t *testing.T, header, body []byte, size uint8) {
 		defer boundAllocation(t)()
-		disk, contents := simdisk.New(1), make([]byte, ondisk.BlockBytes)
+		disk, contents := sim.New(1), make([]byte, cell.BlockBytes)
 		copy(contents, header)
-		disk.Replace(ondisk.AckedFile, append(contents, body...))
+		disk.Replace(cell.AckedFile, append(contents, body...))
 		set := open(t, disk, int(size)+1)
 		for n := range 2 * confirmed {
-			if at, ok := set.ConfirmedAt(hubrig.ID(n)); ok && (n <= confirmed-slots || n > confirmed || at != int64(n)) {
+			if at, ok := set.ConfirmedAt(simhub.ID(n)); ok && (n <= confirmed-slots || n > confirmed || at != int64(n)) {
 				t.Fatalf("id %d is in the set, at %d", n, at)
 			}
 		}
 		add(t, set, 1000)
 		set = open(t, disk, int(size)+1)
-		if _, ok := set.ConfirmedAt(hubrig.ID(1000)); !ok {
+		if _, ok := set.ConfirmedAt(simhub.ID(1000)); !ok {
 			t.Fatal("the mended set forgot a new id")
 		}
 		_ = set.Close()

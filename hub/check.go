@@ -9,8 +9,8 @@ import (
 	"slices"
 
 	"slimhub/index"
-	"slimhub/internal/ondisk"
 	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
 	"slimhub/segment"
 )
 
@@ -58,7 +58,7 @@ func Check(o CheckOptions) (report Report, err error) {
 	for _, side := range []struct {
 		name  string
 		check func(vfs.Disk) error
-	}{{ondisk.AckedFile, report.checkAcked}, {ondisk.LossesFile, report.checkLosses}} {
+	}{{cell.AckedFile, report.checkAcked}, {cell.LossesFile, report.checkLosses}} {
 		if err := side.check(disk); errors.Is(err, fs.ErrNotExist) {
 			// A first start that was cut short leaves a ring with no side files.
 			report.Faults = append(report.Faults, segment.Fault{File: side.name, Problem: "the file is missing", Torn: report.Last.Seq == 0})
@@ -76,10 +76,10 @@ func (r *Report) checkAcked(disk vfs.Disk) error {
 	}
 	r.AckSlots, r.AckedIDs = acked.Slots, acked.IDs
 	if !acked.HeaderSound {
-		r.Faults = append(r.Faults, segment.Fault{File: ondisk.AckedFile, Problem: "the header is damaged"})
+		r.Faults = append(r.Faults, segment.Fault{File: cell.AckedFile, Problem: "the header is damaged"})
 	}
 	if acked.DamagedSlots > 0 {
-		r.Faults = append(r.Faults, segment.Fault{File: ondisk.AckedFile, Problem: fmt.Sprintf("%d slots are damaged, so their ids would be stored again", acked.DamagedSlots)})
+		r.Faults = append(r.Faults, segment.Fault{File: cell.AckedFile, Problem: fmt.Sprintf("%d slots are damaged, so their ids would be stored again", acked.DamagedSlots)})
 	}
 	return nil
 }
@@ -91,7 +91,7 @@ func (r *Report) checkLosses(disk vfs.Disk) error {
 	}
 	r.Losses = losses.list()
 	if damaged := losses.twin.Damaged; damaged > 0 {
-		r.Faults = append(r.Faults, segment.Fault{File: ondisk.LossesFile, Problem: fmt.Sprintf("%d of 2 copies cannot be read", damaged), Torn: !r.Clean && damaged == 1})
+		r.Faults = append(r.Faults, segment.Fault{File: cell.LossesFile, Problem: fmt.Sprintf("%d of 2 copies cannot be read", damaged), Torn: !r.Clean && damaged == 1})
 	}
 	return losses.file.Close()
 }

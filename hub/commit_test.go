@@ -13,20 +13,20 @@ import (
 	"time"
 
 	"slimhub/hub"
-	"slimhub/internal/hubrig"
-	"slimhub/internal/simdisk"
+	"slimhub/internal/testing/simhub"
+	"slimhub/internal/vfs/sim"
 )
 
-var numbers = hubrig.Range
+var numbers = simhub.Range
 
-func simulated(t *testing.T) *hubrig.Rig { return hubrig.OnDisk(t, simdisk.New(1)) }
+func simulated(t *testing.T) *simhub.Rig { return simhub.OnDisk(t, sim.New(1)) }
 
 type answers chan hub.Receipt
 
 func (a answers) Answer(r hub.Receipt) { a <- r }
 
 // holdSync starts a commit and returns once it is within its sync, which lasts until release.
-func holdSync(t *testing.T, r *hubrig.Rig) (release func()) {
+func holdSync(t *testing.T, r *simhub.Rig) (release func()) {
 	entered, released, done := make(chan struct{}), make(chan struct{}), make(chan error, 1)
 	hold := sync.OnceFunc(func() { close(entered); <-released })
 	r.Disk.BeforeSync = func(string) { hold() }
@@ -44,10 +44,10 @@ func holdSync(t *testing.T, r *hubrig.Rig) (release func()) {
 func TestNoACKOrDeliveryLeavesBeforeTheSyncReturns(t *testing.T) {
 	r, got := simulated(t).Open(), make(answers, 3)
 	r.SetConsumer(true)
-	r.Put(hubrig.ID(1), hubrig.Payload(1, 100), got)
-	r.Put(hubrig.ID(1), []byte("a duplicate in the same batch"), got)
+	r.Put(simhub.ID(1), simhub.Payload(1, 100), got)
+	r.Put(simhub.ID(1), []byte("a duplicate in the same batch"), got)
 	release := holdSync(t, r)
-	r.Put(hubrig.ID(1), []byte("a duplicate during the sync"), got)
+	r.Put(simhub.ID(1), []byte("a duplicate during the sync"), got)
 	if len(got) > 0 || r.Pushed() != nil || r.Held() != nil || r.Status().Stored > 0 {
 		t.Fatalf("%d answers, or the chunk itself, left during the sync", len(got))
 	}
@@ -55,7 +55,7 @@ func TestNoACKOrDeliveryLeavesBeforeTheSyncReturns(t *testing.T) {
 	r.Must(r.Commit())
 	first := <-got
 	for _, later := range []hub.Receipt{<-got, <-got} {
-		if want := (hub.Receipt{ID: hubrig.ID(1), Duplicate: true, ArrivalNs: first.ArrivalNs}); later != want || first.Duplicate {
+		if want := (hub.Receipt{ID: simhub.ID(1), Duplicate: true, ArrivalNs: first.ArrivalNs}); later != want || first.Duplicate {
 			t.Errorf("got %+v and then %+v", first, later)
 		}
 	}
@@ -68,12 +68,12 @@ func TestWhatIsWrittenDuringASyncWaitsForTheNext(t *testing.T) {
 	r.Open()
 	entered, release, done := make(chan struct{}), make(chan struct{}), make(chan error)
 	r.Disk.BeforeSync = func(string) { entered <- struct{}{}; <-release }
-	r.Put(hubrig.ID(1), hubrig.Payload(1, 3000), got)
+	r.Put(simhub.ID(1), simhub.Payload(1, 3000), got)
 	go func() { done <- r.Commit() }()
 	<-entered
 	changes := r.Disk.Changes()
-	r.Put(hubrig.ID(2), hubrig.Payload(2, 1500), got)
-	r.Put(hubrig.ID(2), hubrig.Payload(2, 1500), got)
+	r.Put(simhub.ID(2), simhub.Payload(2, 1500), got)
+	r.Put(simhub.ID(2), simhub.Payload(2, 1500), got)
 	for r.Disk.Changes() == changes { // looking up the duplicate writes chunk 2 out
 		runtime.Gosched()
 	}
@@ -82,7 +82,7 @@ func TestWhatIsWrittenDuringASyncWaitsForTheNext(t *testing.T) {
 	}
 	release <- struct{}{}
 	<-entered
-	if first := <-got; first.ID != hubrig.ID(1) || len(got) > 0 || !slices.Equal(r.Held(), []int{1}) {
+	if first := <-got; first.ID != simhub.ID(1) || len(got) > 0 || !slices.Equal(r.Held(), []int{1}) {
 		t.Errorf("the first sync answered %+v and %d more, and shows %v", first, len(got), r.Held())
 	}
 	r.Disk.BeforeSync = nil
@@ -94,16 +94,16 @@ func TestWhatIsWrittenDuringASyncWaitsForTheNext(t *testing.T) {
 
 func TestFullStagingHoldsTheCallerAndThenSaysBusy(t *testing.T) {
 	r, got := simulated(t).Open(), make(answers, 5000)
-	r.Put(hubrig.ID(0), []byte{1}, got)
+	r.Put(simhub.ID(0), []byte{1}, got)
 	release := holdSync(t, r)
 	staged := 0
 	var held time.Duration
 	for ; len(got) == 0; staged++ {
 		start := time.Now()
-		r.Put(hubrig.ID(0), []byte{1}, got)
+		r.Put(simhub.ID(0), []byte{1}, got)
 		held = time.Since(start)
 	}
-	r.Put(hubrig.ID(0), []byte{1}, got)
+	r.Put(simhub.ID(0), []byte{1}, got)
 	if first, second := <-got, <-got; first.Refusal != hub.Busy || second.Refusal != hub.Busy || held < time.Second || staged != 4097 {
 		t.Fatalf("put %d was held for %v, and got %+v", staged, held, first)
 	}
@@ -117,10 +117,10 @@ func TestFullStagingHoldsTheCallerAndThenSaysBusy(t *testing.T) {
 
 func TestEmptyAndOversizedChunksAreRefusedAtOnce(t *testing.T) {
 	r := simulated(t).Open()
-	var got hubrig.Receipts
-	r.Put(hubrig.ID(1), nil, &got)
-	r.Put(hubrig.ID(2), make([]byte, hubrig.MaxChunkBytes+1), &got)
-	if want := (hubrig.Receipts{{ID: hubrig.ID(1), Refusal: hub.Empty}, {ID: hubrig.ID(2), Refusal: hub.TooLarge}}); !slices.Equal(got, want) {
+	var got simhub.Receipts
+	r.Put(simhub.ID(1), nil, &got)
+	r.Put(simhub.ID(2), make([]byte, simhub.MaxChunkBytes+1), &got)
+	if want := (simhub.Receipts{{ID: simhub.ID(1), Refusal: hub.Empty}, {ID: simhub.ID(2), Refusal: hub.TooLarge}}); !slices.Equal(got, want) {
 		t.Errorf("%+v", got)
 	}
 }
@@ -130,14 +130,14 @@ type discard struct{}
 func (discard) Answer(hub.Receipt) {}
 
 func TestStoringAChunkAllocatesNothing(t *testing.T) {
-	r := hubrig.InDir(t, t.TempDir())
+	r := simhub.InDir(t, t.TempDir())
 	r.Options.CapacityBytes, r.Options.SegmentBytes = 256<<20, 8<<20
 	r.Open()
 	payload, n := make([]byte, 1000), 0
 	if allocations := testing.AllocsPerRun(10, func() {
 		for range 100 {
 			n++
-			r.Put(hubrig.ID(n), payload, discard{})
+			r.Put(simhub.ID(n), payload, discard{})
 		}
 		r.Must(r.Commit())
 	}); allocations > 0 || r.Status().Stored != uint64(n) {
@@ -148,12 +148,12 @@ func TestStoringAChunkAllocatesNothing(t *testing.T) {
 func TestStoppingAnswersWhatIsStagedAndKeepsConfirmations(t *testing.T) {
 	r, got := simulated(t).Open(), make(answers, 2)
 	r.Send(100, 1)
-	r.Confirm([]hub.ID{hubrig.ID(1)}, nil)
-	r.Put(hubrig.ID(2), hubrig.Payload(2, 100), got)
+	r.Confirm([]hub.ID{simhub.ID(1)}, nil)
+	r.Put(simhub.ID(2), simhub.Payload(2, 100), got)
 	stopped, stop := context.WithCancel(t.Context())
 	stop()
 	r.Must(r.Run(stopped))
-	r.Put(hubrig.ID(3), hubrig.Payload(3, 100), got)
+	r.Put(simhub.ID(3), simhub.Payload(3, 100), got)
 	if before, after := <-got, <-got; before.Refusal != "" || after.Refusal != hub.Busy || !r.Status().Stopped {
 		t.Errorf("before the stop %+v, after it %+v", before, after)
 	}
@@ -185,7 +185,7 @@ func TestAckTTLZeroTakesConfirmedIDsAnew(t *testing.T) {
 }
 
 func TestAForeignFolderIsRefusedUntouched(t *testing.T) {
-	r := hubrig.InDir(t, t.TempDir())
+	r := simhub.InDir(t, t.TempDir())
 	r.Must(os.Mkdir(filepath.Join(r.Options.Dir, "lost+found"), 0o700))
 	r.Must(os.WriteFile(filepath.Join(r.Options.Dir, "conf"), nil, 0o600))
 	_, err := hub.Open(r.Options)
@@ -200,9 +200,9 @@ func TestAForeignFolderIsRefusedUntouched(t *testing.T) {
 // The race detector's test: senders, a pusher that confirms, and pullers, while the ring laps and merges.
 func TestReadersSeeEveryChunkWhileTheRingTurnsUnderThem(t *testing.T) {
 	const chunks, stragglerEvery = 3000, 25
-	r := hubrig.InDir(t, t.TempDir())
+	r := simhub.InDir(t, t.TempDir())
 	r.Options.OnFull, r.Options.Machine = hub.Reject, nil
-	r.Options.Log = hubrig.SmallOptions().Log
+	r.Options.Log = simhub.SmallOptions().Log
 	r.Open().SetConsumer(true)
 	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup
@@ -216,7 +216,7 @@ func TestReadersSeeEveryChunkWhileTheRingTurnsUnderThem(t *testing.T) {
 	pushed := make(chan int, chunks)
 	running.Go(func() {
 		r.Push(ctx, func(c hub.Chunk) {
-			n := hubrig.Number(c.ID)
+			n := simhub.Number(c.ID)
 			if pushed <- n; n%stragglerEvery != 0 {
 				r.Confirm([]hub.ID{c.ID}, nil)
 			}
@@ -226,8 +226,8 @@ func TestReadersSeeEveryChunkWhileTheRingTurnsUnderThem(t *testing.T) {
 		for ctx.Err() == nil {
 			last, next := r.Status().LastSeq, stragglerEvery
 			for c, err := range r.Pending(0) {
-				n := hubrig.Number(c.ID)
-				if err != nil || n > next || !slices.Equal(c.Payload, hubrig.Payload(n, 600)) {
+				n := simhub.Number(c.ID)
+				if err != nil || n > next || !slices.Equal(c.Payload, simhub.Payload(n, 600)) {
 					t.Errorf("a pull gave chunk %d, %v, where straggler %d was to come", n, err, next)
 				} else if n == next {
 					next += stragglerEvery
@@ -241,7 +241,7 @@ func TestReadersSeeEveryChunkWhileTheRingTurnsUnderThem(t *testing.T) {
 	got := make(answers, 10)
 	for n := 1; n <= chunks; n += 10 {
 		for i := range 10 {
-			r.Put(hubrig.ID(n+i), hubrig.Payload(n+i, 600), got)
+			r.Put(simhub.ID(n+i), simhub.Payload(n+i, 600), got)
 		}
 		for i := range 10 {
 			if answer := <-got; answer.Refusal != "" || <-pushed != n+i {

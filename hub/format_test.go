@@ -14,16 +14,16 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"slimhub/hub"
-	"slimhub/internal/hubrig"
-	"slimhub/internal/ondisk"
+	"slimhub/internal/testing/simhub"
+	"slimhub/internal/vfs/cell"
 )
 
 var writeFixtures = flag.Bool("write-fixtures", false, "add the fixtures of the current format version; existing ones are never replaced")
 
 // fixtureRing writes what every fixture holds: expired chunks, two laps with stragglers that get
 // merged, and a wrapped acknowledged set. The last three chunks come after the last flush.
-func fixtureRing(t *testing.T) *hubrig.Rig {
-	r := hubrig.InDir(t, t.TempDir())
+func fixtureRing(t *testing.T) *simhub.Rig {
+	r := simhub.InDir(t, t.TempDir())
 	r.Options.TTL = time.Hour
 	r.Open().Send(10, 1, 2)
 	r.Pass(time.Hour)
@@ -36,8 +36,8 @@ func fixtureRing(t *testing.T) *hubrig.Rig {
 	return r
 }
 
-func writeFixture(t *testing.T, r *hubrig.Rig, stop string) {
-	file, err := os.OpenFile(fmt.Sprintf("testdata/format-%d-%s.zip", ondisk.Version, stop), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+func writeFixture(t *testing.T, r *simhub.Rig, stop string) {
+	file, err := os.OpenFile(fmt.Sprintf("testdata/format-%d-%s.zip", cell.Version, stop), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
 	r.Must(err)
 	archive := zip.NewWriter(file)
 	r.Must(archive.AddFS(os.DirFS(r.Options.Dir)))
@@ -53,9 +53,9 @@ func TestARingOfEveryFormatVersionOpensWhole(t *testing.T) {
 		r.Stop()
 		writeFixture(t, r, "clean")
 	}
-	for version := 1; version <= ondisk.Version; version++ {
+	for version := 1; version <= cell.Version; version++ {
 		for _, stop := range []string{"clean", "killed"} {
-			r := hubrig.InDir(t, t.TempDir())
+			r := simhub.InDir(t, t.TempDir())
 			archive, err := zip.OpenReader(fmt.Sprintf("testdata/format-%d-%s.zip", version, stop))
 			r.Must(err)
 			r.Must(os.CopyFS(r.Options.Dir, archive))
@@ -68,13 +68,13 @@ func TestARingOfEveryFormatVersionOpensWhole(t *testing.T) {
 	}
 }
 
-func expectFixtureContents(t *testing.T, r *hubrig.Rig) {
+func expectFixtureContents(t *testing.T, r *simhub.Rig) {
 	var pending []int
 	for n := 3; n < 1000; n += 20 {
 		pending = append(pending, n)
 	}
 	r.Expect("pending", r.Held(), append(pending, 1003, 1004, 1005)...)
-	oldest, _, _ := r.Get(hubrig.ID(3))
+	oldest, _, _ := r.Get(simhub.ID(3))
 	if s := r.Status(); oldest.Seq != 3 || oldest.ArrivalNs != 1.8e18+int64(time.Hour) || s.OldestPendingAge != time.Minute || s.LastSeq != 1005 {
 		t.Errorf("the oldest is seq %d of %d, and the status %+v", oldest.Seq, oldest.ArrivalNs, s)
 	}
@@ -87,8 +87,8 @@ func expectFixtureContents(t *testing.T, r *hubrig.Rig) {
 }
 
 func TestAFileOfAnUnknownVersionIsRefusedByName(t *testing.T) {
-	for _, name := range []string{ondisk.RingFile, ondisk.AckedFile, ondisk.LossesFile, ondisk.SegmentFile(5)} {
-		r := hubrig.InDir(t, t.TempDir()).Open()
+	for _, name := range []string{cell.RingFile, cell.AckedFile, cell.LossesFile, cell.SegmentFile(5)} {
+		r := simhub.InDir(t, t.TempDir()).Open()
 		r.Stop()
 		path := filepath.Join(r.Options.Dir, name)
 		raw, err := os.ReadFile(path)

@@ -4,6 +4,7 @@ package hub
 
 import (
 	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -20,11 +21,12 @@ var errStopped = errors.New("the hub is stopping")
 
 // Hub is an open data folder and the rules that govern it. Its methods are safe for concurrent use.
 type Hub struct {
-	options Options
-	log     *slog.Logger
-	disk    vfs.Disk
-	clock   vfs.Clock
-	started time.Duration
+	options    Options
+	log        *slog.Logger
+	disk       vfs.Disk
+	clock      vfs.Clock
+	started    time.Duration
+	instanceID ID
 
 	staging *staging
 	window  *window
@@ -71,6 +73,7 @@ func Open(o Options) (*Hub, error) {
 	}
 	h := &Hub{options: o, log: cmp.Or(o.Log, slog.Default()), disk: o.Machine.Disk, clock: o.Machine.Clock}
 	h.started = h.clock.Elapsed()
+	_, _ = rand.Read(h.instanceID[:]) // never fails
 	h.lastConfirm = h.started
 	h.window = newWindow(o, h.clock)
 	h.board.init()

@@ -7,14 +7,14 @@ import (
 	"time"
 
 	"slimhub/hub"
-	"slimhub/internal/hubrig"
+	"slimhub/internal/testing/simhub"
 	"slimhub/internal/vfs"
 )
 
 // wholeSegment makes each chunk a thirty-second of the ring.
-const wholeSegment = hubrig.MaxChunkBytes
+const wholeSegment = simhub.MaxChunkBytes
 
-func expectLevel(t *testing.T, r *hubrig.Rig, level hub.Level, usagePct int) {
+func expectLevel(t *testing.T, r *simhub.Rig, level hub.Level, usagePct int) {
 	t.Helper()
 	if s := r.Status(); s.Level != level || s.UsagePct != usagePct || (s.SuggestedInterval == 0) != (level == hub.Normal) {
 		t.Fatalf("%v at %d%% with an interval of %v, want %v at %d%%", s.Level, s.UsagePct, s.SuggestedInterval, level, usagePct)
@@ -86,7 +86,7 @@ func TestStragglersInAMostlyEmptyRingAreMergedAndNeverLost(t *testing.T) {
 		}
 		r.CutPower()
 		r.Expect("pending", r.Open().Held(), stragglers...)
-		if chunk, ok, _ := r.Get(hubrig.ID(17)); !ok || chunk.Seq != 17 {
+		if chunk, ok, _ := r.Get(simhub.ID(17)); !ok || chunk.Seq != 17 {
 			t.Errorf("chunk 17 is now %v, seq %d", ok, chunk.Seq)
 		}
 	}

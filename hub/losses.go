@@ -12,14 +12,14 @@ import (
 	"slices"
 	"time"
 
-	"slimhub/internal/ondisk"
 	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
 	"slimhub/segment"
 )
 
 const (
 	lossesMax     = 256
-	lossCellBytes = 3 * ondisk.BlockBytes
+	lossCellBytes = 3 * cell.BlockBytes
 	// expiryRun is how long a trickle of expiries adds to one entry, so that it cannot flush the rest.
 	expiryRun = time.Minute
 )
@@ -30,6 +30,8 @@ type Loss struct {
 	Reason                        string
 	Count, FirstSeq, LastSeq      uint64
 	FirstArrivalNs, LastArrivalNs int64
+	// ID is the blind id in hex, where the loss is of one chunk and its id is known.
+	ID string
 }
 
 type reason uint8
@@ -50,7 +52,7 @@ type lossEntry struct {
 
 type lossLog struct {
 	file    vfs.File
-	twin    ondisk.Twin
+	twin    cell.Twin
 	ringID  ID
 	entries []lossEntry
 	dirty   bool
@@ -102,18 +104,18 @@ func (l *lossLog) list() []Loss {
 
 // readLossLog changes nothing. A log that cannot be read is empty, and dirty.
 func readLossLog(disk vfs.Disk, ringID ID, mode vfs.Mode) (*lossLog, error) {
-	file, err := disk.Open(ondisk.LossesFile, mode)
+	file, err := disk.Open(cell.LossesFile, mode)
 	if err != nil {
 		return nil, err
 	}
-	l := &lossLog{file: file, ringID: ringID, twin: ondisk.Twin{Kind: ondisk.LossLog, CellBytes: lossCellBytes}}
-	cell, err := l.twin.Load(file)
+	l := &lossLog{file: file, ringID: ringID, twin: cell.Twin{Kind: cell.LossLog, CellBytes: lossCellBytes}}
+	envelope, err := l.twin.Load(file)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", disk.Path(ondisk.LossesFile), err), file.Close())
+		return nil, errors.Join(fmt.Errorf("%s: %w", disk.Path(cell.LossesFile), err), file.Close())
 	}
-	l.entries = make([]lossEntry, min(len(cell.Body)/binary.Size(lossEntry{}), lossesMax))
-	_, err = binary.Decode(cell.Body, binary.LittleEndian, l.entries)
-	if err != nil || cell.Body == nil || cell.RingID != ringID || slices.ContainsFunc(l.entries, func(e lossEntry) bool { return e.Reason >= reasons }) {
+	l.entries = make([]lossEntry, min(len(envelope.Body)/binary.Size(lossEntry{}), lossesMax))
+	_, err = binary.Decode(envelope.Body, binary.LittleEndian, l.entries)
+	if err != nil || envelope.Body == nil || envelope.RingID != ringID || slices.ContainsFunc(l.entries, func(e lossEntry) bool { return e.Reason >= reasons }) {
 		l.entries, l.dirty = nil, true
 	}
 	return l, nil
@@ -125,7 +127,7 @@ func openLossLog(disk vfs.Disk, ringID ID, log *slog.Logger) (*lossLog, error) {
 		return nil, err
 	}
 	if l.twin.Damaged > 0 {
-		log.Warn("the list of losses is torn or damaged: writing it again", "file", disk.Path(ondisk.LossesFile), "sound_copies", 2-l.twin.Damaged)
+		log.Warn("the list of losses is torn or damaged: writing it again", "file", disk.Path(cell.LossesFile), "sound_copies", 2-l.twin.Damaged)
 		l.dirty = true
 	}
 	if err := l.reinforce(disk); err != nil {

@@ -9,8 +9,8 @@ import (
 	"github.com/docker/go-units"
 
 	"slimhub/index"
-	"slimhub/internal/ondisk"
 	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
 	"slimhub/segment"
 )
 
@@ -109,7 +109,7 @@ func (h *Hub) checkRoomFor(bytes int64) error {
 	if err != nil {
 		return err
 	}
-	if acked, err := h.disk.Open(ondisk.AckedFile, vfs.ReadOnly); err != nil {
+	if acked, err := h.disk.Open(cell.AckedFile, vfs.ReadOnly); err != nil {
 		bytes += index.AckedFileBytes(h.options.AckSlots)
 	} else if err := acked.Close(); err != nil {
 		return err

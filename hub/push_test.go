@@ -5,12 +5,12 @@ import (
 	"testing"
 	"time"
 
-	"slimhub/internal/hubrig"
+	"slimhub/internal/testing/simhub"
 )
 
 const timeout = 30 * time.Second
 
-func pushing(t *testing.T, windowChunks int, windowBytes int64) *hubrig.Rig {
+func pushing(t *testing.T, windowChunks int, windowBytes int64) *simhub.Rig {
 	r := simulated(t)
 	r.Options.WindowChunks, r.Options.WindowBytes = windowChunks, windowBytes
 	r.Open().SetConsumer(true)

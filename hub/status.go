@@ -17,7 +17,9 @@ const complaintInterval = time.Second
 // Status is a hub at one moment.
 type Status struct {
 	RingID ID
-	Uptime time.Duration
+	// InstanceID is random at each start, which tells a copy of a ring from its original.
+	InstanceID ID
+	Uptime     time.Duration
 	// Stopped means that the hub takes nothing more: it is shutting down, or the disk has failed.
 	Stopped bool
 
@@ -81,7 +83,7 @@ func (b *board) setLosses(losses []Loss) {
 func (h *Hub) publish() {
 	o, l, t, u, now := &h.options, &h.levels, &h.totals, h.ring.Usage(), h.clock.Elapsed()
 	s := Status{
-		RingID: h.ring.ID(), Level: l.level, OnFull: o.OnFull, MaxChunkBytes: o.MaxChunkBytes, WindowBytes: o.WindowBytes,
+		RingID: h.ring.ID(), InstanceID: h.instanceID, Level: l.level, OnFull: o.OnFull, MaxChunkBytes: o.MaxChunkBytes, WindowBytes: o.WindowBytes,
 		SuggestedInterval: suggestedInterval(l.level, usagePct(u)-o.LowMarkPct),
 		UsagePct:          usagePct(u), FileSystemUsedPct: l.diskUsedPct, CapacityBytes: int64(u.Segments) * u.SegmentBytes,
 		// The mark is reached as its segment is begun.

@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"log/slog"
 
-	"slimhub/internal/ondisk"
 	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
 )
 
 // Acked remembers the most recently confirmed ids, and when. Losing one costs a second delivery
@@ -44,7 +44,7 @@ func OpenAcked(disk vfs.Disk, ringID ID, slots int, seed uint64, log *slog.Logge
 		err = rebuild(disk, ackedFile{ringID: ringID}, slots)
 	case err == nil:
 		var set *Acked
-		if set, err = loadIfSound(file, slots, seed, log.With("file", disk.Path(ondisk.AckedFile))); set != nil {
+		if set, err = loadIfSound(file, slots, seed, log.With("file", disk.Path(cell.AckedFile))); set != nil {
 			return set, nil
 		}
 		if err == nil {

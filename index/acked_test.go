@@ -7,7 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"slimhub/internal/simdisk"
+	"slimhub/internal/vfs/sim"
 )
 
 func TestTheAcknowledgedSetIsTheNewestIDsThroughRestartsAndResizes(t *testing.T) {
@@ -17,7 +17,7 @@ func TestTheAcknowledgedSetIsTheNewestIDsThroughRestartsAndResizes(t *testing.T)
 				t.Fatal(err)
 			}
 		}
-		disk := simdisk.New(1)
+		disk := sim.New(1)
 		sizes := rapid.SampledFrom([]int{1, 7, 130, pageSlots, pageSlots + 1, 2*pageSlots + 300})
 		slots, next, now := sizes.Draw(t, "slots"), 0, int64(0)
 		// fifo has an entry for each slot, oldest first. An id that was added again leaves a -1.
@@ -61,7 +61,7 @@ func TestTheAcknowledgedSetIsTheNewestIDsThroughRestartsAndResizes(t *testing.T)
 }
 
 func TestOneIDConfirmedOverAndOverTakesOneHint(t *testing.T) {
-	set, err := OpenAcked(simdisk.New(1), ID{1}, 5000, 1, slog.New(slog.DiscardHandler))
+	set, err := OpenAcked(sim.New(1), ID{1}, 5000, 1, slog.New(slog.DiscardHandler))
 	for now := int64(0); err == nil && now < 8000; now++ {
 		err = set.Add(counter(1), now)
 	}

@@ -15,17 +15,17 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"slimhub/internal/ondisk"
 	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
 )
 
 const (
 	slotBytes   = 32
-	slotsOffset = ondisk.BlockBytes
+	slotsOffset = cell.BlockBytes
 	// pageSlots is how many slots are read or written at a time.
 	pageSlots = 2048
 
-	draft = ondisk.AckedFile + ondisk.DraftSuffix
+	draft = cell.AckedFile + cell.DraftSuffix
 )
 
 type slot struct {
@@ -46,7 +46,7 @@ func AckedFileBytes(slots int) int64 { return slotOffset(slots) }
 func slotOffset(number int) int64 { return slotsOffset + int64(number)*slotBytes }
 
 func openAckedFile(disk vfs.Disk, ringID ID, mode vfs.Mode) (ackedFile, error) {
-	file, err := disk.Open(ondisk.AckedFile, mode)
+	file, err := disk.Open(cell.AckedFile, mode)
 	if err != nil {
 		return ackedFile{}, err
 	}
@@ -58,18 +58,18 @@ func openAckedFile(disk vfs.Disk, ringID ID, mode vfs.Mode) (ackedFile, error) {
 }
 
 func (f ackedFile) header() []byte {
-	return ondisk.Cell{Kind: ondisk.AckedHeader, RingID: f.ringID}.Append(nil)
+	return cell.Cell{Kind: cell.AckedHeader, RingID: f.ringID}.Append(nil)
 }
 
 // headerSound fails only for a file of another format version.
 func (f ackedFile) headerSound() (bool, error) {
-	raw := make([]byte, ondisk.SectorBytes)
+	raw := make([]byte, cell.SectorBytes)
 	vfs.ReadOrZero(f, raw, 0)
-	cell, err := ondisk.Parse(raw, ondisk.AckedHeader)
-	if err != nil && !errors.Is(err, ondisk.ErrDamaged) {
-		return false, fmt.Errorf("%s: %w", ondisk.AckedFile, err)
+	envelope, err := cell.Parse(raw, cell.AckedHeader)
+	if err != nil && !errors.Is(err, cell.ErrDamaged) {
+		return false, fmt.Errorf("%s: %w", cell.AckedFile, err)
 	}
-	return err == nil && cell.RingID == f.ringID, nil
+	return err == nil && envelope.RingID == f.ringID, nil
 }
 
 func (f ackedFile) check(raw []byte, number int) uint32 {
@@ -145,7 +145,7 @@ func rebuild(disk vfs.Disk, old ackedFile, slots int) error {
 	if err != nil {
 		return err
 	}
-	if err := disk.Rename(draft, ondisk.AckedFile); err != nil {
+	if err := disk.Rename(draft, cell.AckedFile); err != nil {
 		return err
 	}
 	return disk.SyncDir()

@@ -4,8 +4,8 @@ CRASHES ?= 100000
 SEED ?= 1
 FUZZTIME ?= 10m
 # package:target
-FUZZ_TARGETS ?= fuzz:FuzzRecovery fuzz:FuzzAckedFile internal/wire:FuzzWire internal/settings:FuzzSettings \
-	internal/nhsp:FuzzRequest internal/collect:FuzzNodeAnswer
+FUZZ_TARGETS ?= fuzz:FuzzRecovery fuzz:FuzzAckedFile internal/wire:FuzzWire cmd/slimhub/internal/settings:FuzzSettings \
+	internal/front/nhsp:FuzzRequest cmd/slimcollect/internal/collect:FuzzNodeAnswer
 
 .PHONY: crash teeth bitflips fuzz
 

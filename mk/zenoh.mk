@@ -9,7 +9,7 @@ cgo_flag = $(if $(word 2,$(1)),'$(1)',$(1))
 zenoh_dir := $(if $(filter /%,$(firstword $(ZENOH_PREFIX))),,$(CURDIR)/)$(ZENOH_PREFIX)
 
 export CGO_ENABLED := 1
-export CGO_CFLAGS := $(C_OPTIMIZE) $(call cgo_flag,-I$(CURDIR)/internal/zen/compat) $(call cgo_flag,-I$(zenoh_dir)/include)
+export CGO_CFLAGS := $(C_OPTIMIZE) $(call cgo_flag,-I$(CURDIR)/internal/zen/zenohc/compat) $(call cgo_flag,-I$(zenoh_dir)/include)
 comma := ,
 export CGO_LDFLAGS := $(call cgo_flag,-L$(zenoh_dir)/lib) $(call cgo_flag,-Wl$(comma)-rpath$(comma)$(zenoh_dir)/lib)
 

@@ -12,7 +12,7 @@ export CGO_ENABLED=0
 
 # Emulated, the crash simulations outlast the default limit of ten minutes.
 GOARCH=arm64 $go test -exec "$qemu" -count=1 -timeout 45m "$@" ./segment ./index ./hub ./fuzz/... \
-	./internal/vfs ./internal/ondisk ./internal/wire ./internal/settings ./internal/metrics ./internal/nhsp/...
+	./internal/vfs ./internal/vfs/cell ./internal/wire ./cmd/slimhub/internal/settings ./internal/front/metrics ./internal/front/nhsp/...
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

@@ -8,8 +8,8 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"slimhub/internal/ondisk"
 	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
 )
 
 const (
@@ -146,7 +146,7 @@ func (r *Ring) limitCache() {
 	if r.cached = append(r.cached, r.open); int64(len(r.cached)-1)*r.segmentBytes < cachedBytes {
 		return
 	}
-	_ = vfs.With(r.disk, ondisk.SegmentFile(r.cached[0].number), vfs.ReadOnly, func(file vfs.File) error {
+	_ = vfs.With(r.disk, cell.SegmentFile(r.cached[0].number), vfs.ReadOnly, func(file vfs.File) error {
 		file.Uncache() // only a hint
 		return nil
 	})
@@ -197,7 +197,7 @@ func (r *Ring) begin(s *segment, life summary) {
 
 // openToWrite makes the file whole again if it has gone missing or was cut short.
 func (r *Ring) openToWrite(s *segment) (vfs.File, error) {
-	file, err := r.disk.Open(ondisk.SegmentFile(s.number), vfs.Create)
+	file, err := r.disk.Open(cell.SegmentFile(s.number), vfs.Create)
 	if err != nil {
 		return nil, err
 	}

@@ -7,7 +7,7 @@ import (
 	"encoding/binary"
 	"errors"
 
-	"slimhub/internal/ondisk"
+	"slimhub/internal/vfs/cell"
 )
 
 // summary describes one life of a segment, as far as it is synced.
@@ -66,7 +66,7 @@ func encodeBody(fields any) []byte {
 }
 
 func (i identity) valid() bool {
-	return i.SegmentBytes >= segmentBytesMin && i.SegmentBytes <= segmentBytesMax && i.SegmentBytes%ondisk.BlockBytes == 0
+	return i.SegmentBytes >= segmentBytesMin && i.SegmentBytes <= segmentBytesMax && i.SegmentBytes%cell.BlockBytes == 0
 }
 
 func (g geometry) holds(s summary) bool {
@@ -74,13 +74,13 @@ func (g geometry) holds(s summary) bool {
 }
 
 // headerBytes is two sectors with the same cell in each.
-const headerBytes = 2 * ondisk.SectorBytes
+const headerBytes = 2 * cell.SectorBytes
 
 func (h header) encode(ringID ID) []byte {
 	raw := make([]byte, headerBytes)
-	cell := ondisk.Cell{Kind: ondisk.SegmentHeader, RingID: ringID, Serial: h.Generation, Body: encodeBody(h)}.Append(nil)
-	copy(raw, cell)
-	copy(raw[ondisk.SectorBytes:], cell)
+	envelope := cell.Cell{Kind: cell.SegmentHeader, RingID: ringID, Serial: h.Generation, Body: encodeBody(h)}.Append(nil)
+	copy(raw, envelope)
+	copy(raw[cell.SectorBytes:], envelope)
 	return raw
 }
 
@@ -94,35 +94,35 @@ type foundHeader struct {
 }
 
 func parseHeader(raw []byte, number int) (best foundHeader, err error) {
-	for offset := 0; offset < headerBytes; offset += ondisk.SectorBytes {
-		cell, err := ondisk.Parse(raw[offset:][:ondisk.SectorBytes], ondisk.SegmentHeader)
-		if errors.Is(err, ondisk.ErrDamaged) {
+	for offset := 0; offset < headerBytes; offset += cell.SectorBytes {
+		envelope, err := cell.Parse(raw[offset:][:cell.SectorBytes], cell.SegmentHeader)
+		if errors.Is(err, cell.ErrDamaged) {
 			continue
 		} else if err != nil {
 			return best, err
 		}
 		var h header
-		if _, err := binary.Decode(cell.Body, le, &h); err != nil || int(h.Number) != number ||
+		if _, err := binary.Decode(envelope.Body, le, &h); err != nil || int(h.Number) != number ||
 			!h.valid() || !newGeometry(h.SegmentBytes).holds(h.summary) {
 			continue
 		}
 		best.agree = best.copies == 1 && h == best.header
 		if best.copies == 0 || h.Generation > best.Generation {
-			best.header, best.ringID = h, cell.RingID
+			best.header, best.ringID = h, envelope.RingID
 		}
 		best.copies++
 	}
 	return best, nil
 }
 
-func stateTwin() ondisk.Twin {
-	return ondisk.Twin{Kind: ondisk.RingState, CellBytes: ondisk.BlockBytes}
+func stateTwin() cell.Twin {
+	return cell.Twin{Kind: cell.RingState, CellBytes: cell.BlockBytes}
 }
 
 // marksTwin puts each cell in blocks of its own, so that one bad block takes only one of a pair.
-func (g geometry) marksTwin(number int) ondisk.Twin {
-	cellBytes := ondisk.RoundUp(ondisk.CellOverheadBytes+binary.Size(marks{})+bitmapBytes(g.recordsMax), ondisk.BlockBytes)
-	return ondisk.Twin{Kind: ondisk.SegmentMarks, Offset: 2*ondisk.BlockBytes + int64(number)*2*int64(cellBytes), CellBytes: cellBytes}
+func (g geometry) marksTwin(number int) cell.Twin {
+	cellBytes := cell.RoundUp(cell.CellOverheadBytes+binary.Size(marks{})+bitmapBytes(g.recordsMax), cell.BlockBytes)
+	return cell.Twin{Kind: cell.SegmentMarks, Offset: 2*cell.BlockBytes + int64(number)*2*int64(cellBytes), CellBytes: cellBytes}
 }
 
 func (g geometry) ringFileBytes(segments int) int64 { return g.marksTwin(segments).Offset }

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"fmt"
 
-	"slimhub/internal/ondisk"
 	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
 )
 
 // Report describes a ring that is not in use.
@@ -59,7 +59,7 @@ func Check(disk vfs.Disk, payloads bool, progress func(segments int, pendingByte
 		Report: Report{RingID: sv.id, SegmentBytes: sv.segmentBytes, Clean: sv.state.Clean, Last: sv.state.Last},
 	}
 	if !sv.stateFound {
-		c.Faults = append(c.Faults, Fault{File: ondisk.RingFile, Problem: "the ring's state is missing or damaged"})
+		c.Faults = append(c.Faults, Fault{File: cell.RingFile, Problem: "the ring's state is missing or damaged"})
 	} else {
 		c.checkTwin(sv.stateTwin, "the ring's state")
 	}
@@ -80,17 +80,17 @@ type checker struct {
 	directory []byte
 }
 
-func (c *checker) checkTwin(twin ondisk.Twin, what string) {
+func (c *checker) checkTwin(twin cell.Twin, what string) {
 	if twin.Damaged > 0 {
 		c.Faults = append(c.Faults, Fault{
-			File: ondisk.RingFile, Offset: twin.Offset, Torn: !c.Clean && twin.Damaged == 1,
+			File: cell.RingFile, Offset: twin.Offset, Torn: !c.Clean && twin.Damaged == 1,
 			Problem: fmt.Sprintf("%d of 2 copies of %s cannot be read", twin.Damaged, what),
 		})
 	}
 }
 
 func (c *checker) checkSegment(s *surveyed) error {
-	name := ondisk.SegmentFile(s.number)
+	name := cell.SegmentFile(s.number)
 	c.checkTwin(s.marks, "the marks of "+name)
 	switch {
 	case s.fileBytes < 0:
@@ -149,7 +149,7 @@ func (c *checker) examine(s *surveyed) (found findings, err error) {
 	if s.fileBytes < 0 {
 		err = scan(missingFile{})
 	} else {
-		err = vfs.With(c.ring.disk, ondisk.SegmentFile(s.number), vfs.ReadOnly, scan)
+		err = vfs.With(c.ring.disk, cell.SegmentFile(s.number), vfs.ReadOnly, scan)
 	}
 	return found, err
 }

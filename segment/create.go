@@ -6,8 +6,8 @@ import (
 	"errors"
 	"io"
 
-	"slimhub/internal/ondisk"
 	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
 )
 
 // create makes a ring in a folder that has none. The ring file gets its name last: until then the
@@ -32,7 +32,7 @@ func create(o Options, leftovers []string) error {
 	first := state{identity: identity{Salt: le.Uint64(random[16:]), SegmentBytes: g.segmentBytes}, Segments: uint32(segments), SeqCeiling: 1, Clean: true}
 	o.Log.Info("creating a ring", "dir", disk.Path(""), "segments", segments, "segment_bytes", g.segmentBytes)
 
-	const draft = ondisk.RingFile + ondisk.DraftSuffix
+	const draft = cell.RingFile + cell.DraftSuffix
 	err := vfs.With(disk, draft, vfs.Create, func(file vfs.File) error {
 		if err := file.Allocate(g.ringFileBytes(segments)); err != nil {
 			return err
@@ -46,15 +46,15 @@ func create(o Options, leftovers []string) error {
 	if err := addSegments(disk, id, first.identity, 0, segments); err != nil {
 		return errors.Join(err, vfs.RemoveIfPresent(disk, draft))
 	}
-	return disk.Rename(draft, ondisk.RingFile)
+	return disk.Rename(draft, cell.RingFile)
 }
 
 // addSegments makes segments from to to-1 durable, or gives their space back.
 func addSegments(disk vfs.Disk, id ID, ring identity, from, to int) error {
 	var made []string
 	for number := from; number < to; number++ {
-		made = append(made, ondisk.SegmentFile(number))
-		err := vfs.With(disk, ondisk.SegmentFile(number), vfs.Create, func(file vfs.File) error {
+		made = append(made, cell.SegmentFile(number))
+		err := vfs.With(disk, cell.SegmentFile(number), vfs.Create, func(file vfs.File) error {
 			if err := file.Allocate(ring.SegmentBytes); err != nil {
 				return err
 			}

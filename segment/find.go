@@ -6,8 +6,8 @@ import (
 	"errors"
 	"io/fs"
 
-	"slimhub/internal/ondisk"
 	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
 )
 
 // viewOf is the writer's view, which includes records that are not synced yet.
@@ -89,7 +89,7 @@ func (r *Ring) Load(list func(ids []ID, group uint32)) (losses []Loss, err error
 
 // readDirectory gives zeros for a missing file.
 func (r *Ring) readDirectory(s *segment, directory []byte) error {
-	err := vfs.With(r.disk, ondisk.SegmentFile(s.number), vfs.ReadOnly, func(file vfs.File) error {
+	err := vfs.With(r.disk, cell.SegmentFile(s.number), vfs.ReadOnly, func(file vfs.File) error {
 		vfs.ReadOrZero(file, directory[:s.Records*entryBytes], directoryOffset)
 		return nil
 	})

@@ -7,7 +7,7 @@ import (
 
 	"github.com/docker/go-units"
 
-	"slimhub/internal/ondisk"
+	"slimhub/internal/vfs/cell"
 )
 
 const (
@@ -57,7 +57,7 @@ func (s Sizes) Validate() (problems []*OptionError) {
 	if s.CapacityBytes < 0 || s.CapacityBytes > capacityBytesMax {
 		problems = append(problems, refuse("capacity", "must be from %s to %s", sizeText(segmentsMin*segmentBytesMin), sizeText(capacityBytesMax)))
 	}
-	if s.SegmentBytes != 0 && (s.SegmentBytes < segmentBytesMin || s.SegmentBytes > segmentBytesMax || s.SegmentBytes%ondisk.BlockBytes != 0) {
+	if s.SegmentBytes != 0 && (s.SegmentBytes < segmentBytesMin || s.SegmentBytes > segmentBytesMax || s.SegmentBytes%cell.BlockBytes != 0) {
 		problems = append(problems, refuse("segment-size", "must be a multiple of 4 KiB from %s to %s", sizeText(segmentBytesMin), sizeText(segmentBytesMax)))
 	}
 	if problems != nil || (s.CapacityBytes == 0 && s.SegmentBytes == 0) {
@@ -80,7 +80,7 @@ func (s Sizes) forNewRing() (g geometry, segments int, problem *OptionError) {
 	if s.SegmentBytes == 0 {
 		// Many segments make the levels fine-grained; large ones waste little at their ends.
 		chosen := min(s.CapacityBytes/segmentsMin, max(s.CapacityBytes/256, 16*s.MaxChunkBytes), chosenSegmentBytes)
-		s.SegmentBytes = max(chosen-chosen%ondisk.BlockBytes, least)
+		s.SegmentBytes = max(chosen-chosen%cell.BlockBytes, least)
 	}
 	if s.SegmentBytes < least {
 		return g, 0, refuse("segment-size", "%s has no room for a chunk of %s: use at least %s, or a smaller --max-chunk",
@@ -110,9 +110,9 @@ func (s Sizes) forRing(g geometry, has int) (int, *OptionError) {
 }
 
 func leastSegmentBytes(chunkBytes int64) int64 {
-	size := max(ondisk.RoundUp(chunkBytes, ondisk.BlockBytes), segmentBytesMin)
+	size := max(cell.RoundUp(chunkBytes, cell.BlockBytes), segmentBytesMin)
 	for newGeometry(size).chunkBytesMax() < chunkBytes {
-		size += ondisk.BlockBytes
+		size += cell.BlockBytes
 	}
 	return size
 }
@@ -129,7 +129,7 @@ func newGeometry(segmentBytes int64) geometry {
 	return geometry{
 		segmentBytes: segmentBytes,
 		recordsMax:   records,
-		dataOffset:   ondisk.RoundUp(entryOffset(records), ondisk.BlockBytes),
+		dataOffset:   cell.RoundUp(entryOffset(records), cell.BlockBytes),
 	}
 }
 

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"io/fs"
 
-	"slimhub/internal/ondisk"
 	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
 )
 
 // ErrGone means that a chunk was settled or moved since it was found. Look again.
@@ -28,7 +28,7 @@ func (rd *Reader) openFile(at place) (err error) {
 		return nil
 	}
 	rd.Close()
-	rd.file, err = rd.ring.disk.Open(ondisk.SegmentFile(at.segment.number), vfs.ReadOnly)
+	rd.file, err = rd.ring.disk.Open(cell.SegmentFile(at.segment.number), vfs.ReadOnly)
 	if rd.fileFor = life; errors.Is(err, fs.ErrNotExist) {
 		return rd.ring.unreadable(at)
 	}

@@ -16,14 +16,14 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"slimhub/internal/ondisk"
+	"slimhub/internal/vfs/cell"
 )
 
 const (
 	recordHeaderBytes = 64
 	recordAlignment   = 8
 	entryBytes        = 36
-	directoryOffset   = ondisk.BlockBytes
+	directoryOffset   = cell.BlockBytes
 )
 
 var le = binary.LittleEndian
@@ -64,7 +64,7 @@ type recordHeader struct {
 
 // recordBytes is the room that a payload takes in a segment.
 func recordBytes(length int) int64 {
-	return ondisk.RoundUp(recordHeaderBytes+int64(length), recordAlignment)
+	return cell.RoundUp(recordHeaderBytes+int64(length), recordAlignment)
 }
 
 func (h *recordHeader) encode(p *[recordHeaderBytes]byte, s seed, offset int64) {

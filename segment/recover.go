@@ -8,8 +8,8 @@ import (
 	"log/slog"
 	"sort"
 
-	"slimhub/internal/ondisk"
 	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
 )
 
 // Options are what Open needs. Every field is required.
@@ -51,7 +51,7 @@ func (r *Ring) recover(o Options) (losses []Loss, err error) {
 		return nil, problem
 	}
 	r.takeOver(sv)
-	if r.ringFile, err = r.disk.Open(ondisk.RingFile, vfs.Create); err != nil {
+	if r.ringFile, err = r.disk.Open(cell.RingFile, vfs.Create); err != nil {
 		return nil, err
 	}
 	// This also syncs the folder, whose last sync may have failed or never have been made.
@@ -96,14 +96,14 @@ func (r *Ring) reinforceRingFile(sv *survey) error {
 		return err
 	}
 	if !sv.stateFound {
-		r.log.Warn("the ring file is missing or damaged: rebuilding it from the segments, so confirmed chunks may be delivered again", "file", r.disk.Path(ondisk.RingFile))
+		r.log.Warn("the ring file is missing or damaged: rebuilding it from the segments, so confirmed chunks may be delivered again", "file", r.disk.Path(cell.RingFile))
 	} else if sv.state.Clean {
 		damaged := r.stateTwin.Damaged
 		for _, s := range r.segments {
 			damaged += s.marks.Damaged
 		}
 		if damaged > 0 {
-			r.log.Warn("damaged cells in the ring file: using their twins", "file", r.disk.Path(ondisk.RingFile), "cells", damaged)
+			r.log.Warn("damaged cells in the ring file: using their twins", "file", r.disk.Path(cell.RingFile), "cells", damaged)
 		}
 	}
 	if err := r.stateTwin.Rewrite(r.ringFile); err != nil {

@@ -10,8 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"slimhub/internal/ondisk"
 	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
 )
 
 // Ring is an open data folder.
@@ -28,7 +28,7 @@ type Ring struct {
 
 	ringFile     vfs.File
 	state        state // as last stored
-	stateTwin    ondisk.Twin
+	stateTwin    cell.Twin
 	nextSeq      uint64
 	generation   uint64 // the last one given out
 	last         Stamp  // the newest chunk's seq and arrival, and the running clock
@@ -65,7 +65,7 @@ type segment struct {
 	// The rest is the writer's alone.
 	pending      int
 	pendingBytes int64
-	marks        ondisk.Twin
+	marks        cell.Twin
 	// dirty means that the marks on disk are behind. A dirty segment is not reused.
 	dirty bool
 	// unlisted means that records were settled whose ids the caller was not told.
@@ -125,7 +125,7 @@ func groupRecordsFor(records int) int {
 
 func (r *Ring) seedOf(generation uint64) seed { return seedOf(r.state.Salt, generation) }
 
-func (r *Ring) path(s *segment) string { return r.disk.Path(ondisk.SegmentFile(s.number)) }
+func (r *Ring) path(s *segment) string { return r.disk.Path(cell.SegmentFile(s.number)) }
 
 // account changes a segment's pending figures, and the ring's with them.
 func (r *Ring) account(s *segment, chunks int, bytes int64) {

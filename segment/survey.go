@@ -11,8 +11,8 @@ import (
 	"slices"
 	"sort"
 
-	"slimhub/internal/ondisk"
 	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
 )
 
 // errNoRing means that the folder is empty, or holds only what an unfinished creation left.
@@ -24,7 +24,7 @@ type survey struct {
 	state state
 	// stateFound is false if state was pieced together from the segments' headers.
 	stateFound bool
-	stateTwin  ondisk.Twin
+	stateTwin  cell.Twin
 	segments   []*surveyed
 	// newest is the segment that was open, or nil if none ever was.
 	newest *surveyed
@@ -57,7 +57,7 @@ func takeSurvey(disk vfs.Disk) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(names, func(name string) bool { return !ondisk.Belongs(name) }); i >= 0 {
+	if i := slices.IndexFunc(names, func(name string) bool { return !cell.Belongs(name) }); i >= 0 {
 		return nil, refuse("data-dir", "%s holds %q, which is no part of a slimhub ring: choose an empty folder, or move that away", disk.Path(""), names[i])
 	}
 	found, err := readHeaders(disk, names)
@@ -65,20 +65,20 @@ func takeSurvey(disk vfs.Disk) (*survey, error) {
 		return nil, err
 	}
 	sv := &survey{stateTwin: stateTwin()}
-	if !slices.Contains(names, ondisk.RingFile) {
-		if !slices.Contains(names, ondisk.AckedFile) && !slices.ContainsFunc(found, func(s *surveyed) bool { return s.header.Generation > 0 }) {
+	if !slices.Contains(names, cell.RingFile) {
+		if !slices.Contains(names, cell.AckedFile) && !slices.ContainsFunc(found, func(s *surveyed) bool { return s.header.Generation > 0 }) {
 			sv.leftovers = slices.DeleteFunc(names, func(name string) bool { return name == "lost+found" })
 			return sv, errNoRing
 		}
 		return sv, sv.piece(disk, nil, found)
 	}
-	return sv, vfs.With(disk, ondisk.RingFile, vfs.ReadOnly, func(file vfs.File) error { return sv.piece(disk, file, found) })
+	return sv, vfs.With(disk, cell.RingFile, vfs.ReadOnly, func(file vfs.File) error { return sv.piece(disk, file, found) })
 }
 
 func readHeaders(disk vfs.Disk, names []string) (found []*surveyed, err error) {
 	raw := make([]byte, headerBytes)
 	for _, name := range names {
-		number, ok := ondisk.SegmentNumber(name)
+		number, ok := cell.SegmentNumber(name)
 		if !ok {
 			continue
 		}
@@ -114,7 +114,7 @@ func (sv *survey) piece(disk vfs.Disk, ringFile vfs.File, found []*surveyed) err
 	}
 	for _, s := range found {
 		if s.header.copies > 0 && (s.header.ringID != sv.id || s.header.identity != sv.state.identity) {
-			return refuse("data-dir", "%s belongs to ring %x, and the folder to ring %x: move it away", disk.Path(ondisk.SegmentFile(s.number)), s.header.ringID, sv.id)
+			return refuse("data-dir", "%s belongs to ring %x, and the folder to ring %x: move it away", disk.Path(cell.SegmentFile(s.number)), s.header.ringID, sv.id)
 		}
 		// The state may be older than the segments. Beyond it, only a used segment proves growth.
 		if s.header.Generation > 0 || (!sv.stateFound && s.header.copies > 0) {
@@ -126,7 +126,7 @@ func (sv *survey) piece(disk vfs.Disk, ringFile vfs.File, found []*surveyed) err
 		if s.number < len(sv.segments) {
 			sv.segments[s.number] = s
 		} else {
-			sv.leftovers = append(sv.leftovers, ondisk.SegmentFile(s.number))
+			sv.leftovers = append(sv.leftovers, cell.SegmentFile(s.number))
 		}
 	}
 	for number, s := range sv.segments {
@@ -135,7 +135,7 @@ func (sv *survey) piece(disk vfs.Disk, ringFile vfs.File, found []*surveyed) err
 			sv.segments[number] = s
 		}
 		if err := sv.readMarks(ringFile, s); err != nil {
-			return fmt.Errorf("%s: %w", disk.Path(ondisk.RingFile), err)
+			return fmt.Errorf("%s: %w", disk.Path(cell.RingFile), err)
 		}
 	}
 	sv.putInOrder()
@@ -159,12 +159,12 @@ func (sv *survey) backedSegments(ringFile vfs.File, found []*surveyed) (int, err
 func (sv *survey) identify(disk vfs.Disk, ringFile vfs.File, found []*surveyed) error {
 	if ringFile != nil {
 		ringFile.Prefetch(0, 0)
-		cell, err := sv.stateTwin.Load(ringFile)
+		envelope, err := sv.stateTwin.Load(ringFile)
 		if err != nil {
-			return fmt.Errorf("%s: %w", disk.Path(ondisk.RingFile), err)
+			return fmt.Errorf("%s: %w", disk.Path(cell.RingFile), err)
 		}
-		_, err = binary.Decode(cell.Body, le, &sv.state)
-		if sv.id, sv.stateFound = cell.RingID, err == nil && sv.state.valid() && sv.state.Segments <= segmentsMax; sv.stateFound {
+		_, err = binary.Decode(envelope.Body, le, &sv.state)
+		if sv.id, sv.stateFound = envelope.RingID, err == nil && sv.state.valid() && sv.state.Segments <= segmentsMax; sv.stateFound {
 			return nil
 		}
 	}
@@ -184,9 +184,9 @@ func (sv *survey) readMarks(ringFile vfs.File, s *surveyed) error {
 	if ringFile == nil {
 		return nil
 	}
-	cell, err := s.marks.Load(ringFile)
+	envelope, err := s.marks.Load(ringFile)
 	s.dirty = s.marks.Damaged > 0
-	if marked, settled, ok := sv.parseMarks(cell.Body, s.number); ok && cell.RingID == sv.id && marked.Generation >= s.Generation {
+	if marked, settled, ok := sv.parseMarks(envelope.Body, s.number); ok && envelope.RingID == sv.id && marked.Generation >= s.Generation {
 		s.summary, s.marksCurrent = marked, true
 		copy(s.settled, settled)
 	}

@@ -4,8 +4,8 @@
 package segment
 
 import (
-	"slimhub/internal/ondisk"
 	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
 )
 
 type writer struct {
@@ -33,7 +33,7 @@ func newWriter(g geometry) *writer {
 func (w *writer) resume(file vfs.File, s seed, from summary) error {
 	err := w.close()
 	w.file, w.seed, w.summary, w.touchedTo = file, s, from, int64(from.End)
-	w.bufferStart = int64(from.End - from.End%ondisk.BlockBytes)
+	w.bufferStart = int64(from.End - from.End%cell.BlockBytes)
 	w.buffer = w.buffer[:int64(from.End)-w.bufferStart]
 	vfs.ReadOrZero(file, w.buffer, w.bufferStart)
 	return err
@@ -93,7 +93,7 @@ func (w *writer) put(p []byte) error {
 
 // flush hands the buffer to the kernel, and keeps the last block if it is not full.
 func (w *writer) flush() error {
-	return w.flushPaddedTo(ondisk.RoundUp(len(w.buffer), ondisk.BlockBytes))
+	return w.flushPaddedTo(cell.RoundUp(len(w.buffer), cell.BlockBytes))
 }
 
 // flushAhead is flush that also zeroes the next blocks if they are untouched. The first write to an
@@ -116,7 +116,7 @@ func (w *writer) flushPaddedTo(length int) error {
 	if _, err := w.file.WriteAt(blocks, w.bufferStart); err != nil {
 		return err
 	}
-	whole := len(w.buffer) - len(w.buffer)%ondisk.BlockBytes
+	whole := len(w.buffer) - len(w.buffer)%cell.BlockBytes
 	w.buffer = w.buffer[:copy(w.buffer, w.buffer[whole:])]
 	w.bufferStart += int64(whole)
 	w.unwritten = false

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"testing"
 
-	"slimhub/internal/simdisk"
 	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/sim"
 )
 
 func TestASmallSyncZeroesAheadOnlyWhereNothingWasWritten(t *testing.T) {
@@ -23,7 +23,7 @@ func TestASmallSyncZeroesAheadOnlyWhereNothingWasWritten(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			disk, w, payload := simdisk.New(1), newWriter(g), bytes.Repeat([]byte{1}, kib)
+			disk, w, payload := sim.New(1), newWriter(g), bytes.Repeat([]byte{1}, kib)
 			file, err := disk.Open("segment", vfs.Create)
 			must(err)
 			want := bytes.Repeat([]byte{stale}, int(g.segmentBytes))

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"slimhub/internal/collect"
+	"slimhub/cmd/slimcollect/internal/collect"
 )
 
 var collectVerb = verb{

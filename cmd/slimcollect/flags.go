@@ -9,7 +9,7 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/pflag"
 
-	"slimhub/internal/collect"
+	"slimhub/cmd/slimcollect/internal/collect"
 )
 
 func declareOptions(flags *pflag.FlagSet, stderr io.Writer) *collect.Options {

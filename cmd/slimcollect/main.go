@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"slimhub/internal/collect"
+	"slimhub/cmd/slimcollect/internal/collect"
 )
 
 // version is set by the linker.

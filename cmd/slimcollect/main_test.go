@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"slimhub/internal/collect/testnode"
+	"slimhub/internal/testing/testnode"
 )
 
 func wantRun(t *testing.T, status int, text string, args ...string) string {

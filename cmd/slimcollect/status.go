@@ -14,7 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
-	"slimhub/internal/collect"
+	"slimhub/cmd/slimcollect/internal/collect"
 )
 
 var statusVerb = verb{

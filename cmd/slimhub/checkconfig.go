@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"slimhub/cmd/slimhub/internal/settings"
 	"slimhub/hub"
-	"slimhub/internal/nhsp"
-	"slimhub/internal/settings"
+	"slimhub/internal/front/nhsp"
+	"slimhub/internal/front/zenoh"
 	"slimhub/internal/zen"
-	"slimhub/internal/zenohfront"
 )
 
 func init() {
@@ -57,7 +57,7 @@ func checkConfig(flags *settings.Flags) error {
 // loadSettings returns settings that the store and every front end accept, or all that is wrong with them.
 func loadSettings(flags *settings.Flags) (*settings.Settings, error) {
 	s, mistakes := settings.Load(flags, os.Environ())
-	mistakes = append(mistakes, blame(s, "zenoh-config", zenohfront.Check(zenohOptions(s)))...)
+	mistakes = append(mistakes, blame(s, "zenoh-config", zenoh.Check(zenohOptions(s)))...)
 	if s.NHSP != "" {
 		mistakes = append(mistakes, blame(s, "nhsp", nhsp.Check(nhspOptions(s)))...)
 	}
@@ -81,14 +81,17 @@ func blame(s *settings.Settings, flag string, err error) (mistakes settings.Mist
 	return mistakes
 }
 
-func zenohOptions(s *settings.Settings) zenohfront.Options {
-	o := zenohfront.Options{
+func zenohOptions(s *settings.Settings) zenoh.Options {
+	o := zenoh.Options{
 		HubID: s.HubID, Version: version, Connect: s.Connect, Scouting: s.Scouting, SharedKey: s.SharedKey,
 		ZenohConfigFile: s.ZenohConfig, FrameFormat: s.FrameFormat, Log: s.Hub.Log,
 	}
 	// A default of ours must not override Zenoh's own file.
 	if s.IsSet("mode") {
 		o.Mode = s.Mode
+	}
+	if s.IsSet("max-connections") {
+		o.MaxConnections = s.MaxConnections
 	}
 	if s.IsSet("listen") {
 		o.Listen = s.Listen

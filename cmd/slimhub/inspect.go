@@ -10,7 +10,7 @@ import (
 	"github.com/docker/go-units"
 
 	"slimhub/hub"
-	"slimhub/internal/ondisk"
+	"slimhub/internal/vfs/cell"
 	"slimhub/internal/wire"
 )
 
@@ -58,7 +58,7 @@ type describedSegment struct {
 func showDescription(report hub.Report, asJSON bool) error {
 	v := verdictOf(report)
 	d := description{
-		RingID: v.RingID, FormatVersion: ondisk.Version, CleanStop: v.CleanStop, PendingChunks: v.PendingChunks, PendingBytes: v.PendingBytes,
+		RingID: v.RingID, FormatVersion: cell.Version, CleanStop: v.CleanStop, PendingChunks: v.PendingChunks, PendingBytes: v.PendingBytes,
 		CapacityBytes: int64(len(report.Segments)) * report.SegmentBytes, SegmentBytes: report.SegmentBytes,
 		LastSeq: report.Last.Seq, RunningS: float64(report.Last.RunningMs) / 1000,
 		AckSlots: report.AckSlots, AckedIDs: report.AckedIDs, Faults: len(v.Faults), Losses: []wire.Loss{},

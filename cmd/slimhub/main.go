@@ -12,8 +12,8 @@ import (
 	"strings"
 	"syscall"
 
+	"slimhub/cmd/slimhub/internal/settings"
 	"slimhub/hub"
-	"slimhub/internal/settings"
 )
 
 // version is set by the linker.

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"slimhub/client"
-	"slimhub/internal/settings"
+	"slimhub/cmd/slimhub/internal/settings"
 	"slimhub/internal/wire"
 )
 

@@ -17,7 +17,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"slimhub/client"
-	"slimhub/internal/settings"
+	"slimhub/cmd/slimhub/internal/settings"
 	"slimhub/internal/wire"
 )
 

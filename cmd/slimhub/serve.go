@@ -16,12 +16,12 @@ import (
 	"github.com/docker/go-units"
 	"github.com/spf13/pflag"
 
+	"slimhub/cmd/slimhub/internal/settings"
 	"slimhub/hub"
-	"slimhub/internal/metrics"
-	"slimhub/internal/nhsp"
-	"slimhub/internal/settings"
+	"slimhub/internal/front/metrics"
+	"slimhub/internal/front/nhsp"
+	"slimhub/internal/front/zenoh"
 	"slimhub/internal/wire"
-	"slimhub/internal/zenohfront"
 )
 
 func init() {
@@ -114,7 +114,7 @@ func openFrontEnds(h *hub.Hub, s *settings.Settings, syncs *metrics.Syncs) (fron
 	if s.HTTP != "" {
 		server, err := metrics.Start(metrics.Options{
 			Addr:    s.HTTP,
-			Status:  func() wire.Status { return zenohfront.Status(s.HubID, version, h.Status()) },
+			Status:  func() wire.Status { return zenoh.Status(s.HubID, version, h.Status()) },
 			Stopped: func() bool { return h.Status().Stopped },
 			Syncs:   syncs,
 			Log:     log,
@@ -132,7 +132,7 @@ func openFrontEnds(h *hub.Hub, s *settings.Settings, syncs *metrics.Syncs) (fron
 		}
 		fronts = append(fronts, server)
 	}
-	front, err := zenohfront.Open(h, zenohOptions(s))
+	front, err := zenoh.Open(h, zenohOptions(s))
 	if err != nil {
 		return fronts, err
 	}

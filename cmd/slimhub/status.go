@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"slimhub/client"
-	"slimhub/internal/settings"
+	"slimhub/cmd/slimhub/internal/settings"
 )
 
 func init() {

@@ -12,7 +12,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"slimhub/internal/settings"
+	"slimhub/cmd/slimhub/internal/settings"
 )
 
 // verb is one command. Its file registers it in an init function.

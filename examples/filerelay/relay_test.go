@@ -13,10 +13,10 @@ import (
 	"testing"
 
 	"slimhub/client"
-	"slimhub/internal/hubtest"
+	"slimhub/internal/testing/hubproc"
 )
 
-func TestMain(m *testing.M) { hubtest.Main(m) }
+func TestMain(m *testing.M) { hubproc.Main(m) }
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -64,7 +64,7 @@ func TestAFolderIsRebuiltFromShuffledRepeatedChunks(t *testing.T) {
 		chunks = append(chunks, first, again)
 		return nil
 	}))
-	rand.New(rand.NewPCG(hubtest.Seed(t), 0)).Shuffle(len(chunks), func(i, j int) { chunks[i], chunks[j] = chunks[j], chunks[i] })
+	rand.New(rand.NewPCG(hubproc.Seed(t), 0)).Shuffle(len(chunks), func(i, j int) { chunks[i], chunks[j] = chunks[j], chunks[i] })
 
 	r, err := newReceiver(keys, target)
 	must(t, err)
@@ -74,8 +74,8 @@ func TestAFolderIsRebuiltFromShuffledRepeatedChunks(t *testing.T) {
 
 func TestThisPackageIsRelayedThroughAHub(t *testing.T) {
 	keys, target := newKeys(t), t.TempDir()
-	options := client.Options{Connect: hubtest.Endpoints(hubtest.Start(t, "a"))}
-	ctx, cancel := context.WithTimeout(t.Context(), hubtest.Patience)
+	options := client.Options{Connect: hubproc.Endpoints(hubproc.Start(t, "a"))}
+	ctx, cancel := context.WithTimeout(t.Context(), hubproc.Patience)
 	defer cancel()
 	must(t, sendFolder(ctx, options, keys, ".", 0))
 	must(t, receiveFolder(ctx, client.ConsumerOptions{Options: options, UntilDrained: true}, keys, target))

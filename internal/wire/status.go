@@ -32,6 +32,28 @@ type Status struct {
 	InFlightChunks      int     `json:"in_flight_chunks"`
 	LastConfirmAgeS     float64 `json:"last_confirm_age_s"`
 
+	// InstanceID is random at each start, which tells a copy of a ring from its original.
+	InstanceID string `json:"instance_id"`
+	Engine     string `json:"engine"`
+	Draining   bool   `json:"draining"`
+	// Stalled says that chunks are waiting for a disk that does not answer.
+	Stalled bool `json:"stalled"`
+	// OldestPendingRealAgeS is by the wall clock, so it includes time in which no hub ran.
+	OldestPendingRealAgeS float64 `json:"oldest_pending_real_age_s"`
+
+	// MaxBatchBytes and MaxBatchChunks are zero on a hub that offers no batches and no takes.
+	MaxBatchBytes  int64 `json:"max_batch_bytes"`
+	MaxBatchChunks int   `json:"max_batch_chunks"`
+	WaitingTakes   int   `json:"waiting_takes"`
+
+	Connections int `json:"connections"`
+	Uplinks     int `json:"uplinks"`
+	UplinksUp   int `json:"uplinks_up"`
+	// UplinkProblem names the first uplink that is down, and why.
+	UplinkProblem string `json:"uplink_problem"`
+	// CertificateExpiresAtS is in Unix seconds, or zero with no certificate.
+	CertificateExpiresAtS int64 `json:"certificate_expires_at_s"`
+
 	StoredTotal         uint64 `json:"stored_total"`
 	DuplicateTotal      uint64 `json:"duplicate_total"`
 	RejectedTotal       uint64 `json:"rejected_total"`
@@ -42,6 +64,14 @@ type Status struct {
 	EvictedTotal        uint64 `json:"evicted_total"`
 	ExpiredTotal        uint64 `json:"expired_total"`
 	CorruptTotal        uint64 `json:"corrupt_total"`
+	DroppedTotal        uint64 `json:"dropped_total"`
+	ReadErrorTotal      uint64 `json:"read_error_total"`
+	RefusedConfirmTotal uint64 `json:"refused_confirm_total"`
+	RefusedLinkTotal    uint64 `json:"refused_link_total"`
+	BrokenLinkTotal     uint64 `json:"broken_link_total"`
+	DeniedMessageTotal  uint64 `json:"denied_message_total"`
+	UnsentMessageTotal  uint64 `json:"unsent_message_total"`
+	LostLogLineTotal    uint64 `json:"lost_log_line_total"`
 }
 
 // ParseStatus reads a status, passing over fields that it does not know.
@@ -69,4 +99,6 @@ type Loss struct {
 	LastSeq        uint64 `json:"last_seq"`
 	FirstArrivalNs int64  `json:"first_arrival_ns"`
 	LastArrivalNs  int64  `json:"last_arrival_ns"`
+	// ID is the blind id in hex, where the loss is of one chunk and its id is known.
+	ID string `json:"id,omitempty"`
 }

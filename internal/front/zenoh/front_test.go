@@ -1,0 +1,114 @@
+// What the built program cannot show. The keys themselves are tested in e2e.
+
+package zenoh
+
+import (
+	"bytes"
+	"errors"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"slimhub/hub"
+	"slimhub/internal/testing/hubproc"
+	"slimhub/internal/wire"
+	"slimhub/internal/zen"
+)
+
+// openIdle opens a front end on a hub that commits nothing, so that gets stay open.
+func openIdle(t *testing.T, endpoint string, log *slog.Logger) *Front {
+	t.Helper()
+	o := hub.DefaultOptions()
+	o.Dir, o.CapacityBytes, o.MaxChunkBytes, o.AckSlots, o.MinFreeBytes, o.Log = t.TempDir(), 8<<20, 1<<10, 1024, 0, log
+	h, err := hub.Open(o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = h.Close() })
+	f, err := Open(h, Options{HubID: "hub-a", Listen: []string{endpoint}, Log: log})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = f.Close() })
+	return f
+}
+
+func TestCheckNamesEveryMistakeByItsFlag(t *testing.T) {
+	err := Check(Options{HubID: "sync", Mode: "client", FrameFormat: "xml", Listen: []string{"7447"}, Connect: []string{"tcp/"}, ZenohConfigFile: t.TempDir()})
+	var flags []string
+	for _, mistake := range err.(interface{ Unwrap() []error }).Unwrap() {
+		if option, ok := errors.AsType[*hub.OptionError](mistake); ok {
+			flags = append(flags, option.Option)
+		}
+	}
+	if want := []string{"hub-id", "mode", "frame-format", "listen", "connect", "zenoh-config"}; !slices.Equal(flags, want) {
+		t.Errorf("got %q, want %q", flags, want)
+	}
+}
+
+func TestListeningWhereAnyoneMayConnectIsWarnedOf(t *testing.T) {
+	// The resolver takes 127.1 for loopback, but to the hub it is a host's name, which may be anywhere.
+	for host, want := range map[string]bool{"127.0.0.1": false, "127.1": true} {
+		var log bytes.Buffer
+		openIdle(t, "tcp/"+strings.Replace(hubproc.FreeAddress(t), "127.0.0.1", host, 1), slog.New(slog.NewTextHandler(&log, nil)))
+		if strings.Contains(log.String(), "no authentication") != want {
+			t.Errorf("listening on %s logs:\n%s", host, &log)
+		}
+	}
+}
+
+func TestGetsPastTheBoundAreBusyAndTheRestAreAnswered(t *testing.T) {
+	endpoint := "tcp/" + hubproc.FreeAddress(t)
+	f := openIdle(t, endpoint, slog.New(slog.DiscardHandler))
+	session, err := zen.Open(zen.Options{Mode: "client", Connect: []string{endpoint}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = session.Close() }()
+	var mu sync.Mutex
+	answers := map[string]int{}
+	await := func(answer string, count int) {
+		hubproc.Eventually(t, "gets answered "+answer, func() bool {
+			mu.Lock()
+			defer mu.Unlock()
+			return answers[answer] == count
+		})
+	}
+	ask := func(key string, payload []byte, count int) {
+		for range count {
+			if err := session.Ask(zen.Request{Key: key, Payload: payload, Timeout: hubproc.Patience}, func(r zen.Reply) {
+				mu.Lock()
+				defer mu.Unlock()
+				answers[string(r.Payload)]++
+			}, func() {}); err != nil {
+				t.Fatal(err)
+			}
+		}
+	}
+	half := cap(f.durable.open) / 2 // the hub stages this many of each kind
+	ask("slim/hub-a/in/"+strings.Repeat("0", 32), []byte("chunk"), half)
+	ask("slim/hub-a/consumed", bytes.Repeat([]byte{1}, wire.IDBytes), half+10)
+	await("busy", 10)
+	if err := f.hub.Close(); err != nil { // commits what is staged
+		t.Fatal(err)
+	}
+	await("OK", half)
+	await(`{"confirmed":0,"unknown":1}`, half)
+}
+
+func TestTheAckQueueIsBoundedAndAllocatesNothingOnceWarm(t *testing.T) {
+	q := newAckQueue()
+	var taken []ack
+	round := func() {
+		for range queuedAcksMax + 10 {
+			q.Answer(hub.Receipt{})
+		}
+		taken = q.swap(taken)
+	}
+	round()
+	if allocations := testing.AllocsPerRun(3, round); allocations != 0 || len(taken) != queuedAcksMax {
+		t.Errorf("%v allocations, %d queued", allocations, len(taken))
+	}
+}

@@ -1,0 +1,64 @@
+// The front end's options and their validation.
+
+package zenoh
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+
+	"slimhub/hub"
+	"slimhub/internal/wire"
+	"slimhub/internal/zen"
+)
+
+// Options configure a Front. Mode, Listen and Connect, if empty, come from
+// ZenohConfigFile, and else from the defaults.
+type Options struct {
+	HubID, Version      string
+	Mode                string // "peer" or "router"
+	Listen, Connect     []string
+	Scouting, SharedKey bool
+	ZenohConfigFile     string
+	MaxConnections      int
+	FrameFormat         string // "json" (the default) or "postcard"
+	Log                 *slog.Logger
+}
+
+// Check reports every mistake in o, each as a *hub.OptionError, without opening a socket.
+func Check(o Options) error {
+	var mistakes []error
+	note := func(flag string, err error) {
+		if err != nil {
+			mistakes = append(mistakes, &hub.OptionError{Option: flag, Problem: err.Error()})
+		}
+	}
+	noteZenoh := func(flag string, part zen.Options) {
+		_, err := zen.Check(part)
+		note(flag, err)
+	}
+	note("hub-id", wire.CheckHubID(o.HubID))
+	note("mode", oneOf(o.Mode, "peer", "router"))
+	note("frame-format", oneOf(o.FrameFormat, "json", "postcard"))
+	noteZenoh("listen", zen.Options{Listen: o.Listen})
+	noteZenoh("connect", zen.Options{Connect: o.Connect})
+	noteZenoh("zenoh-config", zen.Options{File: o.ZenohConfigFile})
+	return errors.Join(mistakes...)
+}
+
+// oneOf accepts the choices, and "" for the first.
+func oneOf(value string, choices ...string) error {
+	if slices.Contains(choices, cmp.Or(value, choices[0])) {
+		return nil
+	}
+	return fmt.Errorf("%q is not one of %q", value, choices)
+}
+
+func (o Options) session(maxChunkBytes int64) zen.Options {
+	return zen.Options{
+		Hub: true, Mode: o.Mode, Listen: o.Listen, Connect: o.Connect, Scouting: o.Scouting,
+		File: o.ZenohConfigFile, MaxPayloadBytes: maxChunkBytes, MaxConnections: o.MaxConnections, Log: o.Log,
+	}
+}

@@ -1,0 +1,110 @@
+// Replies to gets. A reply cannot be dropped: it waits while the asker's link is full.
+// So replies leave from pools of goroutines, in which a stuck asker holds only its own.
+
+package zenoh
+
+import (
+	"encoding/json"
+
+	"slimhub/internal/wire"
+	"slimhub/internal/zen"
+)
+
+type reply struct {
+	asker zen.Asker
+	send  func() error // its error goes to the asker as an error reply
+}
+
+// A replyPool has goroutines only while it has replies to send.
+type replyPool struct {
+	open    chan struct{} // a token for each get that is admitted and not finished
+	ready   chan reply    // as large as open, so that submit never blocks
+	working chan struct{} // a token for each goroutine, which holds a thread while it is stuck
+}
+
+func newReplyPool(workersMax, openMax int) *replyPool {
+	return &replyPool{make(chan struct{}, openMax), make(chan reply, openMax), make(chan struct{}, workersMax)}
+}
+
+func (p *replyPool) reserve() bool { return tryAdd(p.open) }
+
+// submit queues the reply to a get that has a place reserved in p.
+func (p *replyPool) submit(asker zen.Asker, send func() error) {
+	p.ready <- reply{asker, send}
+	if tryAdd(p.working) {
+		go p.work()
+	}
+}
+
+func (p *replyPool) work() {
+	for {
+		select {
+		case r := <-p.ready:
+			if err := r.send(); err != nil {
+				_ = r.asker.Refuse(err.Error())
+			}
+			r.asker.Finish()
+			<-p.open
+		default:
+			<-p.working
+			// A submit may have come just now and counted on this goroutine.
+			if len(p.ready) == 0 || !tryAdd(p.working) {
+				return
+			}
+		}
+	}
+}
+
+// drain waits until every open get is finished, and admits no more.
+func (p *replyPool) drain() {
+	for range cap(p.open) {
+		p.open <- struct{}{}
+	}
+}
+
+func tryAdd(tokens chan<- struct{}) bool {
+	select {
+	case tokens <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+// admit keeps q open for one submit to p. If p is full, it refuses q as busy.
+func (f *Front) admit(p *replyPool, q zen.Query) (zen.Asker, bool) {
+	if !p.reserve() {
+		f.refuse(q, wire.ReasonBusy)
+		return nil, false
+	}
+	return q.Keep(), true
+}
+
+// refuse answers q with an error, from the callback itself only if there is no other way.
+func (f *Front) refuse(q zen.Query, reason string) {
+	asker := q.Keep()
+	if f.reports.reserve() {
+		f.reports.submit(asker, func() error { return refusal(reason) })
+		return
+	}
+	_ = asker.Refuse(reason)
+	asker.Finish()
+}
+
+func replyJSON(asker zen.Asker, key string, value any) error {
+	text, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return asker.Reply([]byte(key), text, nil)
+}
+
+// askedID is a chunk's id in the letter case of a get. A reply's key must match the get's, so it keeps that case.
+type askedID [2 * wire.IDBytes]byte
+
+func askedIDOf(wellFormedKey []byte) askedID {
+	return askedID(wellFormedKey[len(wellFormedKey)-len(askedID{}):])
+}
+
+// respell rewrites the id that ends key.
+func (id askedID) respell(key []byte) []byte { return append(key[:len(key)-len(id)], id[:]...) }

@@ -1,0 +1,42 @@
+// Numbered chunks whose bytes can be checked without being kept.
+
+package hubproc
+
+import (
+	"encoding/binary"
+	"math/rand/v2"
+
+	"slimhub/internal/wire"
+)
+
+// Chunks is an endless series of incompressible chunks, fixed by a seed.
+type Chunks struct {
+	Seed               uint64
+	MinBytes, MaxBytes int // MaxBytes may be 0 if all have one size
+	LargeEvery         int // if not 0, chunks whose number is a multiple of it have 1 MiB
+}
+
+// ID returns the id of chunk n.
+func (c Chunks) ID(n int) wire.ID {
+	var id wire.ID
+	binary.BigEndian.PutUint64(id[:], c.Seed)
+	binary.BigEndian.PutUint64(id[8:], uint64(n))
+	return id
+}
+
+// Number is the inverse of [Chunks.ID].
+func (c Chunks) Number(id wire.ID) int { return int(binary.BigEndian.Uint64(id[8:])) }
+
+// Payload returns the bytes of chunk n.
+func (c Chunks) Payload(n int) []byte {
+	random := rand.NewPCG(c.Seed, uint64(n))
+	size := c.MinBytes + int(random.Uint64()%uint64(max(c.MaxBytes-c.MinBytes, 0)+1))
+	if c.LargeEvery > 0 && n%c.LargeEvery == 0 {
+		size = 1 << 20
+	}
+	payload := make([]byte, 0, size+8)
+	for len(payload) < size {
+		payload = binary.LittleEndian.AppendUint64(payload, random.Uint64())
+	}
+	return payload[:size]
+}

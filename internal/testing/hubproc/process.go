@@ -1,0 +1,138 @@
+// A child process whose output is kept and whose life is bound to a test.
+
+package hubproc
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// logTailBytes is how much of a process's output a failed test prints.
+const logTailBytes = 2000
+
+// Process is a program that a test has started.
+type Process struct {
+	tb      testing.TB
+	cmd     *exec.Cmd
+	logFile string
+	exited  chan struct{}
+}
+
+// Spawn starts cmd, and kills it when the test ends. Output that cmd does not
+// send elsewhere goes to [Process.Log]. Unless cmd has its own environment it
+// gets [Environ].
+func Spawn(tb testing.TB, cmd *exec.Cmd) *Process {
+	tb.Helper()
+	p := &Process{tb: tb, cmd: cmd, logFile: filepath.Join(tb.TempDir(), "log"), exited: make(chan struct{})}
+	log, err := os.Create(p.logFile)
+	if err != nil {
+		tb.Fatal(err)
+	}
+	defer func() { _ = log.Close() }() // the child has its own descriptor
+	if cmd.Stdout == nil {
+		cmd.Stdout = log
+	}
+	if cmd.Stderr == nil {
+		cmd.Stderr = log
+	}
+	if cmd.Env == nil {
+		cmd.Env = Environ()
+	}
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL // a test binary that times out runs no cleanup
+
+	started := make(chan error)
+	go func() {
+		runtime.LockOSThread() // Pdeathsig fires when the forking thread ends
+		defer runtime.UnlockOSThread()
+		defer close(p.exited)
+		started <- cmd.Start()
+		_ = cmd.Wait() // the outcome is in ProcessState
+	}()
+	if err := <-started; err != nil {
+		tb.Fatalf("starting %s: %v", cmd, err)
+	}
+	tb.Cleanup(func() {
+		p.Kill()
+		if tb.Failed() {
+			output := p.Log()
+			tb.Logf("%s printed:\n%s", cmd, output[max(0, len(output)-logTailBytes):])
+		}
+	})
+	return p
+}
+
+// Environ is this process's environment without the variables that would change
+// a hub's settings.
+func Environ() []string {
+	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		return strings.HasPrefix(variable, "SLIMHUB_") || strings.HasPrefix(variable, "STATE_DIRECTORY=")
+	})
+}
+
+// PID returns the process's id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+// Log returns what the process has printed so far.
+func (p *Process) Log() string {
+	p.tb.Helper()
+	output, err := os.ReadFile(p.logFile)
+	if err != nil {
+		p.tb.Error(err)
+	}
+	return string(output)
+}
+
+// Exited reports whether the process has ended.
+func (p *Process) Exited() bool {
+	select {
+	case <-p.exited:
+		return true
+	default:
+		return false
+	}
+}
+
+// Signal sends a signal to a process that must still be running.
+func (p *Process) Signal(signal os.Signal) {
+	p.tb.Helper()
+	if err := p.cmd.Process.Signal(signal); err != nil {
+		p.tb.Fatalf("sending %v to %s: %v", signal, p.cmd, err)
+	}
+}
+
+// Wait waits for the process to end and returns its exit status, or -1 if a
+// signal ended it.
+func (p *Process) Wait() int {
+	p.tb.Helper()
+	select {
+	case <-p.exited:
+	case <-time.After(Patience):
+		p.tb.Fatalf("%s is still running after %v", p.cmd, Patience)
+	}
+	return p.cmd.ProcessState.ExitCode()
+}
+
+// Stop sends SIGTERM, and fails the test unless the process then exits with 0.
+func (p *Process) Stop() {
+	p.tb.Helper()
+	p.Signal(syscall.SIGTERM)
+	if status := p.Wait(); status != 0 {
+		p.tb.Fatalf("%s exited with %d on SIGTERM", p.cmd, status)
+	}
+}
+
+// Kill sends SIGKILL, and returns once the process is gone.
+func (p *Process) Kill() {
+	_ = p.cmd.Process.Kill() // fails only if it has already ended
+	<-p.exited
+}

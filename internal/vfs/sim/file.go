@@ -1,0 +1,164 @@
+// One file: what readers see, what the medium holds, and the sectors on their way there.
+
+package sim
+
+import (
+	"io"
+	"io/fs"
+	"slices"
+
+	"slimhub/internal/vfs"
+)
+
+const sectorBytes = 512
+
+type inode struct {
+	cache, medium []byte
+	// unsynced holds every version of every sector written since the last sync, oldest first.
+	unsynced []sector
+	// diverged means that the cache holds bytes that no sync will write.
+	diverged bool
+	// shared means that a clone uses the same slices.
+	shared bool
+}
+
+type sector struct {
+	offset int
+	bytes  [sectorBytes]byte
+}
+
+func (n *inode) own() {
+	if n.shared {
+		n.cache, n.medium, n.shared = slices.Clone(n.cache), slices.Clone(n.medium), false
+	}
+}
+
+func extended(p []byte, size int) []byte { return append(p, make([]byte, max(size-len(p), 0))...) }
+
+func (n *inode) write(p []byte, offset int) {
+	n.own()
+	n.cache = extended(n.cache, offset+len(p))
+	copy(n.cache[offset:], p)
+	for at := offset - offset%sectorBytes; at < offset+len(p); at += sectorBytes {
+		s := sector{offset: at}
+		copy(s.bytes[:], n.cache[at:])
+		n.unsynced = append(n.unsynced, s)
+	}
+}
+
+// writeBack sends the size and each unsynced sector to the medium, if lands says so, and forgets them.
+func (n *inode) writeBack(lands func() bool) {
+	if len(n.unsynced) == 0 && len(n.medium) == len(n.cache) {
+		return
+	}
+	n.own()
+	if lands() {
+		n.medium = extended(n.medium, len(n.cache))
+	}
+	n.diverged = n.diverged || len(n.medium) != len(n.cache)
+	for i := range n.unsynced {
+		if s := &n.unsynced[i]; lands() && s.offset < len(n.medium) {
+			copy(n.medium[s.offset:], s.bytes[:])
+		} else {
+			n.diverged = true
+		}
+	}
+	n.unsynced = n.unsynced[:0]
+}
+
+// dropClean replaces the cache with the medium, except where it is waiting to be written.
+func (n *inode) dropClean() {
+	if !n.diverged {
+		return
+	}
+	n.own()
+	clear(n.cache[copy(n.cache, n.medium):])
+	for i := range n.unsynced {
+		copy(n.cache[n.unsynced[i].offset:], n.unsynced[i].bytes[:])
+	}
+	n.diverged = false
+}
+
+type file struct {
+	disk *Disk
+	*inode
+	name     string
+	writable bool
+}
+
+func (f *file) ReadAt(p []byte, offset int64) (int, error) {
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
+	if err := f.disk.nextRead(f.name); err != nil {
+		return 0, err
+	}
+	n := copy(p, f.cache[min(int(offset), len(f.cache)):])
+	if n < len(p) {
+		return n, io.EOF
+	}
+	return n, nil
+}
+
+func (f *file) ReadMapped(p []byte, offset int64) error {
+	if _, err := f.ReadAt(p, offset); err != nil {
+		return &fs.PathError{Op: "read", Path: f.disk.Path(f.name), Err: vfs.ErrFault}
+	}
+	return nil
+}
+
+func (f *file) WriteAt(p []byte, offset int64) (int, error) {
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
+	if !f.writable {
+		return 0, fs.ErrPermission
+	}
+	wasDead := f.disk.dead
+	err := f.disk.nextChange("write", f.name)
+	if wasDead {
+		return 0, err
+	} else if err != nil {
+		p = p[:f.disk.random.IntN(len(p)+1)]
+	}
+	f.write(p, int(offset))
+	return len(p), err
+}
+
+func (f *file) Allocate(sizeBytes int64) error {
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
+	if err := f.disk.nextChange("allocate", f.name); err != nil {
+		return err
+	}
+	if int(sizeBytes) > len(f.cache) {
+		f.own()
+		f.cache = extended(f.cache, int(sizeBytes))
+	}
+	return nil
+}
+
+// Sync fails as Linux's does: the pages stay readable, but are marked clean and never written.
+func (f *file) Sync() error {
+	if f.disk.BeforeSync != nil {
+		f.disk.BeforeSync(f.name)
+	}
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
+	err := f.disk.nextChange("sync", f.name)
+	if err == nil {
+		f.writeBack(func() bool { return true })
+	} else if !f.disk.dead {
+		f.writeBack(f.disk.someLand())
+	}
+	return err
+}
+
+func (f *file) Size() (int64, error) {
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
+	return int64(len(f.cache)), nil
+}
+
+func (f *file) Prefetch(int64, int64)  {}
+func (f *file) WriteBack(int64, int64) {}
+func (f *file) Uncache()               {}
+func (f *file) Close() error           { return nil }

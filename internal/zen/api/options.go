@@ -1,0 +1,40 @@
+// What a session is opened with.
+
+package api
+
+import "log/slog"
+
+// DefaultEndpoint is where a hub listens, and others look for one, when nothing says otherwise.
+const DefaultEndpoint = "tcp/127.0.0.1:7447"
+
+// DefaultMaxConnections is well above the fleets that one hub can serve.
+const DefaultMaxConnections = 16384
+
+// Options describe a session. A field that is set wins over File, and File over the defaults.
+type Options struct {
+	Mode            string // "peer" (the default), "router" or "client"
+	Listen, Connect []string
+	Scouting        bool   // multicast and gossip discovery
+	File            string // a Zenoh JSON5 file, for TLS, passwords and access rules
+	// MaxPayloadBytes bounds what is held of an incoming message; 0 is Zenoh's 1 GiB. A larger one
+	// comes marked Oversized, or on zenoh-c may come whole or not at all.
+	MaxPayloadBytes int64
+	// MaxConnections bounds the links that are open at once; 0 is the file's, else DefaultMaxConnections.
+	MaxConnections int
+	// Hub listens on DefaultEndpoint unless told where. Any other session listens nowhere
+	// unless told, and connects to DefaultEndpoint if it has no other way to meet anyone.
+	Hub bool
+	// Paced says that the caller keeps a slow link's backlog within a 1 MiB send queue.
+	// On zenoh-c, a put that waits for 3 s has then lost its link, and gives up.
+	Paced bool
+	// Log is told of links that come, go or are refused, at a bounded rate. The default is silence.
+	Log *slog.Logger
+}
+
+// Settings are Options as they apply once the file and the defaults are merged in.
+type Settings struct {
+	Mode            string
+	Listen, Connect []string
+	Unprotected     []string // those of Listen that are beyond loopback and let anyone in
+	Warnings        []string // what is allowed, and probably not meant
+}

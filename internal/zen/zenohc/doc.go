@@ -1,0 +1,7 @@
+// Package zenohc is the full edition's engine: zenoh-go on libzenohc. It is empty in a build
+// without cgo, or with the purego tag. Only internal/zen imports it.
+//
+// zenoh-go owns the configuration, the session, gets and matching. It allocates and
+// copies for every message, so what runs once for each chunk (puts, subscriptions and
+// queryables) calls zenoh-c directly on the same session and borrows its bytes.
+package zenohc
