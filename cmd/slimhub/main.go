@@ -1,5 +1,5 @@
 // Command slimhub runs a hub, and talks to running ones. This file picks the
-// verb, and turns signals into a context and errors into an exit status.
+// verb, and turns errors into an exit status.
 package main
 
 import (
@@ -8,12 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"slimhub/cmd/slimhub/internal/settings"
 	"slimhub/hub"
+	"slimhub/internal/program"
 )
 
 // version is set by the linker.
@@ -27,7 +26,7 @@ const (
 )
 
 func main() {
-	os.Exit(report(dispatch(untilSignal(), os.Args[1:])))
+	program.Main(func(ctx context.Context) int { return report(dispatch(ctx, os.Args[1:])) })
 }
 
 func dispatch(ctx context.Context, args []string) error {
@@ -48,23 +47,6 @@ func dispatch(ctx context.Context, args []string) error {
 		return usageErrorf("unknown verb %q%s", first, settings.Suggest(first, verbNames()))
 	}
 	return verbs[first].call(ctx, args[1:])
-}
-
-// untilSignal returns a context that ends at the first signal. The second ends
-// the process at once, which costs no ACKed chunk: it is a crash like any other.
-func untilSignal() context.Context {
-	ctx, cancel := context.WithCancelCause(context.Background())
-	signals := make(chan os.Signal, 2)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
-	go func() {
-		cancel(fmt.Errorf("stopped by a signal (%v)", <-signals))
-		<-signals
-		os.Exit(exitFailed) // with no message, since a blocked log may be what holds the process
-	}()
-	return ctx
 }
 
 // usageError is a wrong command line.
@@ -91,11 +73,11 @@ func report(err error) int {
 	}
 	if _, shown := errors.AsType[shownError](err); !shown {
 		for line := range strings.SplitSeq(err.Error(), "\n") {
-			fmt.Fprintln(os.Stderr, "slimhub:", line)
+			_, _ = fmt.Fprintln(program.Stderr, "slimhub:", line)
 		}
 	}
 	if usage, ok := errors.AsType[*usageError](err); ok {
-		fmt.Fprintf(os.Stderr, "See `%s --help`.\n", strings.TrimSpace("slimhub "+usage.verb))
+		_, _ = fmt.Fprintf(program.Stderr, "See `%s --help`.\n", strings.TrimSpace("slimhub "+usage.verb))
 		return exitUsage
 	}
 	_, badSettings := errors.AsType[settings.Mistakes](err)

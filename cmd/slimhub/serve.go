@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"os"
 	"os/signal"
 	"slices"
 	"syscall"
@@ -21,6 +20,7 @@ import (
 	"slimhub/internal/front/metrics"
 	"slimhub/internal/front/nhsp"
 	"slimhub/internal/front/zenoh"
+	"slimhub/internal/program"
 	"slimhub/internal/wire"
 )
 
@@ -48,8 +48,9 @@ func serve(ctx context.Context, flags *settings.Flags) error {
 		return err
 	}
 	tuneRuntime()
-	signal.Ignore(syscall.SIGPIPE) // a hub outlives the reader of its log
-	log := s.Logger(os.Stderr)
+	signal.Ignore(syscall.SIGPIPE) // libzenohc writes its own log, to a pipe that may be closed
+	log := s.Logger(program.Stderr)
+	program.Stderr.ReportTo(log)
 	s.Hub.Log = log
 	log.Info("starting", "version", version, "hub_id", s.HubID, "data_dir", s.Hub.Dir)
 	for _, warning := range s.Warnings {

@@ -1,6 +1,8 @@
 // Package hubproc runs the project's real programs for tests and benchmarks:
 // it builds them, starts hubs on free loopback ports, signals and restarts
 // them, and waits for conditions. Whatever it starts ends with the test.
+//
+// Only tests and benchmarks import it. Its one lock, in built, guards the programs built so far.
 package hubproc
 
 import (
@@ -11,12 +13,18 @@ import (
 	"path/filepath"
 	"sync"
 	"testing"
+
+	"slimhub/internal/zen"
 )
+
+// SingleFile is true where the tests and their programs use the Go engine, and false in the
+// full edition, which uses zenoh-go.
+const SingleFile = zen.Engine != "zenoh-go"
 
 var built struct {
 	sync.Mutex
-	dir      string
-	programs map[string]string // by import path
+	dir   string
+	names map[string]bool
 }
 
 // Main is the body of TestMain in a package that runs programs. It removes what
@@ -27,7 +35,7 @@ func Main(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	built.dir, built.programs = dir, map[string]string{}
+	built.dir, built.names = dir, map[string]bool{}
 	status := m.Run()
 	_ = os.RemoveAll(dir) // the tests' result matters more
 	os.Exit(status)
@@ -43,21 +51,39 @@ func Program(tb testing.TB) string {
 	return Build(tb, "slimhub/cmd/slimhub")
 }
 
-// Build builds a main package, once for each test binary, and returns its path.
+// Build returns the path of a main package's program, in the edition of the test. It takes the
+// one in $SLIMHUB_TEST_PROGRAMS if that folder has it, and else builds it once for each test binary.
 func Build(tb testing.TB, importPath string) string {
+	tb.Helper()
+	if dir := os.Getenv("SLIMHUB_TEST_PROGRAMS"); dir != "" {
+		program := filepath.Join(dir, path.Base(importPath))
+		if _, err := os.Stat(program); err == nil {
+			return program
+		}
+	}
+	return buildOnce(tb, path.Base(importPath), func(program string) *exec.Cmd {
+		args := []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", program}
+		if SingleFile {
+			args = append(args, "-tags=purego")
+		}
+		return exec.Command("go", append(args, importPath)...)
+	})
+}
+
+// buildOnce returns the path of the file or folder called name, which command makes the first time.
+func buildOnce(tb testing.TB, name string, command func(output string) *exec.Cmd) string {
 	tb.Helper()
 	built.Lock()
 	defer built.Unlock()
 	if built.dir == "" {
 		tb.Fatal("this package needs: func TestMain(m *testing.M) { hubproc.Main(m) }")
 	}
-	if program, ok := built.programs[importPath]; ok {
-		return program
+	output := filepath.Join(built.dir, name)
+	if !built.names[name] {
+		if printed, err := command(output).CombinedOutput(); err != nil {
+			tb.Fatalf("building %s: %v\n%s", name, err, printed)
+		}
+		built.names[name] = true
 	}
-	program := filepath.Join(built.dir, path.Base(importPath))
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", program, importPath).CombinedOutput(); err != nil {
-		tb.Fatalf("building %s: %v\n%s", importPath, err, output)
-	}
-	built.programs[importPath] = program
-	return program
+	return output
 }

@@ -20,6 +20,7 @@ var smallRing = []string{"--capacity=64MiB", "--ack-slots=16384", "--min-free=0"
 type Hub struct {
 	*Process // of the latest start
 
+	Program  string // "" is [Program]
 	ID       string
 	Dir      string
 	Endpoint string   // where it listens; "" leaves out --listen
@@ -56,7 +57,11 @@ func (h *Hub) Command() *exec.Cmd {
 	if h.Endpoint != "" {
 		args = append(args, "--listen", h.Endpoint)
 	}
-	cmd := exec.Command(Program(h.tb), append(args, h.Flags...)...)
+	program := h.Program
+	if program == "" {
+		program = Program(h.tb)
+	}
+	cmd := exec.Command(program, append(args, h.Flags...)...)
 	cmd.Env = append(Environ(), h.Env...)
 	return cmd
 }
@@ -65,13 +70,18 @@ func (h *Hub) Command() *exec.Cmd {
 // is ready in the way that it would tell systemd.
 func (h *Hub) Start() {
 	h.tb.Helper()
+	h.StartCommand(h.Command())
+}
+
+// StartCommand is [Hub.Start] for a [Hub.Command] that the test has changed.
+func (h *Hub) StartCommand(cmd *exec.Cmd) {
+	h.tb.Helper()
 	socket := "@slimhub-test-" + rand.Text()
 	notices, err := net.ListenPacket("unixgram", socket)
 	if err != nil {
 		h.tb.Fatal(err)
 	}
 	defer func() { _ = notices.Close() }() // only read from
-	cmd := h.Command()
 	cmd.Env = append(cmd.Env, "NOTIFY_SOCKET="+socket)
 	h.Process = Spawn(h.tb, cmd)
 
