@@ -47,6 +47,9 @@ type ConsumerOptions struct {
 	// UntilDrained ends Consume once every hub that it has reached, and at least
 	// one, has nothing pending; with NoConfirm, nothing unread.
 	UntilDrained bool
+	// Shared splits the chunks among the consumers that set it, each at its own pace,
+	// where otherwise every consumer gets every chunk. It cannot go with NoConfirm.
+	Shared bool
 }
 
 type consumer struct {
@@ -79,6 +82,9 @@ type consumer struct {
 func Consume(ctx context.Context, options ConsumerOptions, handle func([]Chunk) error) error {
 	if options.BatchChunks < 0 || options.BufferBytes < 0 || options.RememberIDs < 0 {
 		return errors.New("BatchChunks, BufferBytes and RememberIDs cannot be negative")
+	}
+	if options.Shared && options.NoConfirm {
+		return errors.New("a Shared consumer must confirm what it takes, so it cannot have NoConfirm")
 	}
 	options.BatchChunks = cmp.Or(options.BatchChunks, 256)
 	options.BufferBytes = cmp.Or(options.BufferBytes, 32<<20)
