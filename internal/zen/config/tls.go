@@ -1,0 +1,236 @@
+// TLS: each endpoint's certificates, from its own options and the file's, with Zenoh's meaning.
+
+package config
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Each of tlsMaterial is PEM. The file gives it by NAME (a path) or NAME_base64, and an endpoint by NAME_file, NAME_base64 or NAME_raw.
+var (
+	tlsMaterial = []string{"root_ca_certificate", "listen_private_key", "listen_certificate", "connect_private_key", "connect_certificate"}
+	tlsFlags    = []string{"enable_mtls", "verify_name_on_connect", "close_link_on_expiration"}
+)
+
+// tlsOptions are named as an endpoint's are.
+type tlsOptions map[string]string
+
+func (c *Config) readCertificates() error {
+	shared, err := c.tlsOptionsOfFile()
+	if err != nil {
+		return fmt.Errorf("zenoh config: %w", err)
+	}
+	for side, endpoints := range [][]Endpoint{c.Listeners, c.Uplinks} {
+		for i := range endpoints {
+			e := &endpoints[i]
+			if e.Protocol != "tls" && e.Protocol != "quic" {
+				continue
+			}
+			options := tlsOptions{"verify_name_on_connect": "true"}
+			for _, layer := range []tlsOptions{shared, e.options} {
+				for name, value := range layer {
+					options[name] = value
+				}
+			}
+			if err := c.secure(e, options, side == 0); err != nil {
+				return fmt.Errorf("endpoint %q: %w", e.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Config) tlsOptionsOfFile() (tlsOptions, error) {
+	s, options := c.file.child("transport/link/tls"), tlsOptions{}
+	for _, name := range tlsFlags {
+		if s.value(name) != nil {
+			options[name] = strconv.FormatBool(s.flag(name, false))
+		}
+	}
+	for _, name := range tlsMaterial {
+		path, encoded := s.text(name), s.text(name+"_base64")
+		switch {
+		case path != "" && encoded != "":
+			s.fail(name, "give this or %s_base64, not both", name)
+		case encoded != "":
+			options[name+"_base64"] = encoded
+		case path != "":
+			options[name+"_file"] = path
+			if _, err := options.read(name); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return options, nil
+}
+
+// read returns nil for material that is not given.
+func (o tlsOptions) read(name string) (text []byte, err error) {
+	switch path := o[name+"_file"]; {
+	case o[name+"_raw"] != "":
+		text = []byte(o[name+"_raw"])
+	case o[name+"_base64"] != "":
+		text, err = base64.StdEncoding.DecodeString(o[name+"_base64"])
+	case strings.Contains(path, "-----BEGIN"):
+		err = errors.New("want a file's path, not its text")
+	case path != "":
+		text, err = readBounded(path)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return text, nil
+}
+
+func (c *Config) secure(e *Endpoint, o tlsOptions, listens bool) error {
+	for _, name := range tlsFlags {
+		if value, given := o[name]; given && value != "true" && value != "false" {
+			return fmt.Errorf("%s: want true or false", name)
+		}
+	}
+	e.Mutual, e.CloseOnExpiry = o["enable_mtls"] == "true", o["close_link_on_expiration"] == "true"
+	e.TLS = &tls.Config{MinVersion: tls.VersionTLS12, SessionTicketsDisabled: true}
+	if e.Mutual {
+		e.TLS.MinVersion = tls.VersionTLS13
+	}
+	var authority *x509.CertPool
+	var err error
+	if e.Mutual || !listens {
+		authority, err = c.readAuthority(o)
+		if err != nil {
+			return err
+		}
+	}
+	if listens {
+		if e.Mutual && authority == nil {
+			return errors.New("enable_mtls needs root_ca_certificate")
+		}
+		if e.Mutual {
+			e.TLS.ClientAuth, e.TLS.ClientCAs = tls.RequireAndVerifyClientCert, authority
+		}
+		return c.readOwnCertificate(e, o, "listen")
+	}
+	e.TLS.ServerName = e.host
+	e.TLS.InsecureSkipVerify = true // VerifyConnection does it all
+	e.TLS.VerifyConnection = verifier(authority, e.host, o["verify_name_on_connect"] == "true")
+	if !e.Mutual {
+		return nil
+	}
+	// Go would otherwise hold back a certificate from another authority, and the hub's log could not name it.
+	own := e.TLS
+	own.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &own.Certificates[0], nil }
+	return c.readOwnCertificate(e, o, "connect")
+}
+
+// verifier trusts the public authorities beside the file's, as Zenoh does. With the name
+// unchecked it trusts the file's alone, since anyone can get a public certificate for some name.
+func verifier(authority *x509.CertPool, host string, checkName bool) func(tls.ConnectionState) error {
+	return func(state tls.ConnectionState) error {
+		options := x509.VerifyOptions{Roots: authority, Intermediates: x509.NewCertPool()}
+		if checkName {
+			options.DNSName = host
+		}
+		for _, certificate := range state.PeerCertificates[1:] {
+			options.Intermediates.AddCert(certificate)
+		}
+		_, err := state.PeerCertificates[0].Verify(options)
+		if authority != nil && checkName && errors.As(err, new(x509.UnknownAuthorityError)) {
+			options.Roots = nil
+			if _, publicErr := state.PeerCertificates[0].Verify(options); publicErr == nil {
+				return nil
+			}
+		}
+		return err
+	}
+}
+
+func (c *Config) readAuthority(o tlsOptions) (*x509.CertPool, error) {
+	const name = "root_ca_certificate"
+	text, err := o.read(name)
+	if text == nil {
+		return nil, err
+	}
+	pool := x509.NewCertPool()
+	var latest time.Time // a file may hold an old authority beside its successor
+	for block, rest := pem.Decode(withoutMark(text)); block != nil; block, rest = pem.Decode(rest) {
+		if block.Type != "CERTIFICATE" {
+			continue
+		}
+		certificate, err := x509.ParseCertificate(block.Bytes)
+		if err != nil {
+			c.Warn("%s holds a certificate that cannot be read: %v", name, err)
+			continue
+		}
+		pool.AddCert(certificate)
+		if certificate.NotAfter.After(latest) {
+			latest = certificate.NotAfter
+		}
+	}
+	if latest.IsZero() {
+		return nil, errors.New(name + " holds no certificate in PEM form")
+	}
+	if c.noteExpiry(latest) {
+		c.Warn("%s expired on %s", o.describe(name), latest.Format(time.RFC3339))
+	}
+	return pool, nil
+}
+
+// readOwnCertificate lets a hub start with one that has expired, since it may have other ways in and data to keep.
+func (c *Config) readOwnCertificate(e *Endpoint, o tlsOptions, side string) error {
+	name, keyName := side+"_certificate", side+"_private_key"
+	chain, chainErr := o.read(name)
+	key, keyErr := o.read(keyName)
+	if err := errors.Join(chainErr, keyErr); err != nil {
+		return err
+	}
+	if chain == nil || key == nil {
+		return fmt.Errorf("it needs %s and %s, under transport/link/tls in the Zenoh file", name, keyName)
+	}
+	pair, err := tls.X509KeyPair(withoutMark(chain), withoutMark(key))
+	if err != nil {
+		return fmt.Errorf("%s and %s: %w", name, keyName, err)
+	}
+	e.TLS.Certificates = []tls.Certificate{pair}
+	for _, der := range pair.Certificate {
+		certificate, err := x509.ParseCertificate(der)
+		if err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+		if c.noteExpiry(certificate.NotAfter) {
+			c.Warn("%s expired on %s", o.describe(name), certificate.NotAfter.Format(time.RFC3339))
+		}
+	}
+	leaf := pair.Leaf
+	switch now := time.Now(); {
+	case now.After(leaf.NotAfter) && !c.options.Hub:
+		return fmt.Errorf("%s expired on %s", o.describe(name), leaf.NotAfter.Format(time.RFC3339))
+	case now.Before(leaf.NotBefore):
+		c.Warn("%s is not valid until %s: check the clock", o.describe(name), leaf.NotBefore.Format(time.RFC3339))
+	}
+	e.Unnamed = leaf.Subject.CommonName == ""
+	if e.Unnamed {
+		c.Warn("%s has no common name, which crashes a program on libzenohc 1.7 that is shown it", o.describe(name))
+	}
+	return nil
+}
+
+func (c *Config) noteExpiry(expiry time.Time) (expired bool) {
+	if c.CertificateExpiry.IsZero() || expiry.Before(c.CertificateExpiry) {
+		c.CertificateExpiry = expiry
+	}
+	return time.Now().After(expiry)
+}
+
+func (o tlsOptions) describe(name string) string {
+	return strings.TrimSpace(name + " " + o[name+"_file"])
+}
+
+func withoutMark(text []byte) []byte { return []byte(strings.TrimPrefix(string(text), byteOrderMark)) }
