@@ -22,6 +22,7 @@ paths:
           description: Streamed, and gzipped on request. An answer that is cut off has failed.
           headers: &ring
             Slimhub-Ring-Id: {$ref: "#/components/headers/RingId"}
+            Slimhub-Instance-Id: {$ref: "#/components/headers/InstanceId"}
           content:
             application/json:
               schema:
@@ -83,6 +84,7 @@ paths:
               properties:
                 id: {$ref: "#/components/schemas/Id"}
                 data: {type: string, format: byte, minLength: 4}
+                deleted: {type: boolean, enum: [false]}
       responses:
         "200":
           description: >-
@@ -136,9 +138,13 @@ components:
       description: The ring's identity. When it changes, a reader's cursors are void.
       required: true
       schema: {$ref: "#/components/schemas/Id"}
+    InstanceId:
+      description: Random at each start of the hub. When it changes, the ring may have been restored from a copy.
+      required: true
+      schema: {$ref: "#/components/schemas/Id"}
   responses:
     BadRequest:
-      description: A bad id, number, query, JSON or base64, an empty chunk, or any category.
+      description: A bad id, number, query, JSON or base64, an empty chunk, a deleted record, or any category.
       headers: *ring
       content: *error
     Unauthorized:
@@ -146,13 +152,14 @@ components:
       headers: *ring
       content: *error
     Forbidden:
-      description: The hub has no token, and the request came from a web page.
+      description: The hub has no token, and the request has an Origin, or a Host other than localhost or an IP address.
       headers: *ring
       content: *error
     Unavailable:
       description: The hub is full, busy or stopping. Send the request again.
       headers:
         Slimhub-Ring-Id: {$ref: "#/components/headers/RingId"}
+        Slimhub-Instance-Id: {$ref: "#/components/headers/InstanceId"}
         Retry-After: {required: true, description: Seconds., schema: {type: integer}}
       content: *error
   schemas:
@@ -182,6 +189,6 @@ components:
       properties:
         error:
           type: string
-          enum: [bad-query, bad-number, bad-json, bad-id, bad-base64, empty, unauthorized, forbidden,
+          enum: [bad-query, bad-number, bad-json, bad-id, bad-base64, empty, deleted, unauthorized, forbidden,
                  not-found, bad-method, timeout, too-large, full, busy, io]
         message: {type: string}

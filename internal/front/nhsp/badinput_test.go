@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,6 +36,9 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 		{"POST /record", record(id, `"AA==AA=="`), 400, "bad-base64"},
 		{"POST /record", record(id, `"AAA\u0141"`), 400, "bad-base64"},
 		{"POST /record", record(id, `""`), 400, "empty"},
+		{"POST /record", record(id, `"AA==","deleted":true`), 400, "deleted"},
+		{"POST /record", record(id, `"AA==","deleted":1`), 400, "deleted"},
+		{"HEAD /record", "", 405, ""},
 		{"POST /record", postBody(1, 256<<10+1), 413, "too-large"},
 		{"DELETE /record/", "", 400, "bad-id"},
 		{"DELETE /record/" + hexID(0) + "0", "", 400, "bad-id"},
@@ -61,6 +65,46 @@ func TestBadInputIsNamedAndChangesNothing(t *testing.T) {
 	}
 	if r := f.ok("GET /sync/snapshot", "Authorization", "bearer  "+testToken); len(r.Records) != 1 || r.Records[0].ID != hexID(0) {
 		t.Errorf("the hub now holds %s", r.body)
+	}
+}
+
+func TestOnlyAHubWithATokenAnswersToAnyHostName(t *testing.T) {
+	open := newFixture(t, func(s *setup) { s.node.TokenFile = "" })
+	for _, host := range []string{"other.example", "other.example:7448", "localhost.other.example", "127.0.0.1.other.example"} {
+		open.want(open.do("GET /sync/snapshot", "", "Host", host), 403, "forbidden")
+		open.want(open.do("POST /record", postBody(1, 10), "Host", host), 403, "forbidden")
+	}
+	for _, host := range []string{"localhost", "LocalHost.:7448", "hub.localhost", "127.0.0.1:7448", "[::1]:7448", "[::1]"} {
+		if r := open.ok("GET /sync/snapshot", "Host", host); len(r.Records) != 0 {
+			t.Errorf("a refused POST stored %s", r.body)
+		}
+	}
+	newFixture(t).ok("GET /sync/snapshot", "Host", "other.example")
+}
+
+func TestEmptyParametersAreTheDefaults(t *testing.T) {
+	f := newFixture(t)
+	f.want(f.do("POST /record", `{"id":"`+hexID(1)+`","data":"AA==","deleted":false}`), 200, "")
+	if r := f.ok("GET /sync/snapshot?since=&category="); len(r.Records) != 1 {
+		t.Errorf("the snapshot is %s", r.body)
+	}
+	if r := f.ok("GET /sync/events?since=&limit=&types="); len(r.Events) != 1 {
+		t.Errorf("the page is %s", r.body)
+	}
+}
+
+func TestHeadAnswersAsGetAndDeliversNothing(t *testing.T) {
+	f := newFixture(t)
+	f.store(0, 10)
+	for _, path := range []string{"/sync/snapshot", "/sync/events"} {
+		if r := f.ok("HEAD "+path, "Accept-Encoding", "gzip"); r.header.Get("Content-Encoding") != "gzip" || r.header.Get("Content-Type") != "application/json" {
+			t.Errorf("HEAD %s gave %v", path, r.header)
+		}
+		f.want(f.do("HEAD "+path+"?since=x", ""), 400, "")
+		f.want(f.do("HEAD "+path, "", "Authorization", ""), 401, "")
+	}
+	if delivered := f.hub.Status().Delivered; delivered != 0 {
+		t.Errorf("%d chunks count as delivered", delivered)
 	}
 }
 
@@ -93,11 +137,12 @@ func FuzzRequest(f *testing.F) {
 			t.Errorf("accepted %+v", q)
 		}
 
-		var fields struct{ ID, Data json.RawMessage }
+		var fields struct{ ID, Data, Deleted json.RawMessage }
 		var idText, dataText *string
 		var wantID, wantPayload []byte
 		valid := json.Unmarshal(body, &fields) == nil && json.Unmarshal(fields.ID, &idText) == nil &&
-			json.Unmarshal(fields.Data, &dataText) == nil && idText != nil && dataText != nil
+			json.Unmarshal(fields.Data, &dataText) == nil && idText != nil && dataText != nil &&
+			slices.Contains([]string{"", "false", "null"}, string(fields.Deleted))
 		if valid {
 			var idErr, dataErr error
 			wantID, idErr = hex.DecodeString(*idText)

@@ -45,9 +45,10 @@ func (s *Server) withBody(w http.ResponseWriter, r *http.Request, use func([]byt
 			return f
 		}
 		defer s.bodies.Release(size)
-		// On the heap, finished bodies would pile up to several times the budget before a collection.
+		// On the heap, finished bodies would add up to several times the budget before a collection.
 		var err error
-		if buffer, err = unix.Mmap(-1, 0, int(size)+1, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON); err != nil {
+		buffer, err = unix.Mmap(-1, 0, int(size)+1, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANON)
+		if err != nil {
 			return unavailable(string(hub.Busy), "the hub is out of memory")
 		}
 		defer func() { _ = unix.Munmap(buffer) }()
@@ -83,7 +84,7 @@ func (s *span) UnmarshalJSON(value []byte) error {
 
 // parseRecord overwrites body, and returns part of it as the payload. No failure quotes the body.
 func parseRecord(body []byte) (id hub.ID, payload []byte, f *failure) {
-	var record struct{ ID, Data span }
+	var record struct{ ID, Data, Deleted span }
 	var syntax *json.SyntaxError
 	if err := json.Unmarshal(body, &record); errors.As(err, &syntax) {
 		return id, nil, badRequest("bad-json", fmt.Sprintf("the body is broken JSON, or nested too deep, at byte %d", syntax.Offset))
@@ -94,6 +95,9 @@ func parseRecord(body []byte) (id hub.ID, payload []byte, f *failure) {
 	id, err := wire.ParseID(digits)
 	if err != nil {
 		return id, nil, badID
+	}
+	if deleted := string(record.Deleted); deleted != "" && deleted != "false" && deleted != "null" {
+		return id, nil, badRequest("deleted", "a hub stores no deleted records: to remove a chunk, DELETE it")
 	}
 	text, ok := unquoteASCII(record.Data)
 	n, err := base64.StdEncoding.Decode(text, text) // it writes behind where it reads
@@ -118,7 +122,8 @@ func unquoteASCII(value span) (text []byte, ok bool) {
 	for i := n; i < len(text); i, n = i+1, n+1 {
 		c := text[i]
 		if c == '\\' {
-			switch i++; text[i] {
+			i++
+			switch text[i] {
 			case '/':
 				c = '/'
 			case 'n':

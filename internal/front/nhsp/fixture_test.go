@@ -128,6 +128,7 @@ func (f *fixture) do(line, body string, headers ...string) reply {
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
+	request.Host = request.Header.Get("Host")
 	if request.Header.Get("Transfer-Encoding") != "" {
 		request.ContentLength = -1
 	}
@@ -142,11 +143,14 @@ func (f *fixture) read(request *http.Request, response *http.Response) (r reply)
 	body, err := io.ReadAll(response.Body)
 	must(f.t, err)
 	r.status, r.header, r.body = response.StatusCode, response.Header, body
-	if r.header.Get("Content-Encoding") == "" {
+	if r.header.Get("Content-Encoding") == "" && (request == nil || request.Method != http.MethodHead) {
 		must(f.t, json.Unmarshal(body, &r))
 	}
 	if got := r.header.Get("Slimhub-Ring-Id"); got != fmt.Sprintf("%x", f.hub.Status().RingID) {
 		f.t.Errorf("the ring's identity is given as %q", got)
+	}
+	if got := r.header.Get("Slimhub-Instance-Id"); got != fmt.Sprintf("%x", f.hub.Status().InstanceID) {
+		f.t.Errorf("the instance's identity is given as %q", got)
 	}
 	if f.observe != nil {
 		f.observe(request, r)
@@ -179,7 +183,7 @@ func (f *fixture) dial(line string, contentLength int) net.Conn {
 	must(f.t, err)
 	f.t.Cleanup(func() { _ = conn.Close() })
 	must(f.t, conn.(*net.TCPConn).SetReadBuffer(128<<10))
-	_, err = fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: hub\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n", line, testToken, contentLength)
+	_, err = fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n", line, testToken, contentLength)
 	must(f.t, err)
 	return conn
 }

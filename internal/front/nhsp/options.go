@@ -39,7 +39,8 @@ func (o Options) credentials() (token string, secure *tls.Config, err error) {
 		mistake("nhsp-token-file", "required, since "+o.Addr+" is not a loopback address")
 	}
 	if o.TokenFile != "" {
-		if token, err = bearer.ReadFile(o.TokenFile); err != nil {
+		token, err = bearer.ReadFile(o.TokenFile)
+		if err != nil {
 			mistake("nhsp-token-file", err)
 		}
 	}

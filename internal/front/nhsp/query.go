@@ -23,7 +23,7 @@ func parseQuery(raw string) (query, *failure) {
 	if err != nil {
 		return q, badRequest("bad-query", err.Error())
 	}
-	if values.Has("category") {
+	if strings.Join(values["category"], "") != "" {
 		return q, badRequest("bad-query", "a hub knows no categories: leave out category")
 	}
 	if f := parseNumber(values, "since", 0, &q.since); f != nil {
@@ -44,7 +44,7 @@ func parseQuery(raw string) (query, *failure) {
 }
 
 func parseNumber(values url.Values, name string, least int64, into *int64) *failure {
-	if !values.Has(name) {
+	if strings.Join(values[name], "") == "" { // absent or empty: the default stays
 		return nil
 	}
 	number, err := strconv.ParseInt(values.Get(name), 10, 64)

@@ -51,12 +51,19 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request) *failure {
 // list streams {"KEY":[…],MARK}. It calls item for each chunk until that returns false.
 func (s *Server) list(w http.ResponseWriter, r *http.Request, key string, chunks iter.Seq2[hub.Chunk, error],
 	item func(*output, hub.Chunk) bool, mark func(*output)) *failure {
+	w.Header().Set("Vary", "Accept-Encoding")
+	compress := acceptsGzip(r.Header)
+	if r.Method == http.MethodHead { // it reads no chunk, so none counts as delivered
+		if compress {
+			w.Header().Set("Content-Encoding", "gzip")
+		}
+		return nil
+	}
 	if f := s.reserve(s.readers, 1); f != nil {
 		return f
 	}
 	defer s.readers.Release(1)
-	w.Header().Set("Vary", "Accept-Encoding")
-	out := s.newOutput(w, &largeBuffers, acceptsGzip(r.Header))
+	out := s.newOutput(w, &largeBuffers, compress)
 	defer out.release()
 
 	out.text(`{"` + key + `":[`)
@@ -71,7 +78,8 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request, key string, chunks
 			}
 			out.text(separator)
 			separator = ","
-			if more = item(out, c); out.err != nil {
+			more = item(out, c)
+			if out.err != nil {
 				break
 			}
 		}

@@ -6,7 +6,10 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/json"
+	"net"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 	"time"
 )
@@ -29,6 +32,7 @@ func unavailable(cause, message string) *failure {
 func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
 	header.Set("Slimhub-Ring-Id", s.ringID)
+	header.Set("Slimhub-Instance-Id", s.instanceID)
 	header.Set("Content-Type", "application/json")
 	header.Set("Cache-Control", "no-store")
 	if s.connections.Load() > keepAlivesMax {
@@ -62,6 +66,9 @@ func (s *Server) authorize(r *http.Request) *failure {
 		if r.Header.Get("Origin") != "" {
 			return &failure{http.StatusForbidden, "forbidden", "a request from a web page needs a hub with --nhsp-token-file"}
 		}
+		if !isLocalHost(r.Host) {
+			return &failure{http.StatusForbidden, "forbidden", "a Host other than localhost or an IP address needs a hub with --nhsp-token-file"}
+		}
 		return nil
 	}
 	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
@@ -72,25 +79,33 @@ func (s *Server) authorize(r *http.Request) *failure {
 	return nil
 }
 
+// isLocalHost is false for a Host header that a stranger's DNS could have pointed at loopback.
+// A web page under such a name sends no Origin when it reads from "its own" site.
+func isLocalHost(header string) bool {
+	name := strings.ToLower((&url.URL{Host: header}).Hostname())
+	name = strings.TrimSuffix(name, ".")
+	return name == "" || name == "localhost" || strings.HasSuffix(name, ".localhost") || net.ParseIP(name) != nil
+}
+
 // route stands in for http.ServeMux, whose errors and redirects are not JSON.
 func (s *Server) route(w http.ResponseWriter, r *http.Request) *failure {
-	var method string
+	var methods []string
 	var handler func(http.ResponseWriter, *http.Request) *failure
 	switch path := r.URL.Path; {
 	case path == "/sync/snapshot":
-		method, handler = http.MethodGet, s.snapshot
+		methods, handler = []string{http.MethodGet, http.MethodHead}, s.snapshot
 	case path == "/sync/events":
-		method, handler = http.MethodGet, s.events
+		methods, handler = []string{http.MethodGet, http.MethodHead}, s.events
 	case path == "/record":
-		method, handler = http.MethodPost, s.post
+		methods, handler = []string{http.MethodPost}, s.post
 	case strings.HasPrefix(path, recordPrefix):
-		method, handler = http.MethodDelete, s.delete
+		methods, handler = []string{http.MethodDelete}, s.delete
 	default:
 		return &failure{http.StatusNotFound, "not-found", "the paths are /sync/snapshot, /sync/events, /record and /record/{id}"}
 	}
-	if r.Method != method {
-		w.Header().Set("Allow", method)
-		return &failure{http.StatusMethodNotAllowed, "bad-method", "this path takes " + method}
+	if !slices.Contains(methods, r.Method) {
+		w.Header().Set("Allow", strings.Join(methods, ", "))
+		return &failure{http.StatusMethodNotAllowed, "bad-method", "this path takes " + strings.Join(methods, " or ")}
 	}
 	return handler(w, r)
 }

@@ -53,6 +53,7 @@ type Server struct {
 	listener net.Listener
 
 	ringID       string
+	instanceID   string
 	tokenHash    []byte // nil if no token is asked for
 	pageBytesMax int64
 	bodyBytesMax int64
@@ -87,6 +88,7 @@ func start(h *hub.Hub, o Options, t timeouts) (*Server, error) {
 		timeouts:     t,
 		listener:     netutil.LimitListener(listener, connectionsMax),
 		ringID:       wire.FormatID(status.RingID),
+		instanceID:   wire.FormatID(status.InstanceID),
 		pageBytesMax: status.WindowBytes,
 		bodyBytesMax: bodyBytesFor(status.MaxChunkBytes),
 		readers:      semaphore.NewWeighted(min(max(readersBytesMax/status.MaxChunkBytes, 2), readersMax)),

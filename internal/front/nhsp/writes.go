@@ -54,7 +54,8 @@ func (s *Server) answerPost(w http.ResponseWriter, receipt hub.Receipt, payload 
 		if err != nil {
 			return s.refused(hub.IO)
 		}
-		if stored.ArrivalNs = 0; pending {
+		stored.ArrivalNs = 0
+		if pending {
 			stored = first
 		}
 	}
@@ -106,5 +107,5 @@ func (s *Server) refused(reason hub.Refusal) *failure {
 	case hub.Busy:
 		return unavailable(cause, "the hub is busy")
 	}
-	return unavailable(cause, "the hub has stopped, or its disk has failed")
+	return unavailable(cause, "the hub has stopped, or could not read or write its disk")
 }
