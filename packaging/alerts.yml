@@ -9,18 +9,51 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not answer"
 
+      - alert: SlimhubStalled
+        expr: slimhub_stalled == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} sends no ACKs: its disk does not answer"
+
+      - alert: SlimhubUplinkDown
+        expr: slimhub_uplinks_up < slimhub_uplinks
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach an endpoint that it dials"
+
       - alert: SlimhubCritical
-        expr: slimhub_level == 2
+        expr: slimhub_level == 2 unless slimhub_draining == 1
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} refuses new chunks: it is full or draining"
+          summary: "{{ $labels.instance }} refuses new chunks: it is full"
+
+      - alert: SlimhubDraining
+        expr: slimhub_draining == 1
+        for: 6h
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has been draining for 6 hours"
 
       - alert: SlimhubLosingChunks
         expr: increase(slimhub_evicted_total[15m]) + increase(slimhub_expired_total[15m]) > 0
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} drops chunks that nobody confirmed"
+          summary: "{{ $labels.instance }} loses chunks that nobody confirmed"
+
+      - alert: SlimhubChunksDropped
+        expr: increase(slimhub_dropped_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "An operator dropped chunks on {{ $labels.instance }}"
+
+      - alert: SlimhubReadErrors
+        expr: increase(slimhub_read_error_total[15m]) > 0
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot read parts of its ring"
 
       # Not a rate: damage is often found at the start, before the first scrape.
       - alert: SlimhubDiskDamage
@@ -36,11 +69,36 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} is at its high mark, or will be within 6 hours"
 
+      # An older hub has only the second age.
       - alert: SlimhubNotConsumed
-        expr: slimhub_oldest_pending_age_seconds > 3600 and slimhub_last_confirm_age_seconds > 3600
+        expr: >-
+          (slimhub_oldest_pending_real_age_seconds or slimhub_oldest_pending_age_seconds) > 3600
+          and slimhub_last_confirm_age_seconds > 3600
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} holds chunks, and none was confirmed for an hour"
+
+      # The age grows by a second each second only while the same chunk stays the oldest.
+      - alert: SlimhubPoisonChunk
+        expr: >-
+          slimhub_oldest_pending_real_age_seconds > 3600 and deriv(slimhub_oldest_pending_real_age_seconds[15m]) > 0.9
+          and increase(slimhub_confirmed_total[15m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps an old chunk while others are confirmed"
+
+      - alert: SlimhubCertificateExpiring
+        expr: (slimhub_certificate_expiry_timestamp_seconds > 0) - time() < 30 * 86400
+        labels: {severity: warning}
+        annotations:
+          summary: "A certificate of {{ $labels.instance }} expires within 30 days"
+
+      - alert: SlimhubCertificateExpiringSoon
+        expr: (slimhub_certificate_expiry_timestamp_seconds > 0) - time() < 7 * 86400
+        labels: {severity: critical}
+        annotations:
+          summary: "A certificate of {{ $labels.instance }} expires within 7 days, or has expired"
 
       - alert: SlimhubFileSystemFilling
         expr: slimhub_file_system_used_ratio >= 0.85

@@ -58,7 +58,7 @@ func TestScrapeGivesBaseUnitsAndCumulativeBuckets(t *testing.T) {
 	o.Syncs.Observe(time.Minute, 3, 1<<30)
 	_, page := get(t, start(t, o), "/metrics")
 	for _, line := range []string{
-		`slimhub_info{hub_id="hub-a",ring_id="",version="1\"\\",on_full=""} 1`,
+		`slimhub_info{hub_id="hub-a",ring_id="",version="1\"\\",on_full="",engine="",instance_id=""} 1`,
 		`slimhub_level 2`,
 		`slimhub_usage_ratio 0.83`,
 		`slimhub_suggested_interval_seconds 0.2`,
@@ -87,6 +87,9 @@ func TestEveryStatusFieldMovesOneLine(t *testing.T) {
 	}
 	blank := lines(wire.Status{})
 	for i := range reflect.TypeFor[wire.Status]().NumField() {
+		if reflect.TypeFor[wire.Status]().Field(i).Name == "UplinkProblem" {
+			continue // free text, which as a label would make a new series for each wording
+		}
 		var s wire.Status
 		switch field := reflect.ValueOf(&s).Elem().Field(i); field.Kind() {
 		case reflect.String:
@@ -108,7 +111,7 @@ func TestEveryStatusFieldMovesOneLine(t *testing.T) {
 	}
 }
 
-func TestHealthFailsOnlyOnceStopped(t *testing.T) {
+func TestHealthFailsOnlyWhenStoppedOrStalled(t *testing.T) {
 	var stopped atomic.Bool
 	o := testOptions(wire.Status{Level: wire.Critical})
 	o.Stopped = stopped.Load
@@ -120,6 +123,30 @@ func TestHealthFailsOnlyOnceStopped(t *testing.T) {
 	if code, _ := get(t, s, "/healthz"); code != http.StatusServiceUnavailable {
 		t.Errorf("once stopped: %d", code)
 	}
+	stalled := start(t, testOptions(wire.Status{Level: wire.Normal, Stalled: true}))
+	if code, body := get(t, stalled, "/healthz"); code != http.StatusServiceUnavailable || body != "stalled\n" {
+		t.Errorf("while stalled: %d %q", code, body)
+	}
+}
+
+func TestManualAndTestsCoverEveryAlert(t *testing.T) {
+	for _, match := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(read(t, "packaging/alerts.yml"), -1) {
+		if !strings.Contains(read(t, "docs/monitoring.md"), "`"+match[1]+"`") {
+			t.Errorf("%s is not in the manual", match[1])
+		}
+		if !strings.Contains(read(t, "packaging/alerts_test.yml"), "alertname: "+match[1]+"\n") {
+			t.Errorf("%s has no test", match[1])
+		}
+	}
+}
+
+func read(t *testing.T, name string) string {
+	t.Helper()
+	text, err := os.ReadFile("../../../" + name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(text)
 }
 
 func TestTakenPortNamesTheFlag(t *testing.T) {
@@ -139,15 +166,8 @@ func TestObserveAllocatesNothing(t *testing.T) {
 
 func TestAlertsAndManualAgreeWithThePage(t *testing.T) {
 	_, page := get(t, start(t, testOptions(wire.Status{})), "/metrics")
-	read := func(name string) string {
-		text, err := os.ReadFile("../../../" + name)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return string(text)
-	}
-	manual := read("docs/monitoring.md")
-	for _, name := range regexp.MustCompile(`slimhub_\w+`).FindAllString(read("packaging/alerts.yml")+manual, -1) {
+	manual := read(t, "docs/monitoring.md")
+	for _, name := range regexp.MustCompile(`slimhub_\w+`).FindAllString(read(t, "packaging/alerts.yml")+manual, -1) {
 		if !regexp.MustCompile(`\b` + name + `\b`).MatchString(page) {
 			t.Errorf("%s is used, and not served", name)
 		}

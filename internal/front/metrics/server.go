@@ -44,7 +44,7 @@ func Start(o Options) (*Server, error) {
 		return nil, fmt.Errorf("serve metrics (--http): %w", err)
 	}
 	s := &Server{listener: listener, http: &http.Server{
-		Handler:        routes(o),
+		Handler:        http.HandlerFunc(o.handle),
 		ReadTimeout:    requestTimeMax,
 		WriteTimeout:   requestTimeMax,
 		MaxHeaderBytes: headerBytesMax,
@@ -59,22 +59,34 @@ func Start(o Options) (*Server, error) {
 	return s, nil
 }
 
-func routes(o Options) http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, _ *http.Request) {
+// handle stands in for http.ServeMux, whose patterns would add to the program's size for two paths.
+func (o Options) handle(w http.ResponseWriter, r *http.Request) {
+	switch {
+	case r.URL.Path != "/metrics" && r.URL.Path != "/healthz":
+		http.NotFound(w, r)
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		w.Header().Set("Allow", "GET, HEAD")
+		http.Error(w, "Method Not Allowed", http.StatusMethodNotAllowed)
+	case r.URL.Path == "/healthz":
+		o.health(w)
+	default:
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
 		writeStatus(w, o.Status())
 		o.Syncs.write(w)
-	})
-	// A hub at Critical is healthy: it still delivers, and a restart would not empty it.
-	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		if o.Stopped() {
-			http.Error(w, "stopped", http.StatusServiceUnavailable)
-			return
-		}
-		_, _ = io.WriteString(w, "ok "+string(o.Status().Level)+"\n")
-	})
-	return mux
+	}
+}
+
+// health counts a hub at Critical as healthy: it still delivers, and a restart would not empty it.
+func (o Options) health(w http.ResponseWriter) {
+	status := o.Status()
+	switch {
+	case o.Stopped():
+		http.Error(w, "stopped", http.StatusServiceUnavailable)
+	case status.Stalled:
+		http.Error(w, "stalled", http.StatusServiceUnavailable)
+	default:
+		_, _ = io.WriteString(w, "ok "+string(status.Level)+"\n")
+	}
 }
 
 // Addr is the address listened on, with the port that was chosen for port 0.
