@@ -13,10 +13,10 @@ import (
 )
 
 // Release returns the path of slimhub, slimcollect or filerelay as they were released. They
-// come from $SLIMHUB_RELEASE_DIR if that is set, and else are built once from git's history.
+// come from $SLIMHUB_TEST_RELEASE_DIR if that is set, and else are built once from git's history.
 func Release(tb testing.TB, name string) string {
 	tb.Helper()
-	dir := os.Getenv("SLIMHUB_RELEASE_DIR")
+	dir := os.Getenv("SLIMHUB_TEST_RELEASE_DIR")
 	if dir == "" {
 		dir = buildOnce(tb, "release", func(output string) *exec.Cmd {
 			return exec.Command("sh", "-c", `"$(go list -m -f '{{.Dir}}' slimhub)/scripts/release.sh" "$0"`, output)
