@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"bytes"
+	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"io"
@@ -26,12 +28,12 @@ func TestCLISendNamesChunksAndRecvReturnsThem(t *testing.T) {
 	dir, hello, largest := t.TempDir(), []byte("hello"), hubproc.Chunks{Seed: hubproc.Seed(t), MinBytes: 1 << 20}.Payload(0)
 	const named = "00112233445566778899aabbccddeeff"
 	sent := cliSend(t, h,
-		cliWrite(t, dir+"/a file", hello), cliWrite(t, dir+"/its\ntwin", hello),
+		cliWrite(t, dir+"/a file", hello), cliWrite(t, dir+"/its\ncopy", hello),
 		cliWrite(t, dir+"/"+strings.ToUpper(named), largest)).want(0)
 
 	want := []string{
 		named + "  " + dir + "/" + strings.ToUpper(named) + "\n",
-		cliDigestID(hello) + `  "` + dir + `/its\ntwin"` + "\n",
+		cliDigestID(hello) + `  "` + dir + `/its\ncopy"` + "\n",
 		cliDigestID(hello) + "  " + dir + "/a file\n",
 	}
 	if got := slices.Sorted(strings.Lines(sent.stdout)); !slices.Equal(got, want) || sent.stderr != "" {
@@ -65,6 +67,46 @@ func TestCLISendGivesUpOnAHubThatRefuses(t *testing.T) {
 	r := cliSend(t, hubproc.Start(t, "hub-a", "--drain"), append(files, "--timeout=300ms")...).want(1, "no ACK for 300ms", "2 of 2")
 	if r.stdout != "" {
 		t.Errorf("send listed %q", r.stdout)
+	}
+}
+
+func TestCLISendReadsStandardInputAsOneChunk(t *testing.T) {
+	t.Parallel()
+	h, content := hubproc.Start(t, "hub-a", "--max-chunk=1KiB"), []byte("two\nlines\n")
+	send := func(input io.Reader) cliResult {
+		cmd := exec.Command(hubproc.Program(t), "send", "--connect", h.Endpoint, "-")
+		cmd.Stdin = input
+		return cliRunCommand(t, cmd)
+	}
+	if out := send(bytes.NewReader(content)).want(0).stdout; out != cliDigestID(content)+"  -\n" {
+		t.Errorf("send listed %q", out)
+	}
+	send(bytes.NewReader(nil)).want(1, "-: the file is empty")
+	send(rand.Reader).want(1, "-: too large") // which never ends
+	cliWantFiles(t, cliDrain(t, h), map[string][]byte{cliDigestID(content): content})
+}
+
+func TestCLISendTimesOutOnAnInputThatNeverOpensOrEnds(t *testing.T) {
+	t.Parallel()
+	h, fifo := hubproc.Start(t, "hub-a"), filepath.Join(t.TempDir(), "fifo")
+	if err := unix.Mkfifo(fifo, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	cliSend(t, h, "--timeout=500ms", fifo).want(1, "still waiting for the input "+fifo, "1 of 1")
+
+	writer, err := os.OpenFile(fifo, os.O_RDWR, 0)
+	if err == nil {
+		_, err = writer.WriteString("a beginning")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = writer.Close() }()
+	cmd := exec.Command(hubproc.Program(t), "send", "--connect", h.Endpoint, "--timeout=500ms", "-")
+	cmd.Stdin = writer
+	cliRunCommand(t, cmd).want(1, "still waiting for the input -")
+	if stored := h.Status().StoredTotal; stored != 0 {
+		t.Errorf("%d chunks were stored from inputs that had not ended", stored)
 	}
 }
 

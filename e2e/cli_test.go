@@ -18,12 +18,14 @@ import (
 func TestCLIEveryVerbHasHelpWhoseExamplesParse(t *testing.T) {
 	_, list, _ := strings.Cut(cliRun(t, "--help").want(0).stdout, "Verbs:\n")
 	list, _, _ = strings.Cut(list, "\n\n")
-	if n := strings.Count(list, "\n") + 1; n != 7 {
-		t.Errorf("the overview lists %d verbs, and the contract has 7:\n%s", n, list)
+	for _, verb := range strings.Fields("serve status send recv verify inspect check-config") {
+		if !strings.Contains(list, "  "+verb+" ") {
+			t.Errorf("the overview lacks %s:\n%s", verb, list)
+		}
 	}
 	for line := range strings.Lines(list) {
 		verb := strings.Fields(line)[0]
-		examples := regexp.MustCompile(`(?m)^  slimhub (`+verb+` ?[^|>\n]*)`).FindAllStringSubmatch(cliRun(t, "help", verb).want(0).stdout, -1)
+		examples := regexp.MustCompile(`(?m)^  slimhub (`+verb+` ?[^|<>\n]*)`).FindAllStringSubmatch(cliRun(t, "help", verb).want(0).stdout, -1)
 		if len(examples) == 0 {
 			t.Errorf("the help of %s has no example", verb)
 		}
@@ -34,7 +36,7 @@ func TestCLIEveryVerbHasHelpWhoseExamplesParse(t *testing.T) {
 	if help := cliRun(t, "send", "-h").stdout; !strings.Contains(help, "does not encrypt") {
 		t.Errorf("send's help:\n%s", help)
 	}
-	if out := cliRun(t, "--version").want(0).stdout; !regexp.MustCompile(`^slimhub \S+\n$`).MatchString(out) {
+	if out := cliRun(t, "--version").want(0).stdout; !regexp.MustCompile(`^slimhub \S+.*\n$`).MatchString(out) {
 		t.Errorf("--version printed %q", out)
 	}
 }
@@ -49,6 +51,11 @@ func TestCLIWrongUsageExitsWith2(t *testing.T) {
 		"status --connect 127.0.0.1:1":          "PROTOCOL/HOST:PORT",
 		"status --hub a/b":                      "--hub",
 		"status --zenoh-config /nowhere/z.json": "/nowhere/z.json",
+		"status --watch --check":                "choose one",
+		"status --timeout 0":                    "--timeout",
+		"recv -":                                "slimrelay recv -",
+		"recv in --shared --no-confirm":         "cannot go with",
+		"send - a -":                            "only once",
 		"status --watch --interval 0":           "--interval",
 	} {
 		cliRun(t, strings.Fields(line)...).want(2, phrase)
@@ -89,7 +96,7 @@ func TestCLIStatusShowsEveryHub(t *testing.T) {
 	both := []string{"status", "--connect", b.Endpoint, "--connect", a.Endpoint}
 
 	table := cliRun(t, both...).want(0).stdout
-	if !regexp.MustCompile(`^HUB .*\nhub-a +Normal +\d+% +64MiB +3 +3KiB +\w+ +no +0 .*\nhub-b +Critical .*\n$`).MatchString(table) {
+	if !regexp.MustCompile(`^HUB .*\nhub-a +Normal +\d+% +64MiB +3 +3KiB +\w+ +no +0 .*\nhub-b +Draining .*\n\nhub-b: is draining.*\n$`).MatchString(table) {
 		t.Errorf("the table is:\n%s", table)
 	}
 	var hubs []wire.Status

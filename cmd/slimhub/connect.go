@@ -1,4 +1,4 @@
-// This file holds what status, send and recv share: the flags that say which hubs to talk to.
+// This file holds the flags that say which hubs to talk to, for every verb that talks to running ones.
 
 package main
 
@@ -7,22 +7,27 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"slimhub/client"
+	"slimhub/cmd/slimhub/internal/fleet"
 	"slimhub/cmd/slimhub/internal/settings"
+	"slimhub/internal/program"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
 
-type connection struct{ client.Options }
+type connection struct {
+	client.Options
+	listens bool // the Zenoh file says so, and hubs dial in; set by check
+}
 
 func addConnectionFlags(flags *pflag.FlagSet) *connection {
 	c := &connection{}
-	c.Log = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	c.Log = slog.New(slog.NewTextHandler(program.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	flags.StringSliceVar(&c.Connect, "connect", nil, "Zenoh `ENDPOINT` of a hub or router; repeatable (default "+settings.DefaultEndpoint+")")
 	flags.StringVar(&c.ZenohConfigFile, "zenoh-config", "", "Zenoh JSON5 `FILE`, for TLS and passwords")
 	flags.StringSliceVar(&c.Hubs, "hub", nil, "use only the hub with this `ID`; repeatable")
@@ -41,9 +46,11 @@ func (c *connection) check() error {
 			return usageErrorf("--hub: %v", err)
 		}
 	}
-	if _, err := zen.Check(zen.Options{Connect: c.Connect, File: c.ZenohConfigFile}); err != nil {
+	merged, err := zen.Check(zen.Options{Connect: c.Connect, File: c.ZenohConfigFile})
+	if err != nil {
 		return usageErrorf("%v", err)
 	}
+	c.listens = len(merged.Listen) > 0
 	return nil
 }
 
@@ -54,4 +61,28 @@ func (c *connection) findHubs(ctx context.Context) ([]client.HubStatus, error) {
 		return nil, fmt.Errorf("looking for %s: %w", strings.Join(c.Hubs, ", "), err)
 	}
 	return hubs, err
+}
+
+// An inquiry is the flags of a verb that asks hubs and prints their answers.
+type inquiry struct {
+	*connection
+	json    bool
+	timeout time.Duration
+}
+
+func addInquiryFlags(flags *pflag.FlagSet, jsonUsage string) *inquiry {
+	q := &inquiry{connection: addConnectionFlags(flags)}
+	flags.DurationVar(&q.timeout, "timeout", 5*time.Second, "`TIME` to wait for each answer")
+	flags.BoolVar(&q.json, "json", false, jsonUsage)
+	return q
+}
+
+func (q *inquiry) open() (*fleet.Fleet, error) {
+	if q.timeout <= 0 {
+		return nil, usageErrorf("--timeout must be more than 0")
+	}
+	if err := q.check(); err != nil {
+		return nil, err
+	}
+	return fleet.New(fleet.Options{Connect: q.Connect, ZenohConfigFile: q.ZenohConfigFile, Hubs: q.Hubs, Timeout: q.timeout})
 }

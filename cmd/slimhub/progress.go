@@ -11,6 +11,8 @@ import (
 
 	"github.com/docker/go-units"
 	"golang.org/x/term"
+
+	"slimhub/internal/program"
 )
 
 const (
@@ -22,6 +24,9 @@ const (
 )
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
+
+// printErr never waits long for a reader, and never fails.
+func printErr(text string) { _, _ = program.Stderr.Write([]byte(text)) }
 
 // progress counts things and their bytes. Its methods may be called from any goroutine.
 type progress struct {
@@ -54,15 +59,24 @@ func (p *progress) add(things int, bytes int64) {
 	p.bytes += bytes
 }
 
-// print writes whole lines to out without mixing them with the line of progress.
-func (p *progress) print(out *os.File, lines string) error {
+// print writes whole lines to standard output without mixing them with the line of progress.
+func (p *progress) print(lines string) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.visible && isTerminal(out) {
+	if p.visible && isTerminal(os.Stdout) {
 		lines = clearLine + lines
 	}
-	_, err := out.WriteString(lines)
-	return err
+	return printOut(lines)
+}
+
+// warn is print for standard error.
+func (p *progress) warn(lines string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.visible {
+		lines = clearLine + lines
+	}
+	printErr(lines)
 }
 
 // finish leaves the last figures on the screen.
@@ -70,7 +84,7 @@ func (p *progress) finish() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.visible {
-		fmt.Fprintln(os.Stderr, clearLine+p.line())
+		printErr(clearLine + p.line() + "\n")
 	}
 	p.visible = false
 }
@@ -79,7 +93,7 @@ func (p *progress) redraw() (visible bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.visible {
-		fmt.Fprint(os.Stderr, clearLine+p.line())
+		printErr(clearLine + p.line())
 	}
 	return p.visible
 }

@@ -17,6 +17,7 @@ import (
 
 	"slimhub/client"
 	"slimhub/cmd/slimhub/internal/settings"
+	"slimhub/internal/program"
 	"slimhub/internal/wire"
 )
 
@@ -26,14 +27,21 @@ func init() {
 		summary: "write chunks to files, sync them, then confirm them",
 		about: `Writes each chunk to DIR/{id} and prints that path. A file appears whole or not at all,
 and its chunk is confirmed only once it is on disk. The hub then forgets the chunk, for
-every consumer. recv runs until SIGINT or SIGTERM, and waits for hubs that are away.`,
+every consumer. recv runs until SIGINT or SIGTERM, and waits for hubs that are away.
+
+With --shared, several recv processes split the chunks, each at its own pace and each with
+a DIR of its own. What one of them leaves unconfirmed goes to the others.
+
+DIR cannot be -, since a pipe keeps nothing on disk. slimrelay carries streams.`,
 		examples: `slimhub recv inbox
 slimhub recv inbox --until-drained --connect tcp/hub-a:7447
+slimhub recv inbox-1 --shared --connect tcp/hub-a:7447,tcp/hub-b:7447
 slimhub recv copy --until-drained --no-confirm`,
 		setup: func(flags *pflag.FlagSet) action {
 			c := &recvCommand{connection: addConnectionFlags(flags)}
 			flags.BoolVar(&c.untilDrained, "until-drained", false, "stop once the hubs have nothing more; fail if there is no hub")
 			flags.BoolVar(&c.noConfirm, "no-confirm", false, "take a copy, and leave the chunks pending")
+			flags.BoolVar(&c.shared, "shared", false, "share the work with other consumers that use this flag")
 			return c.run
 		},
 	})
@@ -44,29 +52,37 @@ const syncsAtOnce = 16
 
 type recvCommand struct {
 	*connection
-	untilDrained, noConfirm bool
+	untilDrained, noConfirm, shared bool
 
 	dir      *os.File
 	progress *progress
 }
 
-func (c *recvCommand) run(ctx context.Context, operands []string) (err error) {
+func (c *recvCommand) run(ctx context.Context, operands []string) error {
+	if operands[0] == "-" {
+		return usageErrorf("recv does not write to standard output: it confirms a chunk only once that is on disk.\n" +
+			"For a stream use `slimrelay recv -`. For a folder named -, write ./-")
+	}
+	if c.shared && c.noConfirm {
+		return usageErrorf("--shared splits the chunks by confirming them, so it cannot go with --no-confirm")
+	}
 	if err := c.check(); err != nil {
 		return err
 	}
-	if _, err := c.findHubs(ctx); errors.Is(err, client.ErrNoHub) && !c.untilDrained {
-		fmt.Fprintf(os.Stderr, "slimhub: %v; waiting for one\n", err)
-	} else if err != nil {
+	if err := c.lookForHubs(ctx); err != nil {
 		return err
 	}
-	if c.dir, err = openInbox(operands[0]); err != nil {
+	dir, err := openInbox(operands[0])
+	if err != nil {
 		return err
 	}
+	c.dir = dir
 	defer func() { _ = c.dir.Close() }() // synced after every batch
 
 	c.progress = startProgress("chunks received", 0)
 	defer c.progress.finish()
-	err = client.Consume(ctx, client.ConsumerOptions{Options: c.Options, NoConfirm: c.noConfirm, UntilDrained: c.untilDrained}, c.save)
+	options := client.ConsumerOptions{Options: c.Options, NoConfirm: c.noConfirm, UntilDrained: c.untilDrained, Shared: c.shared}
+	err = client.Consume(ctx, options, c.save)
 	switch {
 	case !errors.Is(err, context.Canceled):
 		return err
@@ -74,6 +90,19 @@ func (c *recvCommand) run(ctx context.Context, operands []string) (err error) {
 		return fmt.Errorf("%w before the hubs were drained", context.Cause(ctx))
 	}
 	return nil
+}
+
+// lookForHubs tells the user at once if there is no hub, which only --until-drained takes for a failure.
+func (c *recvCommand) lookForHubs(ctx context.Context) error {
+	if c.listens && !c.untilDrained {
+		return nil // no hub can have dialled in yet
+	}
+	_, err := c.findHubs(ctx)
+	if errors.Is(err, client.ErrNoHub) && !c.untilDrained {
+		_, _ = fmt.Fprintf(program.Stderr, "slimhub: %v; waiting for one\n", err)
+		return nil
+	}
+	return err
 }
 
 func (c *recvCommand) save(batch []client.Chunk) error {
@@ -98,7 +127,7 @@ func (c *recvCommand) save(batch []client.Chunk) error {
 		return fmt.Errorf("%w; what was not written is still pending", err)
 	}
 	c.progress.add(len(seen), bytes)
-	return c.progress.print(os.Stdout, paths.String())
+	return c.progress.print(paths.String())
 }
 
 // writeWhole makes path durable but for its name, which awaits the folder's sync.
@@ -133,7 +162,7 @@ func openInbox(name string) (*os.File, error) {
 	}
 	// Other errors come from file systems that cannot lock a folder, and those are usable all the same.
 	if errors.Is(syscall.Flock(int(dir.Fd()), syscall.LOCK_EX|syscall.LOCK_NB), syscall.EWOULDBLOCK) {
-		return nil, errors.Join(fmt.Errorf("another slimhub is using %s", name), dir.Close())
+		return nil, errors.Join(fmt.Errorf("another slimhub is using %s; give each a folder of its own", name), dir.Close())
 	}
 	return dir, nil
 }

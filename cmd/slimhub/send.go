@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -10,6 +11,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -31,12 +33,14 @@ Exits with 0 only if every file was ACKed. Sending a file again does no harm.
 send does not encrypt: the hub stores the bytes as they are. Encrypt them first.
 
 A file whose name is 32 hex digits goes under that id, and any other under the first
-16 bytes of its SHA-256. The name itself is not sent.`,
+16 bytes of its SHA-256. The name itself is not sent. The FILE - is standard input,
+read to its end as one chunk.`,
 		examples: `slimhub send report.age photo.age
-slimhub send --connect tcp/hub-a:7447 outbox/* > sent.txt`,
+slimhub send --connect tcp/hub-a:7447 outbox/* > sent.txt
+slimhub send - < report.age`,
 		setup: func(flags *pflag.FlagSet) action {
 			c := &sendCommand{connection: addConnectionFlags(flags)}
-			flags.DurationVar(&c.timeout, "timeout", time.Minute, "give up after this `TIME` with no ACK; 0 waits for ever")
+			flags.DurationVar(&c.timeout, "timeout", time.Minute, "give up after this `TIME` with no ACK, as when an input never opens or ends; 0 waits for ever")
 			return c.run
 		},
 	})
@@ -51,10 +55,11 @@ type sendCommand struct {
 	progress      *progress
 	stalled       *time.Timer // nil with no timeout
 
-	mu       sync.Mutex               // guards the rest, which the sender's goroutine uses too
-	waiting  map[client.ID][]sentFile // equal files share an id
-	acked    int
-	printErr error
+	mu      sync.Mutex               // guards the rest, which the sender's goroutine uses too
+	reading string                   // the input that is being opened or read, if any
+	waiting map[client.ID][]sentFile // equal files share an id
+	acked   int
+	listErr error // from writing the list of ACKed files
 }
 
 type sentFile struct {
@@ -65,6 +70,9 @@ type sentFile struct {
 func (c *sendCommand) run(ctx context.Context, names []string) error {
 	if c.timeout < 0 {
 		return usageErrorf("--timeout cannot be negative")
+	}
+	if i := slices.Index(names, "-"); i >= 0 && slices.Contains(names[i+1:], "-") {
+		return usageErrorf("standard input can be sent only once")
 	}
 	if err := c.check(); err != nil {
 		return err
@@ -82,7 +90,7 @@ func (c *sendCommand) run(ctx context.Context, names []string) error {
 	defer giveUp(nil)
 	if c.timeout > 0 {
 		c.stalled = time.AfterFunc(c.timeout, func() {
-			giveUp(fmt.Errorf("no ACK for %v: the hubs are full, draining or gone; see `slimhub status`", c.timeout))
+			giveUp(c.timeoutError())
 		})
 		defer c.stalled.Stop()
 	}
@@ -100,13 +108,22 @@ func (c *sendCommand) run(ctx context.Context, names []string) error {
 	if c.acked < len(names) {
 		return errors.Join(context.Cause(ctx), fmt.Errorf("%d of %d files were not ACKed", len(names)-c.acked, len(names)))
 	}
-	return c.printErr
+	return c.listErr
+}
+
+func (c *sendCommand) timeoutError() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.reading != "" {
+		return fmt.Errorf("no ACK for %v: still waiting for the input %s to open or to end", c.timeout, settings.Printable(c.reading))
+	}
+	return fmt.Errorf("no ACK for %v: the hubs are full, draining or gone; see `slimhub status`", c.timeout)
 }
 
 // sendAll goes on past a file that cannot be sent, and stops early only when ctx ends.
 func (c *sendCommand) sendAll(ctx context.Context, sender *client.Sender, names []string) {
 	for _, name := range names {
-		id, payload, err := c.read(name)
+		id, payload, err := c.read(ctx, name)
 		if err == nil {
 			c.mu.Lock()
 			c.waiting[id] = append(c.waiting[id], sentFile{name, len(payload)})
@@ -123,22 +140,27 @@ func (c *sendCommand) sendAll(ctx context.Context, sender *client.Sender, names 
 	_ = sender.Flush(ctx) // settle has reported each refusal
 }
 
-func (c *sendCommand) read(name string) (id client.ID, payload []byte, err error) {
-	file, err := os.Open(name)
-	if err == nil {
-		payload, err = io.ReadAll(io.LimitReader(file, c.chunkBytesMax+1))
-		_ = file.Close() // only read from
-	}
+func (c *sendCommand) setReading(name string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.reading = name
+}
+
+func (c *sendCommand) read(ctx context.Context, name string) (id client.ID, payload []byte, err error) {
+	c.setReading(name)
+	payload, err = readInput(ctx, name, c.chunkBytesMax+1)
+	c.setReading("")
 	switch {
 	case err != nil:
-		return id, nil, errors.Unwrap(err) // without the name, which the caller adds
+		return id, nil, err
 	case len(payload) == 0:
 		return id, nil, errors.New("the file is empty, and a chunk cannot be")
 	case int64(len(payload)) > c.chunkBytesMax:
 		return id, nil, fmt.Errorf("too large: a chunk is at most %s; split the file, or raise the hub's --max-chunk", units.BytesSize(float64(c.chunkBytesMax)))
 	}
 	digest := sha256.Sum256(payload)
-	if id, err = wire.ParseID([]byte(filepath.Base(name))); err != nil {
+	id, err = wire.ParseID([]byte(filepath.Base(name)))
+	if err != nil {
 		return client.ID(digest[:wire.IDBytes]), payload, nil
 	}
 	// A hub would ACK the second file as a repeat, and keep only the first.
@@ -149,12 +171,37 @@ func (c *sendCommand) read(name string) (id client.ID, payload []byte, err error
 	return id, payload, nil
 }
 
+// readInput reads up to bytesMax of a file, or of standard input for "-". Nothing can interrupt
+// the opening of a named pipe or a read on a dead mount, so it leaves those behind when ctx ends.
+func readInput(ctx context.Context, name string, bytesMax int64) ([]byte, error) {
+	var payload []byte
+	done := make(chan error, 1)
+	go func() {
+		file, err := os.Stdin, error(nil)
+		if name != "-" {
+			file, err = os.Open(name)
+			defer func() { _ = file.Close() }() // only read from
+		}
+		if err == nil {
+			payload, err = io.ReadAll(io.LimitReader(file, bytesMax))
+		}
+		done <- cmp.Or(errors.Unwrap(err), err) // without the name, which the caller adds
+	}()
+	select {
+	case err := <-done:
+		return payload, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
 // settle hears from the sender how one Send has ended.
 func (c *sendCommand) settle(id client.ID, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	file := c.waiting[id][0]
-	if c.waiting[id] = c.waiting[id][1:]; len(c.waiting[id]) == 0 {
+	c.waiting[id] = c.waiting[id][1:]
+	if len(c.waiting[id]) == 0 {
 		delete(c.waiting, id)
 	}
 	switch {
@@ -164,8 +211,8 @@ func (c *sendCommand) settle(id client.ID, err error) {
 	default:
 		c.acked++
 		c.progress.add(1, int64(file.bytes))
-		if err := c.progress.print(os.Stdout, wire.FormatID(id)+"  "+settings.Printable(file.name)+"\n"); err != nil {
-			c.printErr = err
+		if err := c.progress.print(wire.FormatID(id) + "  " + settings.Printable(file.name) + "\n"); err != nil {
+			c.listErr = err
 		}
 		if c.stalled != nil {
 			c.stalled.Reset(c.timeout)
@@ -174,5 +221,5 @@ func (c *sendCommand) settle(id client.ID, err error) {
 }
 
 func (c *sendCommand) complain(name string, err error) {
-	_ = c.progress.print(os.Stderr, fmt.Sprintf("slimhub: %s: %v\n", settings.Printable(name), err)) // the exit status says it too
+	c.progress.warn(fmt.Sprintf("slimhub: %s: %v\n", settings.Printable(name), err))
 }

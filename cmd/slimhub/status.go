@@ -1,4 +1,5 @@
-// This file is the status verb: a table or JSON of every hub in reach, once or again and again.
+// This file is the status verb: it surveys the hubs, once or again and again, and sets the exit status.
+// What is said about each hub is in survey.go.
 
 package main
 
@@ -9,29 +10,34 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"text/tabwriter"
 	"time"
 
-	"github.com/docker/go-units"
 	"github.com/spf13/pflag"
 
-	"slimhub/client"
-	"slimhub/cmd/slimhub/internal/settings"
+	"slimhub/cmd/slimhub/internal/fleet"
 )
 
 func init() {
 	register(verb{
 		name: "status", rank: 20,
-		summary: "show every hub in reach",
-		about: `Shows a line for each hub that answers, and exits with 1 if none does.
-FILL is the share of the ring in use. OLDEST is the age of the oldest pending chunk.
-LOST counts the chunks evicted, expired or found damaged since the hub started.`,
+		summary: "show every hub in reach, and why the others do not answer",
+		about: `Shows a line for each hub, and the reason for each endpoint or --hub that does not answer.
+Exits with 1 if no hub answers. With --check it also does so if any does not answer, is
+Critical, Draining or Stalled, has an uplink down or an expired certificate, or shares its id.
+
+FILL     the share of the ring in use
+OLDEST   the oldest pending chunk's age in the hub's running time, which --ttl counts,
+         and in brackets its real age, if that differs
+LOST     chunks evicted, expired, damaged or dropped since the hub started
+LINKS    open connections; UPLINKS are those that the hub dials, as up/all
+CERT     the time until its certificate expires`,
 		examples: `slimhub status
 slimhub status --watch --connect tcp/hub-a:7447 --connect tcp/hub-b:7447
+slimhub status --check --connect tcp/router:7447 --hub hub-a,hub-b
 slimhub status --json | jq '.[].pending_chunks'`,
 		setup: func(flags *pflag.FlagSet) action {
-			c := &statusCommand{connection: addConnectionFlags(flags)}
-			flags.BoolVar(&c.json, "json", false, "print an array with every figure; with --watch, one array a line")
+			c := &statusCommand{inquiry: addInquiryFlags(flags, "print an array with every figure; with --watch, one array a line")}
+			flags.BoolVar(&c.check, "check", false, "exit with 1 on any problem; with --json, list the problems and what did not answer")
 			flags.BoolVarP(&c.watch, "watch", "w", false, "keep asking, and add the chunks stored and confirmed each second")
 			flags.DurationVar(&c.interval, "interval", time.Second, "`TIME` between rounds of --watch")
 			return c.run
@@ -40,45 +46,70 @@ slimhub status --json | jq '.[].pending_chunks'`,
 }
 
 type statusCommand struct {
-	*connection
-	json, watch bool
-	interval    time.Duration
+	*inquiry
+	check, watch bool
+	interval     time.Duration
 }
 
 func (c *statusCommand) run(ctx context.Context, _ []string) error {
-	if c.interval <= 0 {
+	switch {
+	case c.interval <= 0:
 		return usageErrorf("--interval must be more than 0")
+	case c.check && c.watch:
+		return usageErrorf("--check gives an exit status and --watch never ends; choose one")
 	}
-	if err := c.check(); err != nil {
-		return err
-	}
-	if c.watch {
-		return c.keepWatching(ctx)
-	}
-	hubs, err := c.findHubs(ctx)
+	hubs, err := c.open()
 	if err != nil {
 		return err
 	}
-	if c.json {
-		return printJSON(hubs)
+	defer hubs.Close()
+	if c.watch {
+		return c.keepWatching(ctx, hubs)
 	}
-	return printOut(hubTable(hubs, nil, false))
+	s := takeSurvey(ctx, hubs)
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case c.check:
+		return c.showCheck(s)
+	case len(s.hubs) == 0:
+		return s.absenceError()
+	case c.json:
+		s.warnOfAbsences()
+		return printJSON(s.statuses())
+	}
+	return printOut(s.table())
 }
 
-func (c *statusCommand) keepWatching(ctx context.Context) error {
-	var earlier []client.HubStatus
+func (c *statusCommand) showCheck(s survey) error {
+	findings := s.findings()
+	var failed []string
+	for _, v := range findings {
+		if len(v.Problems) > 0 {
+			failed = append(failed, v.name())
+		}
+	}
+	var failure error
+	if len(failed) > 0 {
+		failure = fmt.Errorf("the check failed for %s", strings.Join(failed, ", "))
+	}
+	if c.json {
+		return errors.Join(printJSON(findings), failure)
+	}
+	return errors.Join(printOut(s.table()), failure)
+}
+
+func (c *statusCommand) keepWatching(ctx context.Context, hubs *fleet.Fleet) error {
+	var earlier survey
 	for rounds := time.Tick(c.interval); ; {
-		hubs, err := c.findHubs(ctx)
+		s := takeSurvey(ctx, hubs)
 		if ctx.Err() != nil {
 			return nil
 		}
-		if err != nil && !errors.Is(err, client.ErrNoHub) {
+		if err := c.showRound(s, earlier); err != nil {
 			return err
 		}
-		if err := c.showRound(hubs, earlier, err); err != nil {
-			return err
-		}
-		earlier = hubs
+		earlier = s
 		select {
 		case <-ctx.Done():
 			return nil
@@ -87,73 +118,18 @@ func (c *statusCommand) keepWatching(ctx context.Context) error {
 	}
 }
 
-func (c *statusCommand) showRound(hubs, earlier []client.HubStatus, noHub error) error {
+func (c *statusCommand) showRound(s, earlier survey) error {
 	if c.json {
-		return json.NewEncoder(os.Stdout).Encode(append([]client.HubStatus{}, hubs...)) // [] and not null
+		s.warnOfAbsences()
+		return json.NewEncoder(os.Stdout).Encode(s.statuses())
 	}
-	text := hubTable(hubs, earlier, true)
-	if noHub != nil {
-		text = noHub.Error() + "\n"
+	heading := s.takenAt.Format(time.DateTime)
+	if len(s.hubs) == 0 {
+		heading += "  no hub answered"
 	}
-	text = time.Now().Format(time.DateTime) + "\n" + text + "\n"
+	text := heading + "\n" + s.watchTable(earlier) + "\n"
 	if isTerminal(os.Stdout) {
 		text = clearScreen + text
 	}
 	return printOut(text)
-}
-
-func hubTable(hubs, earlier []client.HubStatus, withRates bool) string {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	header := "HUB\tLEVEL\tFILL\tCAPACITY\tPENDING\tSIZE\tOLDEST\tCONSUMER\tLOST\tUPTIME"
-	if withRates {
-		header += "\tIN/s\tOUT/s"
-	}
-	rows := []string{header}
-	for _, h := range hubs {
-		oldest, consumer := "-", "no"
-		if h.PendingChunks > 0 {
-			oldest = age(h.OldestPendingAgeS)
-		}
-		if h.ConsumerMatched {
-			consumer = "yes"
-		}
-		row := fmt.Sprintf("%s\t%s\t%d%%\t%s\t%d\t%s\t%s\t%s\t%d\t%s",
-			settings.Printable(h.HubID), settings.Printable(string(h.Level)), h.UsagePct, units.BytesSize(float64(h.CapacityBytes)),
-			h.PendingChunks, units.BytesSize(float64(h.PendingBytes)), oldest, consumer,
-			h.EvictedTotal+h.ExpiredTotal+h.CorruptTotal, age(h.UptimeS))
-		if withRates {
-			row += "\t" + rates(h, earlier)
-		}
-		rows = append(rows, row)
-	}
-	_, _ = fmt.Fprintln(table, strings.Join(rows, "\n")) // a strings.Builder cannot fail
-	_ = table.Flush()
-	return text.String()
-}
-
-// rates are by the hub's own clock. A hub that is new, or has restarted, has none yet.
-func rates(now client.HubStatus, earlier []client.HubStatus) string {
-	for _, then := range earlier {
-		seconds := now.UptimeS - then.UptimeS
-		if then.RingID == now.RingID && seconds > 0 && now.StoredTotal >= then.StoredTotal && now.ConfirmedTotal >= then.ConfirmedTotal {
-			return fmt.Sprintf("%.0f\t%.0f", float64(now.StoredTotal-then.StoredTotal)/seconds, float64(now.ConfirmedTotal-then.ConfirmedTotal)/seconds)
-		}
-	}
-	return "-\t-"
-}
-
-// age gives the two largest units.
-func age(seconds float64) string {
-	const minute, hour, day = 60, 60 * 60, 24 * 60 * 60
-	switch s := int64(seconds); {
-	case s >= day:
-		return fmt.Sprintf("%dd%dh", s/day, s%day/hour)
-	case s >= hour:
-		return fmt.Sprintf("%dh%dm", s/hour, s%hour/minute)
-	case s >= minute:
-		return fmt.Sprintf("%dm%ds", s/minute, s%minute)
-	default:
-		return fmt.Sprintf("%ds", s)
-	}
 }

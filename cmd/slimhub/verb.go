@@ -19,7 +19,7 @@ import (
 type verb struct {
 	name     string
 	rank     int    // its place in the overview
-	operands string // "" for none, "NAME" for one, "NAME..." for one or more
+	operands string // "" for none, "NAME" for one, "NAME..." for one or more, "[NAME...]" for any number
 	summary  string // one line of the overview
 	about    string
 	examples string // one a line
@@ -78,6 +78,8 @@ func flagError(flags *pflag.FlagSet, err error) error {
 func (v *verb) checkOperands(operands []string) error {
 	name, several := strings.CutSuffix(v.operands, "...")
 	switch {
+	case strings.HasPrefix(name, "["):
+		return nil
 	case name == "" && len(operands) > 0 && verbs[operands[0]] != nil:
 		return usageErrorf("the verb %s goes first, before any flag", operands[0])
 	case name == "" && len(operands) > 0:
