@@ -24,6 +24,8 @@ type group struct {
 	chunks []stagedChunk
 	// stored and storedBytes leave out duplicates and refusals.
 	stored, storedBytes int
+	// receipts is where the answer to a PutBatch is put together.
+	receipts []Receipt
 }
 
 // Commit applies the staged confirmations, stores and syncs the staged chunks, and answers both.
@@ -97,8 +99,10 @@ func (h *Hub) writeStaged() error {
 	}
 	for i := range b.chunks {
 		c := &b.chunks[i]
-		if err := h.store(&c.receipt, b.payloads[c.offset:c.end], c.checksum); err != nil {
-			return err
+		if c.receipt.Refusal == "" {
+			if err := h.store(&c.receipt, b.payloads[c.offset:c.end], c.checksum); err != nil {
+				return err
+			}
 		}
 		switch {
 		case c.receipt.Refusal != "":
@@ -130,12 +134,22 @@ func (h *Hub) answerSynced(took time.Duration) {
 	}
 	h.publish() // first, so that the status is never behind an ACK
 	g.answer()
-	h.window.wakePusher()
+	h.board.stepping.begin(h.clock.Elapsed())
+	h.delivery.Wake()
 }
 
 func (g *group) answer() {
 	for i := range g.chunks {
-		g.chunks[i].to.Answer(g.chunks[i].receipt)
+		c := &g.chunks[i]
+		if c.to != nil {
+			c.to.Answer(c.receipt)
+			continue
+		}
+		g.receipts = append(g.receipts, c.receipt)
+		if c.batchTo != nil {
+			c.batchTo.AnswerBatch(g.receipts)
+			g.receipts = g.receipts[:0]
+		}
 	}
-	*g = group{chunks: slices.Delete(g.chunks, 0, len(g.chunks))}
+	*g = group{chunks: slices.Delete(g.chunks, 0, len(g.chunks)), receipts: g.receipts}
 }

@@ -47,12 +47,12 @@ func (h *Hub) applyConfirmations(b *batch) error {
 				c.result.Confirmed++
 				h.lastConfirm = now
 			}
-			h.window.confirm(id, seq, now)
+			h.delivery.Confirmed(id, seq, now)
 		}
 		c.result.Unknown, ids = c.ids-c.result.Confirmed, ids[c.ids:]
 		h.totals.unknownConfirm += uint64(c.result.Unknown)
 	}
-	h.window.wakePusher() // it can use the time of the coming sync
+	h.delivery.Wake() // it can use the time of the coming sync
 	return h.keepRoom()
 }
 

@@ -15,7 +15,7 @@
 // # Locks
 //
 // Hub.writing is held for a whole step, syncs included, and guards the ring's writer side, the
-// index and the levels. Staging, the delivery window and the published status each have a lock of
+// index and the levels. Staging, delivery and the published status each have a lock of
 // their own that is never held across I/O, so Put, Status and a slow consumer neither wait for the
 // disk nor hold it up.
 //

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"slimhub/hub/internal/delivery"
 	"slimhub/index"
 	"slimhub/internal/vfs"
 	"slimhub/segment"
@@ -28,10 +29,10 @@ type Hub struct {
 	started    time.Duration
 	instanceID ID
 
-	staging *staging
-	window  *window
-	pusher  pusher
-	board   board
+	staging       *staging
+	delivery      *delivery.Delivery
+	pusher, taker outlet
+	board         board
 
 	// writing guards all that follows.
 	writing sync.Mutex
@@ -51,8 +52,8 @@ type Hub struct {
 	nowMs  int64
 	levels levels
 	totals totals
-	// oldestMs is the running time at which the oldest pending chunk came, as of the last Tick.
-	oldestMs    int64
+	// oldestStamp is that of the oldest pending chunk, as of the last Tick.
+	oldestStamp segment.Stamp
 	lastConfirm time.Duration
 	// failure is the disk error that stopped the hub, or errStopped once it is closed.
 	failure error
@@ -75,7 +76,7 @@ func Open(o Options) (*Hub, error) {
 	h.started = h.clock.Elapsed()
 	_, _ = rand.Read(h.instanceID[:]) // never fails
 	h.lastConfirm = h.started
-	h.window = newWindow(o, h.clock)
+	h.delivery = delivery.New(delivery.Options{WindowChunks: o.WindowChunks, WindowBytes: o.WindowBytes, Timeout: o.RedeliverAfter, Now: h.clock.Elapsed})
 	h.board.init()
 
 	ring, lost, err := segment.Open(segment.Options{Sizes: o.sizes(), Machine: o.Machine, Log: h.log, BeforeAllocating: h.checkRoomFor})
@@ -83,7 +84,8 @@ func Open(o Options) (*Hub, error) {
 		return nil, explain(err)
 	}
 	h.ring, h.reader = ring, ring.NewReader()
-	h.pusher.fresh, h.pusher.again = h.newCursor(), h.newCursor()
+	h.pusher.open(h)
+	h.taker.open(h)
 	if err := h.load(lost); err != nil {
 		return nil, errors.Join(explain(err), h.release(), ring.Abandon())
 	}
@@ -94,7 +96,7 @@ func Open(o Options) (*Hub, error) {
 func (h *Hub) load(lost []segment.Loss) (err error) {
 	usage := h.ring.Usage()
 	h.levels = newLevels(h.options, usage.Segments)
-	if h.staging, err = newStaging(h.options.MaxChunkBytes, usage.SegmentBytes); err != nil {
+	if h.staging, err = newStaging(h.options.maxBatchBytes(), usage.SegmentBytes, h.clock); err != nil {
 		return err
 	}
 	if h.losses, err = openLossLog(h.disk, h.ring.ID(), h.log); err != nil {
@@ -134,6 +136,8 @@ func (h *Hub) step(do func() error) error {
 	if h.failure != nil {
 		return h.failure
 	}
+	h.board.stepping.begin(h.clock.Elapsed())
+	defer h.board.stepping.end()
 	h.nowMs = h.ring.ReadClocks()
 	if err := do(); err != nil {
 		h.failure = explain(err)
@@ -184,6 +188,7 @@ func (h *Hub) Close() error {
 // release frees all but the ring, whichever parts exist.
 func (h *Hub) release() (err error) {
 	h.pusher.close()
+	h.taker.close()
 	h.reader.Close()
 	if h.staging != nil {
 		h.staging.free()

@@ -26,7 +26,7 @@ const (
 
 // Loss is a run of ACKed chunks that will not be delivered.
 type Loss struct {
-	// Reason is "evicted", "expired" or "corrupt".
+	// Reason is "evicted", "expired", "corrupt" or "dropped".
 	Reason                        string
 	Count, FirstSeq, LastSeq      uint64
 	FirstArrivalNs, LastArrivalNs int64
@@ -40,10 +40,13 @@ const (
 	evicted reason = iota
 	expired
 	corrupt
+	dropped
 	reasons
 )
 
-func (r reason) String() string { return [reasons]string{"evicted", "expired", "corrupt"}[r] }
+func (r reason) String() string {
+	return [reasons]string{"evicted", "expired", "corrupt", "dropped"}[r]
+}
 
 type lossEntry struct {
 	Reason reason
@@ -72,8 +75,8 @@ func (h *Hub) lose(why reason, loss segment.Loss) {
 		return
 	}
 	h.totals.lost[why] += loss.Count
-	if why != corrupt { // these always take the oldest
-		h.window.dropThrough(loss.LastSeq)
+	if why == evicted || why == expired { // these always take the oldest
+		h.delivery.LostThrough(loss.LastSeq)
 	}
 	if h.losses.add(why, loss, h.clock.Elapsed()) {
 		h.log.Warn("pending chunks were lost", "reason", why.String(), "chunks", loss.Count, "first_seq", loss.FirstSeq, "last_seq", loss.LastSeq,

@@ -63,7 +63,7 @@ func (h *Hub) expire() error {
 		}
 		e, stamp, ok, err := h.oldest(all.LastSeq)
 		if !ok || stamp.RunningMs > throughMs {
-			h.oldestMs = stamp.RunningMs
+			h.oldestStamp = stamp
 			return err
 		}
 		h.settle(e)

@@ -1,52 +1,91 @@
-// Pushing chunks to consumers: choosing between a fresh chunk and a repeat, as the window allows.
+// Chunks on their way out, by push and by take. The delivery package chooses them; this file lends
+// it the ring.
 
 package hub
 
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
+	"slimhub/hub/internal/delivery"
 	"slimhub/segment"
 )
 
-// While fresh chunks wait, repeats get up to a quarter of the window, and otherwise up to half.
-// So chunks that nobody confirms neither starve the rest nor are starved by them.
-const (
-	repeatShareBusy = 4
-	repeatShareIdle = 2
-)
-
-type pusher struct {
-	mu           sync.Mutex
-	fresh, again cursor
-	buffer       []byte
-	closed       bool
+// An outlet is what one way of delivery reads with. Pushes and takes each have their own, so that a
+// push that is stuck on the network holds up no take.
+type outlet struct {
+	mu             sync.Mutex
+	fresh, repeats deliveryCursor
+	buffer         []byte
+	closed         bool
 }
 
-func (p *pusher) close() {
+func (o *outlet) open(h *Hub) { o.fresh.cursor, o.repeats.cursor = h.newCursor(), h.newCursor() }
+
+func (o *outlet) cursors() delivery.Cursors {
+	return delivery.Cursors{Fresh: &o.fresh, Repeats: &o.repeats}
+}
+
+func (o *outlet) room(size int) []byte {
+	o.buffer = slices.Grow(o.buffer[:0], size)[:size]
+	return o.buffer
+}
+
+func (o *outlet) close() {
 	// A Deliver that is stuck in send, or waits for the writer, keeps its files until the process ends.
-	if p.mu.TryLock() {
-		defer p.mu.Unlock()
-		p.fresh.Close()
-		p.again.Close()
-		p.closed = true
+	if o.mu.TryLock() {
+		defer o.mu.Unlock()
+		o.fresh.cursor.Close()
+		o.repeats.cursor.Close()
+		o.closed = true
 	}
 }
 
-// Push calls send for each chunk that is due, until ctx ends. send may block: only delivery waits.
+// deliveryCursor is a cursor as the delivery package wants it.
+type deliveryCursor struct {
+	cursor cursor
+	entry  segment.Entry
+}
+
+func (c *deliveryCursor) Next(afterSeq uint64) (_ delivery.Entry, ok bool, err error) {
+	c.entry, ok, err = c.cursor.peek(afterSeq)
+	return delivery.Entry{ID: c.entry.ID, Seq: c.entry.Seq, Size: c.entry.Size}, ok, err
+}
+
+func (c *deliveryCursor) Read(payload []byte) (arrivalNs int64, ok bool, err error) {
+	for seq := c.entry.Seq; ; {
+		chunk, ok, err := c.cursor.read(c.entry, &payload)
+		if ok || err != nil {
+			return chunk.ArrivalNs, ok, err
+		}
+		// A merge may have moved it.
+		c.entry, ok, err = c.cursor.peek(seq - 1)
+		if !ok || c.entry.Seq != seq {
+			return 0, false, err
+		}
+	}
+}
+
+// SetConsumer says whether anybody is listening. When somebody is, after nobody was, delivery starts
+// from the oldest pending chunk.
+func (h *Hub) SetConsumer(matched bool) { h.delivery.SetSubscribed(matched) }
+
+// Replay starts delivery again from the oldest pending chunk that is not leased.
+func (h *Hub) Replay() { h.delivery.Replay() }
+
+// Push calls send for each chunk that is due, until ctx ends. send may block: only pushes wait.
 func (h *Hub) Push(ctx context.Context, send func(Chunk)) {
 	ticker := time.NewTicker(min(max(h.options.RedeliverAfter/4, time.Millisecond), monitorInterval))
 	defer ticker.Stop()
 	for ctx.Err() == nil {
 		sent, err := h.Deliver(send)
-		if err != nil && !errors.Is(err, errStopped) {
-			h.board.readLog.Do(func() { h.log.Error("cannot read the next chunk to deliver; will try again", "error", err) })
-		}
+		h.logFailedDelivery(err)
 		if !sent {
 			select {
-			case <-h.window.wake:
+			case <-h.delivery.PushDue():
 			case <-ticker.C:
 			case <-ctx.Done():
 			}
@@ -54,119 +93,69 @@ func (h *Hub) Push(ctx context.Context, send func(Chunk)) {
 	}
 }
 
+func (h *Hub) logFailedDelivery(err error) {
+	if err != nil && !errors.Is(err, errStopped) {
+		h.board.readLog.Do(func() { h.log.Error("cannot read the next chunk to deliver; will try again", "error", err) })
+	}
+}
+
 // Deliver sends one chunk, if one is due. Push calls it.
 func (h *Hub) Deliver(send func(Chunk)) (sent bool, err error) {
-	p, w := &h.pusher, h.window
+	p := &h.pusher
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for !p.closed {
-		t, ok := w.beginTurn()
-		if !ok {
-			break
-		}
-		if t.fresh, t.hasFresh, err = p.fresh.peek(t.freshAfter); err == nil && !t.repeats.empty() {
-			t.repeat, t.hasRepeat, err = p.again.peek(t.repeats.after)
-		}
-		if err != nil {
-			break
-		}
-		from, e, choice := p.fresh, t.fresh, w.choose(t)
-		switch choice {
-		case nothing:
-			return false, nil
-		case lookAgain:
-			continue
-		case sendRepeat:
-			from, e = p.again, t.repeat
-		}
-		chunk, ok, err := from.read(e, &p.buffer)
-		if err != nil {
-			return false, err
-		}
-		if ok && w.admit(t, e, choice == sendRepeat) {
-			h.board.delivered.Add(1)
-			send(chunk)
-			return true, nil
-		}
+	if p.closed {
+		return false, nil
 	}
-	return false, err
+	chunk, ok, err := h.delivery.Push(p.cursors(), p.room)
+	if ok {
+		h.board.delivered.Add(1)
+		send(Chunk(chunk))
+	}
+	return ok, err
 }
 
-// turn is what the pusher learns, partly from the disk and so without the window's lock.
-type turn struct {
-	restarts   uint64
-	now        time.Duration
-	freshAfter uint64
-	repeats    seqRange
-
-	fresh, repeat       segment.Entry
-	hasFresh, hasRepeat bool
+// A Taker receives the chunks of one Take, which reads each payload straight to where it is wanted.
+type Taker interface {
+	// Room returns a slice of this size, for the next payload.
+	Room(size int) []byte
+	// Add says that the last Room now holds this chunk. Without it, that room is free again.
+	Add(Chunk)
 }
 
-type choice int
-
-const (
-	nothing choice = iota
-	lookAgain
-	sendFresh
-	sendRepeat
-)
-
-func (w *window) beginTurn() (turn, bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if !w.matched.Load() {
-		return turn{}, false
-	}
-	now := w.clock.Elapsed()
-	w.lapse(now)
-	t := turn{restarts: w.restarts, now: now, freshAfter: w.freshAfter, repeats: w.retries.due(now, w.timeout)}
-	return t, w.all.chunks < w.limit.chunks
+// countingTaker is a Taker as the delivery package wants it.
+type countingTaker struct {
+	Taker
+	added uint64
 }
 
-func (w *window) choose(t turn) choice {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if t.restarts != w.restarts {
-		return lookAgain
-	}
-	next, size := sendFresh, int64(t.fresh.Size)
-	switch {
-	case t.repeats.empty():
-	case !t.hasRepeat || !t.repeats.covers(t.repeat.Seq):
-		w.retries.pass = seqRange{}
-		return lookAgain
-	case w.out[t.repeat.ID] != nil:
-		w.retries.pass.after = t.repeat.Seq
-		return lookAgain
-	case w.repeatEntitled(t):
-		next, size = sendRepeat, int64(t.repeat.Size)
-	}
-	if (next == sendFresh && !t.hasFresh) || !w.fits(size) {
-		return nothing
-	}
-	return next
+func (t *countingTaker) Add(c delivery.Chunk) {
+	t.added++
+	t.Taker.Add(Chunk(c))
 }
 
-func (w *window) repeatEntitled(t turn) bool {
-	size := int64(t.repeat.Size)
-	if !t.hasFresh {
-		return w.again.chunks == 0 || w.again.within(w.limit, repeatShareIdle, size)
+// Take leases due chunks that are out with nobody else: up to chunksMax and at most 1,024, with up to
+// bytesMax of payload, though the first may have any size. It does not wait for one to become due.
+//
+// The lease ends when RedeliverAfter passes with none of its chunks confirmed. release ends it at
+// once, for chunks that could not be sent, and is nil if none was due. An error, which is logged,
+// ends the take early; the chunks before it are leased all the same.
+func (h *Hub) Take(chunksMax int, bytesMax int64, to Taker) (release func(), err error) {
+	h.taker.mu.Lock()
+	defer h.taker.mu.Unlock()
+	if h.taker.closed {
+		return nil, errStopped
 	}
-	return w.again.within(w.limit, repeatShareBusy, size) && int64(t.fresh.Size) <= w.limit.bytes-w.limit.bytes/repeatShareBusy
+	counted := &countingTaker{Taker: to}
+	lease, err := h.delivery.Take(h.taker.cursors(), chunksMax, bytesMax, counted)
+	h.logFailedDelivery(err)
+	if lease == nil {
+		return nil, err
+	}
+	h.board.delivered.Add(counted.added)
+	return func() { h.delivery.Release(lease) }, err
 }
 
-func (w *window) admit(t turn, e segment.Entry, again bool) bool {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if t.restarts != w.restarts {
-		return false
-	}
-	if again {
-		w.retries.pass.after = e.Seq
-	} else {
-		w.freshAfter = e.Seq
-	}
-	w.insert(outChunk{id: e.ID, seq: e.Seq, size: int64(e.Size), again: again, since: t.now})
-	return true
-}
+// TakeDue gets a token when a Take that found nothing is worth another try. It serves one reader,
+// who must poll as well: a lease that times out gives no token.
+func (h *Hub) TakeDue() <-chan struct{} { return h.delivery.TakeDue() }

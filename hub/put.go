@@ -1,11 +1,19 @@
-// Accepting a chunk, and the answers that it can get.
+// Accepting chunks, alone or in batches, and the answers that they can get.
 
 package hub
+
+import (
+	"cmp"
+	"fmt"
+
+	"slimhub/segment"
+)
 
 // Refusal is why a chunk was not stored, in the word that the sender is told.
 type Refusal string
 
-// Full and Busy pass; TooLarge and Empty do not. IO means that the hub is stopping on a disk error.
+// A sender may retry after Full or Busy. TooLarge and Empty are final.
+// IO means that the hub is stopping on a disk error.
 const (
 	Full     Refusal = "full"
 	Busy     Refusal = "busy"
@@ -32,17 +40,70 @@ type Answerer interface {
 // Put stages a copy of payload, and allocates nothing. The Answerer is called exactly once: after
 // the sync, or within Put for an early refusal. While staging is full, Put waits for up to a second.
 func (h *Hub) Put(id ID, payload []byte, to Answerer) {
-	var refusal Refusal
-	switch {
-	case len(payload) == 0:
-		refusal = Empty
-	case int64(len(payload)) > h.options.MaxChunkBytes:
-		refusal = TooLarge
-	default:
-		refusal = h.staging.addChunk(id, payload, to)
+	chunk := [1]BatchChunk{{ID: id, Payload: payload}}
+	payloadBytes := h.examine(chunk[:])
+	refusal := chunk[0].refusal
+	if refusal == "" {
+		refusal = h.staging.addChunks(chunk[:], payloadBytes, to, nil)
 	}
 	if refusal != "" {
 		h.board.refusedEarly.Add(1)
 		to.Answer(Receipt{ID: id, Refusal: refusal})
 	}
+}
+
+// BatchChunk is one chunk of a PutBatch.
+type BatchChunk struct {
+	ID      ID
+	Payload []byte
+
+	refusal  Refusal
+	checksum uint64
+}
+
+// BatchAnswerer is told the outcomes of a PutBatch, in the order of its chunks. The slice is borrowed.
+// AnswerBatch must neither block nor call the hub's steps.
+type BatchAnswerer interface {
+	AnswerBatch([]Receipt)
+}
+
+// PutBatch is Put for several chunks in one step, and uses their slice as scratch space. It is no
+// transaction: each chunk has an outcome of its own. The BatchAnswerer is called exactly once, unless
+// the batch is empty or over the limits in [Status], which is the error.
+func (h *Hub) PutBatch(chunks []BatchChunk, to BatchAnswerer) error {
+	if len(chunks) == 0 || len(chunks) > stagingChunks {
+		return fmt.Errorf("a batch holds 1 to %d chunks, not %d", stagingChunks, len(chunks))
+	}
+	payloadBytes := h.examine(chunks)
+	if limit := h.options.maxBatchBytes(); int64(payloadBytes) > limit {
+		return fmt.Errorf("a batch holds up to %d bytes of chunks, not %d", limit, payloadBytes)
+	}
+	refusal := h.staging.addChunks(chunks, payloadBytes, nil, to)
+	if refusal == "" {
+		return nil
+	}
+	receipts := make([]Receipt, len(chunks))
+	for i, c := range chunks {
+		receipts[i] = Receipt{ID: c.ID, Refusal: cmp.Or(c.refusal, refusal)}
+	}
+	h.board.refusedEarly.Add(uint64(len(chunks)))
+	to.AnswerBatch(receipts)
+	return nil
+}
+
+// examine refuses the chunks of a wrong size, and returns the size of the rest. It works out their
+// checksums on the caller's goroutine, to spare the committer.
+func (h *Hub) examine(chunks []BatchChunk) (payloadBytes int) {
+	for i := range chunks {
+		switch c := &chunks[i]; {
+		case len(c.Payload) == 0:
+			c.refusal = Empty
+		case int64(len(c.Payload)) > h.options.MaxChunkBytes:
+			c.refusal = TooLarge
+		default:
+			c.refusal, c.checksum = "", segment.Checksum(c.Payload)
+			payloadBytes += len(c.Payload)
+		}
+	}
+	return payloadBytes
 }

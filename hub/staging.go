@@ -5,10 +5,10 @@ package hub
 
 import (
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"slimhub/internal/vfs"
-	"slimhub/segment"
 )
 
 const (
@@ -23,8 +23,10 @@ const (
 )
 
 type stagedChunk struct {
-	receipt     Receipt
+	receipt Receipt
+	// to is set for a chunk that came alone, and batchTo for the last one of a PutBatch.
 	to          Answerer
+	batchTo     BatchAnswerer
 	checksum    uint64
 	offset, end int32
 }
@@ -49,6 +51,10 @@ type staging struct {
 	// piled gets one as the payloads reach pileBytes: enough to be worth writing during a sync.
 	piled     chan struct{}
 	pileBytes int
+	clock     vfs.Clock
+	// waited runs from when something is staged until the committer takes it.
+	waited   stopwatch
+	isClosed atomic.Bool
 
 	mu      sync.Mutex
 	swapped sync.Cond
@@ -62,15 +68,15 @@ type staging struct {
 	closedFor Refusal
 }
 
-func newStaging(maxChunkBytes, segmentBytes int64) (*staging, error) {
-	s := &staging{filled: make(chan struct{}, 1), piled: make(chan struct{}, 1), filling: &batch{}, spare: &batch{}}
+func newStaging(roomBytes, segmentBytes int64, clock vfs.Clock) (*staging, error) {
+	s := &staging{clock: clock, filled: make(chan struct{}, 1), piled: make(chan struct{}, 1), filling: &batch{}, spare: &batch{}}
 	s.pileBytes = int(min(pileBytesMax, segmentBytes/8))
 	s.swapped.L = &s.mu
 	s.jamTimer = time.AfterFunc(time.Hour, s.jam)
 	s.jamTimer.Stop()
 	for _, b := range []*batch{s.filling, s.spare} {
 		var err error
-		if b.payloads, err = vfs.NewMemory(int(max(stagingBytes, maxChunkBytes))); err != nil {
+		if b.payloads, err = vfs.NewMemory(int(roomBytes)); err != nil {
 			s.free()
 			return nil, err
 		}
@@ -99,27 +105,40 @@ func (s *staging) jam() {
 	s.swapped.Broadcast()
 }
 
-func (s *staging) addChunk(id ID, payload []byte, to Answerer) Refusal {
-	checksum := segment.Checksum(payload) // here, to spare the committer
+// addChunks stages all of the chunks or none, so that one sync answers them. payloadBytes is the
+// size of those that are not refused already. Either to is set, for a lone chunk, or batchTo.
+func (s *staging) addChunks(chunks []BatchChunk, payloadBytes int, to Answerer, batchTo BatchAnswerer) Refusal {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	refusal := s.closedFor
-	for refusal == "" && (s.filling.used+len(payload) > len(s.filling.payloads) || len(s.filling.chunks) == stagingChunks) {
+	for refusal == "" && (s.filling.used+payloadBytes > len(s.filling.payloads) || len(s.filling.chunks)+len(chunks) > stagingChunks) {
 		refusal = s.wait()
 	}
 	if refusal != "" {
 		return refusal
 	}
-	b, offset := s.filling, s.filling.used
-	b.used += copy(b.payloads[offset:], payload)
-	b.chunks = append(b.chunks, stagedChunk{receipt: Receipt{ID: id}, to: to, checksum: checksum, offset: int32(offset), end: int32(b.used)})
-	if len(b.chunks) == 1 {
-		signal(s.filled)
-	}
-	if offset < s.pileBytes && b.used >= s.pileBytes {
+	s.announce()
+	b := s.filling
+	if b.used < s.pileBytes && b.used+payloadBytes >= s.pileBytes {
 		signal(s.piled)
 	}
+	for i := range chunks {
+		c, offset := &chunks[i], b.used
+		if c.refusal == "" {
+			b.used += copy(b.payloads[offset:], c.Payload)
+		}
+		b.chunks = append(b.chunks, stagedChunk{receipt: Receipt{ID: c.ID, Refusal: c.refusal}, to: to, checksum: c.checksum, offset: int32(offset), end: int32(b.used)})
+	}
+	b.chunks[len(b.chunks)-1].batchTo = batchTo
 	return ""
+}
+
+// announce tells the committer of the first work in an empty buffer. The caller holds mu, and adds it.
+func (s *staging) announce() {
+	if len(s.filling.chunks) == 0 && len(s.filling.confirms) == 0 {
+		s.waited.begin(s.clock.Elapsed())
+		signal(s.filled)
+	}
 }
 
 // awaitPile reports whether a pile is staged, waiting for one until done is closed.
@@ -149,10 +168,10 @@ func (s *staging) addConfirm(ids []ID, durable func(Confirmation, error)) Refusa
 	if refusal != "" {
 		return refusal
 	}
+	s.announce()
 	b := s.filling
 	b.ids = append(b.ids, ids...)
 	b.confirms = append(b.confirms, stagedConfirm{ids: len(ids), durable: durable})
-	signal(s.filled)
 	return ""
 }
 
@@ -166,6 +185,7 @@ func (s *staging) take() *batch {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.filling, s.spare = done, s.filling
+	s.waited.end()
 	if s.waiting {
 		s.jammed, s.waiting = false, false
 		s.jamTimer.Stop()
@@ -180,16 +200,13 @@ func (s *staging) close(reason Refusal) {
 	defer s.mu.Unlock()
 	if s.closedFor == "" {
 		s.closedFor = reason
+		s.isClosed.Store(true)
 	}
 	s.swapped.Broadcast()
 	signal(s.filled)
 }
 
-func (s *staging) closed() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.closedFor != ""
-}
+func (s *staging) closed() bool { return s.isClosed.Load() }
 
 func (s *staging) free() {
 	s.close(Busy)

@@ -34,7 +34,7 @@ func (h *Hub) store(r *Receipt, payload []byte, checksum uint64) (err error) {
 		return nil
 	}
 	if used == 0 {
-		h.oldestMs = stamp.RunningMs
+		h.oldestStamp = stamp
 	}
 	return h.keepRoom()
 }

@@ -1,0 +1,180 @@
+// Package delivery decides which pending chunk goes out next, and remembers which are out: pushed
+// to subscribers within a window, or leased to a take. A chunk is out in one place at a time, and
+// one that is not confirmed in time comes again. Nothing here is stored, and nothing names a consumer.
+//
+// It imports only the standard library. It starts no goroutine, and tells the time by Options.Now.
+//
+// Delivery.mu guards all of its state, and is never held while a [Cursor] reads or a caller's
+// function runs.
+package delivery
+
+import (
+	"container/list"
+	"sync"
+	"time"
+)
+
+// ID is a blind id.
+type ID = [16]byte
+
+// Options configure a Delivery.
+type Options struct {
+	// WindowChunks and WindowBytes bound what is pushed and not yet confirmed.
+	WindowChunks int
+	WindowBytes  int64
+	// Timeout is how long a chunk may be out with no sign of progress.
+	Timeout time.Duration
+	// Now only rises.
+	Now func() time.Duration
+}
+
+// Delivery is safe for concurrent use.
+type Delivery struct {
+	options          Options
+	pushDue, takeDue chan struct{}
+
+	mu sync.Mutex
+	// version rises whenever a choice that was prepared without mu may have become wrong.
+	version uint64
+	// freshAfter is how far delivery has come since it last started from the oldest chunk, and
+	// sentThrough the farthest that it has ever come.
+	freshAfter, sentThrough uint64
+	retries                 retries
+	repeats                 repeatCounts
+
+	out    map[ID]*outChunk
+	unused *outChunk
+	window window
+
+	leases       list.List // of *Lease, the first to time out in front
+	leasedChunks int
+	// freshTakes counts the takes of fresh chunks since one of repeats.
+	freshTakes int
+	// takersUntil is when takers count as gone, unless another take comes.
+	takersUntil time.Duration
+}
+
+// New returns a Delivery with nothing out, and no subscriber.
+func New(o Options) *Delivery {
+	d := &Delivery{options: o, pushDue: make(chan struct{}, 1), takeDue: make(chan struct{}, 1), out: map[ID]*outChunk{}, repeats: repeatCounts{}}
+	d.window.chunks.init()
+	return d
+}
+
+// PushDue gets a token when Push may have something to send. Timeouts give none, so poll as well.
+func (d *Delivery) PushDue() <-chan struct{} { return d.pushDue }
+
+// TakeDue is PushDue for Take.
+func (d *Delivery) TakeDue() <-chan struct{} { return d.takeDue }
+
+// Wake says that there are new chunks, or that confirmations have made room.
+func (d *Delivery) Wake() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.wake()
+}
+
+func (d *Delivery) wake() {
+	if d.window.subscribed {
+		signal(d.pushDue)
+	}
+	signal(d.takeDue)
+}
+
+func signal(due chan struct{}) {
+	select {
+	case due <- struct{}{}:
+	default:
+	}
+}
+
+// State reports whether anybody subscribes, and how many chunks are out.
+func (d *Delivery) State() (subscribed bool, outChunks int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.endLateLeases(d.options.Now()) // with no taker left, nothing else would
+	return d.window.subscribed, len(d.out)
+}
+
+// SetSubscribed says whether anybody listens to pushes. A change acts as Replay does.
+func (d *Delivery) SetSubscribed(subscribed bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.window.subscribed != subscribed {
+		d.window.subscribed = subscribed
+		d.restart()
+	}
+}
+
+// Replay empties the window, and starts again from the oldest pending chunk. Leases go on.
+func (d *Delivery) Replay() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.restart()
+}
+
+func (d *Delivery) restart() {
+	for !d.window.chunks.empty() {
+		d.remove(d.window.chunks.first())
+	}
+	d.version++
+	d.freshAfter, d.retries, d.window.silent = 0, retries{}, false
+	d.wake()
+}
+
+// Confirmed frees the place of a confirmed chunk, whose seq is zero if it was not pending.
+// Call it once cursors no longer find the chunk, and Wake after the last of a series.
+func (d *Delivery) Confirmed(id ID, seq uint64, now time.Duration) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.repeats, seq)
+	switch c := d.out[id]; {
+	case c == nil && seq == 0:
+	case c == nil:
+		d.version++
+		if d.retries.covers(seq) {
+			// It was given up on too soon, so the others that were may be on their way as well.
+			d.window.chunks.first().since = now
+			d.retries.heldUntil = now + d.options.Timeout
+		}
+	case c.lease != nil:
+		d.renew(c.lease, now)
+		d.remove(c)
+	default:
+		c.since, d.window.silent = now, false
+		d.remove(c)
+	}
+}
+
+// Lost frees the place of a chunk that is no longer pending, although nobody confirmed it.
+func (d *Delivery) Lost(id ID, seq uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.repeats, seq)
+	if c := d.out[id]; c != nil {
+		d.remove(c)
+	}
+	d.version++
+	d.wake()
+}
+
+// LostThrough is Lost for every chunk up to and including a seq.
+func (d *Delivery) LostThrough(seq uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.repeats.forgetThrough(seq)
+	for _, c := range d.out {
+		if c.seq <= seq {
+			d.remove(c)
+		}
+	}
+	d.version++
+	d.wake()
+}
+
+// Repeats is how often a chunk has gone out again after its first time.
+func (d *Delivery) Repeats(seq uint64) int {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.repeats[seq]
+}

@@ -1,0 +1,134 @@
+// Delivery by take: each take gets a lease on chunks that are out with nobody else.
+//
+// A take holds either fresh chunks or repeats, so that fresh ones never share the fate of a chunk
+// that always fails.
+
+package delivery
+
+import (
+	"container/list"
+	"time"
+)
+
+const (
+	// takeChunksMax bounds one take.
+	takeChunksMax = 1024
+	// leasedChunksMax bounds all leases together, at about 4 MB of memory.
+	leasedChunksMax = 32768
+	// A take gets at most the room that is left over roomDivisor. Takes shrink as the room does, so
+	// that it needs well over a hundred unconfirmed ones to use it up.
+	roomDivisor = 16
+	// Each repeat that a chunk has had divides the size of its next take by 1<<isolationShift. A
+	// chunk that makes its worker crash is soon alone, and its neighbours get through.
+	isolationShift = 4
+)
+
+// A Lease is the chunks of one take that are still out. It ends when all are confirmed, or when
+// none has been for the timeout.
+type Lease struct {
+	chunks chunkList
+	since  time.Duration
+	place  *list.Element // in Delivery.leases, while it has a chunk
+
+	// The rest describes the take while it is being filled.
+	kind      choice
+	chunksMax int
+	bytesMax  int64
+	taken     load
+}
+
+// A Taker receives the chunks of one take.
+type Taker interface {
+	// Room returns where the next payload is to be read to.
+	Room(size int) []byte
+	// Add says that the last Room now holds this chunk. Without it, that room is free again.
+	Add(Chunk)
+}
+
+// Take leases up to chunksMax due chunks, with up to bytesMax of payload. The first may have any
+// size. The lease is nil if none is due. An error ends the take early, and what it has by then is good.
+func (d *Delivery) Take(from Cursors, chunksMax int, bytesMax int64, to Taker) (*Lease, error) {
+	lease := &Lease{chunksMax: chunksMax, bytesMax: bytesMax}
+	lease.chunks.init()
+	now, room := d.options.Now(), to.Room
+	for added := 0; ; added++ {
+		chunk, ok, err := d.next(from, lease, now, room)
+		if !ok && added == 0 {
+			return nil, err
+		}
+		if !ok {
+			return lease, err
+		}
+		to.Add(chunk)
+	}
+}
+
+// Release ends a lease whose chunks never left, and makes them due at once.
+func (d *Delivery) Release(lease *Lease) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for !lease.chunks.empty() {
+		d.takeBack(lease.chunks.first(), false, 0)
+	}
+	d.wake()
+}
+
+func (d *Delivery) beginTake(t *turn) bool {
+	lease, room := t.lease, leasedChunksMax-d.leasedChunks
+	d.takersUntil = t.now + d.options.Timeout
+	if lease.taken.chunks == 0 {
+		lease.chunksMax = min(lease.chunksMax, max(room/roomDivisor, 1))
+	}
+	t.wantsFresh = lease.kind != sendRepeat
+	if lease.kind != sendFresh {
+		t.repeats = d.retries.due(t.now, d.options.Timeout)
+	}
+	return room > 0 && lease.taken.chunks < lease.chunksMax
+}
+
+func (d *Delivery) chooseForTake(t *turn) choice {
+	lease := t.lease
+	kind, e := sendFresh, t.fresh
+	switch {
+	case t.hasRepeat && (!t.hasFresh || d.freshTakes >= repeatShareBusy-1):
+		kind, e = sendRepeat, t.repeat
+	case !t.hasFresh:
+		return nothing
+	}
+	// Repeats of one chunk set the limit for the whole take.
+	limit := max(takeChunksMax>>(isolationShift*d.repeats[e.Seq]), 1)
+	switch {
+	case lease.taken.chunks > 0:
+		if lease.taken.chunks >= limit || lease.taken.bytes+int64(e.Size) > lease.bytesMax {
+			return nothing
+		}
+	case kind == sendRepeat:
+		d.freshTakes = 0
+	default:
+		d.freshTakes++
+	}
+	lease.kind, lease.chunksMax = kind, min(lease.chunksMax, limit)
+	lease.taken = load{lease.taken.chunks + 1, lease.taken.bytes + int64(e.Size)}
+	return kind
+}
+
+// renew restarts a lease's timer.
+func (d *Delivery) renew(lease *Lease, now time.Duration) {
+	lease.since = max(lease.since, now)
+	if lease.place == nil {
+		lease.place = d.leases.PushBack(lease)
+	} else {
+		d.leases.MoveToBack(lease.place)
+	}
+}
+
+func (d *Delivery) endLateLeases(now time.Duration) {
+	for d.leases.Len() > 0 {
+		lease := d.leases.Front().Value.(*Lease)
+		if now-lease.since < d.options.Timeout {
+			return
+		}
+		c := lease.chunks.first()
+		d.takeBack(c, c.retry, now)
+	}
+}

@@ -1,0 +1,79 @@
+// The chunks that are out. Each is in Delivery.out, and in one list: the window's or a lease's.
+
+package delivery
+
+import "time"
+
+type outChunk struct {
+	id   ID
+	seq  uint64
+	size int32
+	// retry says that it went out after a timeout, and not in its first turn.
+	retry bool
+	// since is when a pushed chunk was sent, or when one before it was last confirmed.
+	since time.Duration
+	// lease is nil for a pushed chunk.
+	lease      *Lease
+	prev, next *outChunk
+}
+
+// chunkList is circular, and in the order of sending. Its nodes are reused, so sending allocates nothing.
+type chunkList struct{ ends outChunk }
+
+func (l *chunkList) init()            { l.ends.prev, l.ends.next = &l.ends, &l.ends }
+func (l *chunkList) empty() bool      { return l.ends.next == &l.ends }
+func (l *chunkList) first() *outChunk { return l.ends.next }
+
+func (d *Delivery) insert(chunk outChunk) {
+	if earlier := d.out[chunk.id]; earlier != nil { // its copy was damaged, and stored anew
+		d.remove(earlier)
+	}
+	c := d.unused
+	if c == nil {
+		c = new(outChunk)
+	}
+	d.unused, *c = c.next, chunk
+	d.out[c.id] = c
+
+	ends := &d.window.chunks.ends
+	if c.lease != nil {
+		ends = &c.lease.chunks.ends
+		d.leasedChunks++
+		d.renew(c.lease, c.since)
+	} else {
+		d.window.count(c, 1)
+	}
+	c.prev, c.next = ends.prev, ends
+	c.prev.next, ends.prev = c, c
+}
+
+func (d *Delivery) remove(c *outChunk) {
+	c.next.since = max(c.next.since, c.since)
+	c.prev.next, c.next.prev = c.next, c.prev
+	delete(d.out, c.id)
+	if c.lease == nil {
+		d.window.count(c, -1)
+	} else {
+		d.leasedChunks--
+		if c.lease.chunks.empty() {
+			d.leases.Remove(c.lease.place)
+			c.lease.place = nil
+		}
+	}
+	*c = outChunk{next: d.unused}
+	d.unused = c
+}
+
+// isOut tells a chunk from an earlier copy under the same id.
+func (d *Delivery) isOut(e Entry) bool {
+	c := d.out[e.ID]
+	return c != nil && c.seq == e.Seq
+}
+
+// takeBack makes a chunk that is out due again: at once, or after a pause.
+func (d *Delivery) takeBack(c *outChunk, pause bool, now time.Duration) {
+	if c.seq <= d.freshAfter { // after a replay, a later one still has its first turn to come
+		d.retries.owe(seqRange{c.seq - 1, c.seq}, pause, now)
+	}
+	d.remove(c)
+}

@@ -1,0 +1,105 @@
+// Delivery by push: how much may be out, who gets the room, and when a chunk is given up on.
+//
+// A link delivers in order, so a chunk is not late while those sent before it are still being
+// confirmed: each such confirmation restarts its timer. That keeps a slow link free of repeats.
+
+package delivery
+
+import "time"
+
+// While fresh chunks wait, repeats get up to a quarter of the window, and otherwise up to half.
+// So chunks that nobody confirms neither starve the rest nor are starved by them.
+const (
+	repeatShareBusy = 4
+	repeatShareIdle = 2
+)
+
+type window struct {
+	subscribed   bool
+	chunks       chunkList
+	all, retried load
+	// freshPushes counts the fresh chunks since the last repeat.
+	freshPushes int
+	// silent says that a pushed chunk has timed out, and that none has been confirmed since.
+	silent bool
+}
+
+// load is an amount of the window.
+type load struct {
+	chunks int
+	bytes  int64
+}
+
+func (w *window) count(c *outChunk, sign int) {
+	w.all.chunks += sign
+	w.all.bytes += int64(sign) * int64(c.size)
+	if c.retry {
+		w.retried.chunks += sign
+		w.retried.bytes += int64(sign) * int64(c.size)
+	}
+}
+
+// Push returns the next chunk for the subscribers, if one is due and the window has room for it.
+// The payload is read into the slice that room returns. After an error the chunk stays pending.
+func (d *Delivery) Push(from Cursors, room func(size int) []byte) (chunk Chunk, ok bool, err error) {
+	return d.next(from, nil, d.options.Now(), room)
+}
+
+func (d *Delivery) beginPush(t *turn) bool {
+	w := &d.window
+	t.wantsFresh = true
+	if w.silent && t.now < d.takersUntil {
+		// The subscriber may be frozen, and takers are at work. One fresh chunk at a time finds out.
+		return w.subscribed && w.all.chunks == 0
+	}
+	if t.now >= d.retries.heldUntil {
+		t.repeats = d.retries.due(t.now, d.options.Timeout)
+	}
+	return w.subscribed && w.all.chunks < d.options.WindowChunks
+}
+
+func (d *Delivery) chooseForPush(t *turn) choice {
+	w := &d.window
+	switch {
+	case t.hasRepeat && d.repeatHasItsTurn(t):
+		if d.fitsWindow(t.repeat) {
+			w.freshPushes = 0
+			return sendRepeat
+		}
+	case t.hasFresh && d.fitsWindow(t.fresh):
+		w.freshPushes++
+		return sendFresh
+	}
+	return nothing
+}
+
+func (d *Delivery) repeatHasItsTurn(t *turn) bool {
+	w, limitBytes := &d.window, d.options.WindowBytes
+	if !t.hasFresh {
+		return w.retried.chunks == 0 || d.withinShare(w.retried, repeatShareIdle, t.repeat)
+	}
+	if d.withinShare(w.retried, repeatShareBusy, t.repeat) && int64(t.fresh.Size) <= limitBytes-limitBytes/repeatShareBusy {
+		return true
+	}
+	// Where a quarter of the window is too little for it, a repeat gets every fourth turn.
+	return w.retried.chunks == 0 && w.freshPushes >= repeatShareBusy-1
+}
+
+// fitsWindow lets one chunk out whatever its size.
+func (d *Delivery) fitsWindow(e Entry) bool {
+	return d.window.all.chunks == 0 || d.withinShare(d.window.all, 1, e)
+}
+
+// withinShare reports whether one more chunk keeps a load within the window over divisor.
+func (d *Delivery) withinShare(l load, divisor int, e Entry) bool {
+	return l.chunks < d.options.WindowChunks/divisor && l.bytes+int64(e.Size) <= d.options.WindowBytes/int64(divisor)
+}
+
+func (d *Delivery) endLatePushes(now time.Duration) {
+	w := &d.window
+	for !w.chunks.empty() && now-w.chunks.first().since >= d.options.Timeout {
+		c := w.chunks.first()
+		w.silent = true
+		d.takeBack(c, c.retry, now)
+	}
+}
