@@ -81,7 +81,7 @@ func DefaultOptions() Options {
 }
 
 // maxBatchBytes is the most payload in one PutBatch, and so the room that staging needs.
-func (o Options) maxBatchBytes() int64 { return max(stagingBytes, o.MaxChunkBytes) }
+func (o Options) maxBatchBytes() int64 { return max(stagingBytes, o.MaxChunkBytes+batchSpareBytes) }
 
 func (o Options) sizes() segment.Sizes {
 	return segment.Sizes{CapacityBytes: o.CapacityBytes, SegmentBytes: o.SegmentBytes, MaxChunkBytes: o.MaxChunkBytes}

@@ -134,20 +134,22 @@ func (t *countingTaker) Add(c delivery.Chunk) {
 	t.Taker.Add(Chunk(c))
 }
 
-// Take leases due chunks that are out with nobody else: up to chunksMax and at most 1,024, with up to
-// bytesMax of payload, though the first may have any size. It does not wait for one to become due.
+// TakeLimit bounds one Take. Each chunk counts as its size plus HeaderBytes, and the first always fits.
+type TakeLimit struct{ Chunks, Bytes, HeaderBytes int }
+
+// Take leases up to 1,024 due chunks that are out with nobody else. It does not wait for any.
 //
 // The lease ends when RedeliverAfter passes with none of its chunks confirmed. release ends it at
 // once, for chunks that could not be sent, and is nil if none was due. An error, which is logged,
 // ends the take early; the chunks before it are leased all the same.
-func (h *Hub) Take(chunksMax int, bytesMax int64, to Taker) (release func(), err error) {
+func (h *Hub) Take(limit TakeLimit, to Taker) (release func(), err error) {
 	h.taker.mu.Lock()
 	defer h.taker.mu.Unlock()
 	if h.taker.closed {
 		return nil, errStopped
 	}
 	counted := &countingTaker{Taker: to}
-	lease, err := h.delivery.Take(h.taker.cursors(), chunksMax, bytesMax, counted)
+	lease, err := h.delivery.Take(h.taker.cursors(), delivery.Limit(limit), counted)
 	h.logFailedDelivery(err)
 	if lease == nil {
 		return nil, err

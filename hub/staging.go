@@ -15,7 +15,9 @@ const (
 	// stagingBytes is each batch's room for payloads, unless the largest chunk needs more.
 	stagingBytes  = 1 << 20
 	stagingChunks = 4096
-	pileBytesMax  = 256 << 10
+	// batchSpareBytes is how much a PutBatch may hold beside the largest chunk.
+	batchSpareBytes = 256 << 10
+	pileBytesMax    = 256 << 10
 	// confirmIDsMax is the most ids that one Confirm takes.
 	confirmIDsMax    = 65536
 	stagingConfirms  = 4096

@@ -31,11 +31,13 @@ type Lease struct {
 	place  *list.Element // in Delivery.leases, while it has a chunk
 
 	// The rest describes the take while it is being filled.
-	kind      choice
-	chunksMax int
-	bytesMax  int64
-	taken     load
+	kind  choice
+	limit Limit
+	taken load
 }
+
+// Limit bounds one take. Each chunk counts as its size plus HeaderBytes, and the first always fits.
+type Limit struct{ Chunks, Bytes, HeaderBytes int }
 
 // A Taker receives the chunks of one take.
 type Taker interface {
@@ -45,10 +47,10 @@ type Taker interface {
 	Add(Chunk)
 }
 
-// Take leases up to chunksMax due chunks, with up to bytesMax of payload. The first may have any
-// size. The lease is nil if none is due. An error ends the take early, and what it has by then is good.
-func (d *Delivery) Take(from Cursors, chunksMax int, bytesMax int64, to Taker) (*Lease, error) {
-	lease := &Lease{chunksMax: chunksMax, bytesMax: bytesMax}
+// Take leases due chunks. The lease is nil if none is due. An error ends the take early, and what it
+// has by then is good.
+func (d *Delivery) Take(from Cursors, limit Limit, to Taker) (*Lease, error) {
+	lease := &Lease{limit: limit}
 	lease.chunks.init()
 	now, room := d.options.Now(), to.Room
 	for added := 0; ; added++ {
@@ -77,13 +79,13 @@ func (d *Delivery) beginTake(t *turn) bool {
 	lease, room := t.lease, leasedChunksMax-d.leasedChunks
 	d.takersUntil = t.now + d.options.Timeout
 	if lease.taken.chunks == 0 {
-		lease.chunksMax = min(lease.chunksMax, max(room/roomDivisor, 1))
+		lease.limit.Chunks = min(lease.limit.Chunks, max(room/roomDivisor, 1))
 	}
 	t.wantsFresh = lease.kind != sendRepeat
 	if lease.kind != sendFresh {
 		t.repeats = d.retries.due(t.now, d.options.Timeout)
 	}
-	return room > 0 && lease.taken.chunks < lease.chunksMax
+	return room > 0 && lease.taken.chunks < lease.limit.Chunks
 }
 
 func (d *Delivery) chooseForTake(t *turn) choice {
@@ -95,11 +97,12 @@ func (d *Delivery) chooseForTake(t *turn) choice {
 	case !t.hasFresh:
 		return nothing
 	}
+	size := int64(e.Size + lease.limit.HeaderBytes)
 	// Repeats of one chunk set the limit for the whole take.
 	limit := max(takeChunksMax>>(isolationShift*d.repeats[e.Seq]), 1)
 	switch {
 	case lease.taken.chunks > 0:
-		if lease.taken.chunks >= limit || lease.taken.bytes+int64(e.Size) > lease.bytesMax {
+		if lease.taken.chunks >= limit || lease.taken.bytes+size > int64(lease.limit.Bytes) {
 			return nothing
 		}
 	case kind == sendRepeat:
@@ -107,8 +110,8 @@ func (d *Delivery) chooseForTake(t *turn) choice {
 	default:
 		d.freshTakes++
 	}
-	lease.kind, lease.chunksMax = kind, min(lease.chunksMax, limit)
-	lease.taken = load{lease.taken.chunks + 1, lease.taken.bytes + int64(e.Size)}
+	lease.kind, lease.limit.Chunks = kind, min(lease.limit.Chunks, limit)
+	lease.taken = load{lease.taken.chunks + 1, lease.taken.bytes + size}
 	return kind
 }
 
