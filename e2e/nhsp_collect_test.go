@@ -9,13 +9,14 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
-	_ "github.com/mattn/go-sqlite3"
+	_ "modernc.org/sqlite"
 
 	"slimhub/client"
 	"slimhub/internal/testing/hubproc"
@@ -66,7 +67,7 @@ func (c *nhspCollector) killDuring(random *rand.Rand, work func()) {
 
 // rows returns the JSON of a node's live rows by id, or nil while the file cannot be read.
 func (c *nhspCollector) rows(nodeID string) map[string]string {
-	db, err := sql.Open("sqlite3", "file:"+c.db+"?mode=ro")
+	db, err := sql.Open("sqlite", "file:"+c.db+"?mode=ro")
 	nhspMust(c.tb, err)
 	defer func() { _ = db.Close() }()
 	rows, err := db.Query(`SELECT record_id, data FROM records WHERE node_id = ? AND NOT deleted`, nodeID)
@@ -221,4 +222,50 @@ func TestNHSPCollectorDrainsHubsThroughKills(t *testing.T) {
 		c.waitForStatus(h.url(), func(s collectorNode) bool { return s.Owed == 0 && s.Resets == 0 })
 	}
 	c.Stop()
+}
+
+func TestNHSPCollectorSkipsNothingAfterARestore(t *testing.T) {
+	t.Parallel()
+	for name, flags := range map[string][]string{"mirroring": nil, "confirming": {"--confirm"}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			h, chunks, backup := newNHSPHub(t, "a"), hubproc.Chunks{Seed: 1, MinBytes: 100}, t.TempDir()
+			c := newNHSPCollector(t, append(flags, "--once", "--node", h.url())...)
+			collect := func() {
+				c.start()
+				if status := c.Wait(); status != 0 {
+					t.Fatalf("the collector exited with %d", status)
+				}
+			}
+			h.Start()
+			h.send(chunks, 0, 10)
+			h.Stop()
+			nhspMust(t, os.CopyFS(backup, os.DirFS(h.Dir)))
+			h.Start()
+			h.send(chunks, 10, 30)
+			collect()
+
+			h.Stop()
+			h.Start()
+			collect()
+			if !strings.Contains(c.Log(), "received=0") || strings.Contains(c.Log(), "WARN") {
+				t.Errorf("a mere restart was not free:\n%s", c.Log())
+			}
+
+			h.Stop()
+			h.Dir = backup
+			h.Start()
+			h.send(chunks, 30, 60)
+			collect()
+			if got := c.rows(h.url()); !maps.Equal(got, nhspRows(chunks, 60)) {
+				t.Errorf("the database has %d of 60 chunks", len(got))
+			}
+			if !strings.Contains(c.Log(), "seq went back") {
+				t.Errorf("the rewind is not logged:\n%s", c.Log())
+			}
+			if pending := h.Status().PendingChunks; name == "confirming" && pending != 0 {
+				t.Errorf("%d chunks are left on the hub", pending)
+			}
+		})
+	}
 }

@@ -81,7 +81,7 @@ func (h *Hub) StartCommand(cmd *exec.Cmd) {
 	if err != nil {
 		h.tb.Fatal(err)
 	}
-	defer func() { _ = notices.Close() }() // only read from
+	h.tb.Cleanup(func() { _ = notices.Close() }) // the hub also says when it stops
 	cmd.Env = append(cmd.Env, "NOTIFY_SOCKET="+socket)
 	h.Process = Spawn(h.tb, cmd)
 

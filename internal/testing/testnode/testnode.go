@@ -1,5 +1,6 @@
 // Package testnode is a general NHSP node for tests, written from the protocol alone:
 // any ids, any JSON, updates, deletes, categories and resets, all in memory.
+// It imports nothing of slimhub. Node.mu guards all its state.
 package testnode
 
 import (
@@ -42,6 +43,7 @@ type Node struct {
 	events    []event
 	ticks     int64 // the clock: two to a millisecond, so that changes often share one
 	ringID    string
+	starts    int // counts for the instance id; 0 gives none
 	intercept Interceptor
 }
 
@@ -97,6 +99,24 @@ func (n *Node) Reset(ringID string) {
 	n.records, n.events, n.ringID = map[string]Record{}, nil, ringID
 }
 
+// Restart gives the node a new instance id, as a slimhub has after each start.
+func (n *Node) Restart() {
+	defer n.lock()()
+	n.starts++
+}
+
+// Backup copies the records and events. The function that it returns puts them back, and restarts the node.
+func (n *Node) Backup() (restore func()) {
+	defer n.lock()()
+	records, events := maps.Clone(n.records), slices.Clone(n.events)
+	return func() {
+		defer n.lock()()
+		n.records, n.events = records, events
+		n.ticks += 2 // a start never shares a millisecond with what came before
+		n.starts++
+	}
+}
+
 // SetClock steps the node's clock.
 func (n *Node) SetClock(ms int64) {
 	defer n.lock()()
@@ -121,13 +141,16 @@ func (n *Node) Data() map[string]string {
 
 func (n *Node) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	unlock := n.lock()
-	intercept, ringID := n.intercept, n.ringID
+	intercept, ringID, starts := n.intercept, n.ringID, n.starts
 	unlock()
 	if intercept != nil && intercept(w, r) {
 		return
 	}
 	if ringID != "" {
 		w.Header().Set("Slimhub-Ring-Id", ringID)
+	}
+	if starts > 0 {
+		w.Header().Set("Slimhub-Instance-Id", strconv.Itoa(starts))
 	}
 	answer := func(value any) {
 		encoder := json.NewEncoder(w)

@@ -4,12 +4,13 @@ package collect
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"unicode/utf8"
+
+	json "github.com/go-json-experiment/json/v1"
 )
 
 // A page is held in memory until it commits, so reading stops at the first event past this size.
@@ -17,6 +18,7 @@ const pageBytesMax = 8 << 20
 
 // A change is one version of a record.
 type change struct {
+	seq       int64 // of its event; 0 in a snapshot
 	id        string
 	data      []byte // JSON; nil for a deletion that brings none
 	updatedAt int64
@@ -139,6 +141,7 @@ func readPage(body io.Reader, recordBytesMax, sinceSeq int64, limit int) (page, 
 		if err != nil {
 			return fmt.Errorf("event %d: %w", *e.Seq, err)
 		}
+		c.seq = *e.Seq
 		p.changes, p.bytes, p.lastSeq = append(p.changes, c), p.bytes+c.size(), *e.Seq
 		return nil
 	})

@@ -18,12 +18,15 @@ import (
 	"strings"
 	"time"
 
+	"github.com/klauspost/compress/gzhttp"
+
 	"slimhub/internal/bearer"
 )
 
 const (
-	ringIDHeader  = "Slimhub-Ring-Id"
-	smallBytesMax = 16 << 10 // of headers, of an error's body and of a DELETE's answer
+	ringIDHeader     = "Slimhub-Ring-Id"
+	instanceIDHeader = "Slimhub-Instance-Id"
+	smallBytesMax    = 16 << 10 // of headers, of an error's body and of a DELETE's answer
 )
 
 type client struct {
@@ -44,11 +47,13 @@ func newClient(node Node, o Options) (*client, error) {
 	if c.nodeID == "" {
 		c.nodeID = base.String()
 	}
-	if c.types, err = parseTypes(node.Types); err != nil {
+	c.types, err = parseTypes(node.Types)
+	if err != nil {
 		return nil, err
 	}
 	if node.TokenFile != "" {
-		if c.token, err = bearer.ReadFile(node.TokenFile); err != nil {
+		c.token, err = bearer.ReadFile(node.TokenFile)
+		if err != nil {
 			return nil, fmt.Errorf("--token-file: %w", err)
 		}
 	}
@@ -141,7 +146,8 @@ func (c *client) do(ctx context.Context, method, target string) (*answer, error)
 	if c.token != "" {
 		request.Header.Set("Authorization", "Bearer "+c.token)
 	}
-	response, err := c.transport.RoundTrip(request)
+	// With the gzip of net/http, unpacking took over half of a load's time.
+	response, err := gzhttp.Transport(c.transport, gzhttp.TransportEnableZstd(false)).RoundTrip(request)
 	if err != nil {
 		a.close()
 		return nil, err

@@ -11,6 +11,7 @@ import (
 type cursor struct {
 	lastSeq, lastUpdatedAt int64
 	ringID                 string // empty for a node that is not a slimhub
+	instanceID             string // the start of that hub in which lastSeq is known to hold; empty for an older hub
 	filter                 string // the types and category that it was collected with
 	loaded                 bool   // the snapshot is whole
 	resumeAfter            int64  // until then: every record up to this millisecond is committed
@@ -30,17 +31,18 @@ func (db *database) cursorOf(nodeID string) (c cursor, err error) {
 	if _, err := db.Exec(`INSERT OR IGNORE INTO nodes (node_id) VALUES (?)`, nodeID); err != nil {
 		return c, err
 	}
-	err = db.QueryRow(`SELECT last_seq, last_updated_at, ring_id, filter, loaded, resume_after, resume_bytes, lag, confirming, resets
+	err = db.QueryRow(`SELECT last_seq, last_updated_at, ring_id, filter, loaded, resume_after, resume_bytes, lag, confirming, resets, instance_id
 		FROM nodes WHERE node_id = ?`, nodeID).Scan(
-		&c.lastSeq, &c.lastUpdatedAt, &c.ringID, &c.filter, &c.loaded, &c.resumeAfter, &c.resumeBytes, &c.lag, &c.confirming, &c.resets)
+		&c.lastSeq, &c.lastUpdatedAt, &c.ringID, &c.filter, &c.loaded, &c.resumeAfter, &c.resumeBytes, &c.lag, &c.confirming, &c.resets, &c.instanceID)
 	return c, err
 }
 
 func saveCursor(tx *sql.Tx, nodeID string, c cursor) error {
 	_, err := tx.Exec(`UPDATE nodes SET last_seq = ?2, last_updated_at = ?3, ring_id = ?4, filter = ?5, loaded = ?6,
-		resume_after = ?7, resume_bytes = ?8, lag = ?9, confirming = ?10, ever_confirmed = ever_confirmed OR ?10, resets = ?11
+		resume_after = ?7, resume_bytes = ?8, lag = ?9, confirming = ?10, ever_confirmed = ever_confirmed OR ?10, resets = ?11,
+		instance_id = ?12
 		WHERE node_id = ?1`,
-		nodeID, c.lastSeq, c.lastUpdatedAt, c.ringID, c.filter, c.loaded, c.resumeAfter, c.resumeBytes, c.lag, c.confirming, c.resets)
+		nodeID, c.lastSeq, c.lastUpdatedAt, c.ringID, c.filter, c.loaded, c.resumeAfter, c.resumeBytes, c.lag, c.confirming, c.resets, c.instanceID)
 	return err
 }
 
@@ -75,7 +77,8 @@ func (db *database) commit(nodeID string, changes []change, next cursor) error {
 		var upsert, forgive, owe *sql.Stmt // closed with the transaction
 		for statement, text := range map[**sql.Stmt]string{&upsert: upsertSQL, &forgive: forgiveSQL, &owe: oweSQL} {
 			var err error
-			if *statement, err = tx.Prepare(text); err != nil {
+			*statement, err = tx.Prepare(text)
+			if err != nil {
 				return err
 			}
 		}

@@ -11,8 +11,8 @@ import (
 	"os"
 	"path/filepath"
 
-	_ "github.com/mattn/go-sqlite3" // the driver
 	"golang.org/x/sys/unix"
+	_ "modernc.org/sqlite" // the driver
 )
 
 const (
@@ -68,12 +68,24 @@ func connect(path, mode string) (*database, error) {
 	if err != nil {
 		return nil, err
 	}
-	db, err := sql.Open("sqlite3", fileURI(path, "mode="+mode+"&_synchronous=FULL&_txlock=immediate&_busy_timeout=60000"))
+	if err := checkAccess(path, mode); err != nil {
+		return nil, &os.PathError{Op: "open", Path: path, Err: err}
+	}
+	db, err := sql.Open("sqlite", fileURI(path, "mode="+mode+"&_synchronous=FULL&_txlock=immediate&_busy_timeout=60000"))
 	if err != nil {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1)
 	return &database{DB: db, path: path}, nil
+}
+
+// checkAccess names the cause for which SQLite would only say "unable to open database file".
+func checkAccess(path, mode string) error {
+	err := unix.Access(path, unix.R_OK)
+	if errors.Is(err, unix.ENOENT) && mode != "ro" {
+		return unix.Access(filepath.Dir(path), unix.W_OK)
+	}
+	return err
 }
 
 // openDatabase opens a collector's file for writing, and creates it if need be.
@@ -91,17 +103,30 @@ func openDatabase(path string) (*database, error) {
 
 func (db *database) prepare() error {
 	err := db.transact(func(tx *sql.Tx) error {
-		if empty, err := checkSchema(tx); err != nil || !empty {
+		empty, err := checkSchema(tx)
+		if err == nil && empty {
+			_, err = tx.Exec(fmt.Sprintf("%s PRAGMA application_id=%d; PRAGMA user_version=%d", schema, applicationID, schemaVersion))
+		}
+		if err != nil {
 			return err
 		}
-		_, err := tx.Exec(fmt.Sprintf("%s PRAGMA application_id=%d; PRAGMA user_version=%d", schema, applicationID, schemaVersion))
-		return err
+		return addInstanceColumn(tx)
 	})
 	if err != nil {
 		return err
 	}
 	// With a write-ahead log, the user's queries do not block collecting.
 	_, err = db.Exec("PRAGMA journal_mode=WAL; PRAGMA journal_size_limit=67108864")
+	return err
+}
+
+// addInstanceColumn leaves the schema's version alone: an older slimcollect passes over the column.
+func addInstanceColumn(tx *sql.Tx) error {
+	var present bool
+	err := tx.QueryRow(`SELECT EXISTS (SELECT 1 FROM pragma_table_info('nodes') WHERE name = 'instance_id')`).Scan(&present)
+	if err == nil && !present {
+		_, err = tx.Exec(`ALTER TABLE nodes ADD COLUMN instance_id TEXT NOT NULL DEFAULT ''`)
+	}
 	return err
 }
 
@@ -143,7 +168,8 @@ func (db *database) claim(nodeID string) error {
 		if err != nil {
 			return err
 		}
-		if db.locks, err = os.OpenFile(path+"-lock", os.O_RDWR|os.O_CREATE, 0o644); err != nil {
+		db.locks, err = os.OpenFile(path+"-lock", os.O_RDWR|os.O_CREATE, 0o644)
+		if err != nil {
 			return err
 		}
 	}

@@ -31,6 +31,8 @@ type follower struct {
 	cursor  cursor // as committed
 	limit   int    // events to ask for, fitted to the size of the last ones
 
+	beforeRestart cursor // as it stood when a hub's restart sent it back to 0
+
 	changes, bytes, confirmed int64 // in this pass
 	reported                  time.Time
 }
@@ -93,11 +95,19 @@ func (f *follower) report(stage string) {
 func (f *follower) pass(ctx context.Context) error {
 	f.changes, f.bytes, f.confirmed, f.reported = 0, 0, 0, time.Now()
 	err := f.catchUp(ctx)
+	if errors.Is(err, errRestarted) {
+		err = f.checkAfterRestart(ctx)
+		if err == nil {
+			err = f.catchUp(ctx)
+		}
+	}
 	if errors.Is(err, errReset) {
 		f.log.Warn("loading the node again, dropping no rows", "cause", f.redact(err.Error()))
 		next := f.cursor.fromStart()
 		next.resets++
-		if err = f.restart(next); err == nil {
+		f.beforeRestart = cursor{}
+		err = f.restart(next)
+		if err == nil {
 			err = f.catchUp(ctx) // a second reset is a failure, so that a flapping node is backed off
 		}
 	}
@@ -140,27 +150,45 @@ func (f *follower) catchUp(ctx context.Context) error {
 	return nil
 }
 
-func (f *follower) followPage(ctx context.Context) (page, error) {
-	a, err := f.events(ctx, f.cursor.lastSeq, f.limit)
+// fetchPage returns a page of the ring that the cursor describes, or errReset.
+func (f *follower) fetchPage(ctx context.Context, afterSeq int64, limit int) (page, identity, error) {
+	a, err := f.events(ctx, afterSeq, limit)
 	if err != nil {
-		return page{}, err
+		return page{}, identity{}, err
 	}
-	p, err := readPage(a, f.options.RecordBytesMax, f.cursor.lastSeq, f.limit)
-	a.close()
+	defer a.close()
+	p, err := readPage(a, f.options.RecordBytesMax, afterSeq, limit)
 	// Only a sound page can show a reset: a proxy's error page has no ring identity either.
 	switch {
 	case err != nil:
-		return p, err
 	case a.ringID != f.cursor.ringID:
-		return p, f.ringChanged(a.ringID)
+		err = f.ringChanged(a.ringID)
 	case p.maxSeq < f.cursor.lastSeq:
-		return p, fmt.Errorf("%w: its maxSeq fell to %d", errReset, p.maxSeq)
+		err = fmt.Errorf("%w: its maxSeq fell to %d", errReset, p.maxSeq)
+	}
+	return p, a.identity, err
+}
+
+func (f *follower) followPage(ctx context.Context) (page, error) {
+	p, from, err := f.fetchPage(ctx, f.cursor.lastSeq, f.limit)
+	if err != nil {
+		return p, err
+	}
+	if from.instanceID != f.cursor.instanceID {
+		return p, errRestarted
 	}
 	next := f.cursor
 	next.lastSeq, next.lag = p.lastSeq, 0
 	for _, c := range p.changes {
 		next.lastUpdatedAt = max(next.lastUpdatedAt, c.updatedAt)
 		next.lag = p.maxSeq - p.lastSeq
+	}
+	if len(p.changes) == 0 {
+		// This start of the hub had passed the old cursor when it was checked, and all that it holds has been read since.
+		next.lastSeq = max(next.lastSeq, f.beforeRestart.lastSeq)
+	}
+	if f.noticeRewind(p) {
+		next.resets++
 	}
 	if next == f.cursor {
 		return p, nil

@@ -36,7 +36,8 @@ func Run(ctx context.Context, o Options) error {
 	}
 	followers := make([]*follower, len(clients))
 	for i, c := range clients {
-		if followers[i], err = newFollower(db, c, o); err != nil {
+		followers[i], err = newFollower(db, c, o)
+		if err != nil {
 			return fmt.Errorf("write %s: %w", o.DB, err)
 		}
 	}

@@ -36,12 +36,17 @@ func (f *follower) loadSnapshot(ctx context.Context) error {
 	}
 	defer a.close()
 	load := snapshotLoad{follower: f, next: f.cursor, inBatch: map[version]bool{}, totalBytes: f.cursor.resumeBytes}
-	load.next.ringID = a.ringID
-	maxUpdatedAt, err := readSnapshot(a, f.options.RecordBytesMax, load.add)
-	if err != nil {
-		return err
+	load.next.ringID, load.next.instanceID = a.ringID, a.instanceID
+	// The rest of a snapshot from a hub that has restarted may not fit its first part.
+	// A hub's events from 0 hold all its records too, so they take over.
+	restarted := f.cursor.resumeAfter > 0 && a.ringID != "" && a.ringID == f.cursor.ringID && a.instanceID != f.cursor.instanceID
+	if !restarted {
+		load.next.lastUpdatedAt, err = readSnapshot(a, f.options.RecordBytesMax, load.add)
+		if err != nil {
+			return err
+		}
 	}
-	load.next.loaded, load.next.lastUpdatedAt = true, maxUpdatedAt
+	load.next.loaded = true
 	load.next.resumeAfter, load.next.resumeBytes = 0, 0
 	return load.flush()
 }
@@ -55,7 +60,8 @@ func (l *snapshotLoad) add(c change) error {
 	case c.updatedAt > l.newestMs:
 		l.newestMs, l.next.resumeAfter, l.next.resumeBytes = c.updatedAt, c.updatedAt-1, l.totalBytes
 	}
-	if l.totalBytes += int64(max(c.size(), rowBytesMin)); l.totalBytes > l.options.SnapshotBytesMax {
+	l.totalBytes += int64(max(c.size(), rowBytesMin))
+	if l.totalBytes > l.options.SnapshotBytesMax {
 		return fmt.Errorf("it is over %s (--max-snapshot), or never ends", humanize.IBytes(uint64(l.options.SnapshotBytesMax)))
 	}
 	if l.inBatch[version{c.id, c.updatedAt}] {

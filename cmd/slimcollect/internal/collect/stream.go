@@ -3,12 +3,12 @@
 package collect
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 
 	"github.com/dustin/go-humanize"
+	json "github.com/go-json-experiment/json/v1" // as encoding/json, and several times faster on long strings
 )
 
 // What an answer may hold besides its list, and besides one record's worth of unknown fields.
@@ -95,7 +95,8 @@ func explain(err error) error {
 	var syntax *json.SyntaxError
 	var mismatch *json.UnmarshalTypeError
 	switch {
-	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF),
+		errors.As(err, &syntax) && syntax.Error() == "unexpected end of JSON input":
 		return errors.New("the answer was cut off")
 	case errors.As(err, &syntax):
 		return fmt.Errorf("the answer is broken JSON: %w", err)

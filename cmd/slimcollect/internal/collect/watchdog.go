@@ -13,9 +13,12 @@ import (
 // A node must send this much in each timeout, so that a trickle counts as a stall.
 const progressBytesMin = 4 << 10
 
+// An identity says which ring answered, and which start of its hub. Other nodes give neither.
+type identity struct{ ringID, instanceID string }
+
 // An answer is a response's body under a watchdog. Only time spent waiting for the node counts against it.
 type answer struct {
-	ringID   string
+	identity
 	body     io.ReadCloser
 	cancel   context.CancelCauseFunc
 	watchdog *time.Timer
@@ -35,7 +38,8 @@ func watch(ctx context.Context, timeout time.Duration) (*answer, context.Context
 
 func (a *answer) begin(response *http.Response) {
 	a.watchdog.Stop()
-	a.body, a.ringID = response.Body, response.Header.Get(ringIDHeader)
+	a.body = response.Body
+	a.identity = identity{response.Header.Get(ringIDHeader), response.Header.Get(instanceIDHeader)}
 }
 
 func (a *answer) Read(p []byte) (int, error) {
@@ -44,7 +48,8 @@ func (a *answer) Read(p []byte) (int, error) {
 	n, err := a.body.Read(p)
 	a.watchdog.Stop()
 	a.waited += time.Since(start)
-	if a.received += n; a.received >= progressBytesMin {
+	a.received += n
+	if a.received >= progressBytesMin {
 		a.waited, a.received = 0, 0
 	}
 	return n, err
