@@ -14,6 +14,7 @@ import (
 	"slimhub/hub"
 	"slimhub/internal/front/nhsp"
 	"slimhub/internal/front/zenoh"
+	"slimhub/internal/program"
 	"slimhub/internal/zen"
 )
 
@@ -46,10 +47,13 @@ func checkConfig(flags *settings.Flags) error {
 	}
 	s.Mode, s.Listen, s.Connect = merged.Mode, merged.Listen, merged.Connect
 	for _, warning := range s.Warnings {
-		fmt.Fprintln(os.Stderr, "slimhub: warning:", warning)
+		_, _ = fmt.Fprintln(program.Stderr, "slimhub: warning:", warning)
+	}
+	for _, warning := range merged.Warnings {
+		_, _ = fmt.Fprintln(program.Stderr, "slimhub: warning:", warning)
 	}
 	for _, endpoint := range merged.Unprotected {
-		fmt.Fprintf(os.Stderr, "slimhub: warning: anyone who reaches %s can send, read and confirm chunks; see --zenoh-config\n", settings.Locator(endpoint))
+		_, _ = fmt.Fprintf(program.Stderr, "slimhub: warning: anyone who reaches %s can send, read and confirm chunks; see --zenoh-config\n", settings.Locator(endpoint))
 	}
 	return printOut(s.TOML())
 }
