@@ -18,7 +18,7 @@ import (
 func TestCLIEveryVerbHasHelpWhoseExamplesParse(t *testing.T) {
 	_, list, _ := strings.Cut(cliRun(t, "--help").want(0).stdout, "Verbs:\n")
 	list, _, _ = strings.Cut(list, "\n\n")
-	for _, verb := range strings.Fields("serve status send recv verify inspect check-config") {
+	for _, verb := range strings.Fields("serve status send recv pending drop losses verify inspect check-config") {
 		if !strings.Contains(list, "  "+verb+" ") {
 			t.Errorf("the overview lacks %s:\n%s", verb, list)
 		}

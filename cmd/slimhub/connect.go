@@ -86,3 +86,20 @@ func (q *inquiry) open() (*fleet.Fleet, error) {
 	}
 	return fleet.New(fleet.Options{Connect: q.Connect, ZenohConfigFile: q.ZenohConfigFile, Hubs: q.Hubs, Timeout: q.timeout})
 }
+
+// withHubs surveys the hubs and, if any answers, calls use while they are connected.
+func (q *inquiry) withHubs(ctx context.Context, use func(survey) error) error {
+	hubs, err := q.open()
+	if err != nil {
+		return err
+	}
+	defer hubs.Close()
+	s := takeSurvey(ctx, hubs)
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case len(s.hubs) == 0:
+		return s.absenceError()
+	}
+	return use(s)
+}

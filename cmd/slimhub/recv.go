@@ -17,7 +17,6 @@ import (
 
 	"slimhub/client"
 	"slimhub/cmd/slimhub/internal/settings"
-	"slimhub/internal/program"
 	"slimhub/internal/wire"
 )
 
@@ -99,7 +98,7 @@ func (c *recvCommand) lookForHubs(ctx context.Context) error {
 	}
 	_, err := c.findHubs(ctx)
 	if errors.Is(err, client.ErrNoHub) && !c.untilDrained {
-		_, _ = fmt.Fprintf(program.Stderr, "slimhub: %v; waiting for one\n", err)
+		printErr(fmt.Sprintf("slimhub: %v; waiting for one\n", err))
 		return nil
 	}
 	return err

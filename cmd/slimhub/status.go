@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -91,7 +92,7 @@ func (c *statusCommand) showCheck(s survey) error {
 	}
 	var failure error
 	if len(failed) > 0 {
-		failure = fmt.Errorf("the check failed for %s", strings.Join(failed, ", "))
+		failure = fmt.Errorf("the check failed for %s", strings.Join(slices.Compact(failed), ", "))
 	}
 	if c.json {
 		return errors.Join(printJSON(findings), failure)

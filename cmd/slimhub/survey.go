@@ -16,7 +16,6 @@ import (
 	"slimhub/client"
 	"slimhub/cmd/slimhub/internal/fleet"
 	"slimhub/cmd/slimhub/internal/settings"
-	"slimhub/internal/program"
 	"slimhub/internal/wire"
 )
 
@@ -25,6 +24,8 @@ const (
 	// renewalNotice is how long before its expiry a certificate is pointed out.
 	renewalNotice = 30 * 24 * time.Hour
 )
+
+var errSharedID = errors.New("two hubs have this id; give each its own --hub-id")
 
 type survey struct {
 	hubs     []fleet.Hub // sorted by id
@@ -68,8 +69,29 @@ func (s survey) absenceError() error {
 
 func (s survey) warnOfAbsences() {
 	for _, a := range s.absences {
-		_, _ = fmt.Fprintf(program.Stderr, "slimhub: %s: %s\n", a.Name(), reason(a))
+		printErr("slimhub: " + a.Name() + ": " + reason(a) + "\n")
 	}
+}
+
+// askEach goes on past a hub that fails, and returns an error for each such hub and each absence.
+// It passes over hubs that share an id, since a request to one could reach both.
+func (s survey) askEach(ask func(fleet.Hub) error) error {
+	errs := []error{s.absenceError()}
+	for i, h := range s.hubs {
+		err := errSharedID
+		if !s.sharesID(i) {
+			err = ask(h)
+		}
+		if err != nil {
+			errs = append(errs, fmt.Errorf("%s: %w", h.HubID, err))
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (s survey) sharesID(i int) bool {
+	id := s.hubs[i].HubID
+	return i > 0 && s.hubs[i-1].HubID == id || i+1 < len(s.hubs) && s.hubs[i+1].HubID == id
 }
 
 // problems says what fails the check for the hub at index i.
@@ -90,8 +112,8 @@ func (s survey) problems(i int) []string {
 	if left, ok := s.certificateLeft(h); ok && left <= 0 {
 		problems = append(problems, "its certificate expired "+age(-left.Seconds())+" ago")
 	}
-	if i > 0 && s.hubs[i-1].HubID == h.HubID {
-		problems = append(problems, "two hubs have this id; give each its own --hub-id")
+	if s.sharesID(i) {
+		problems = append(problems, errSharedID.Error()+" (this one is at "+h.Endpoint+")")
 	}
 	return problems
 }

@@ -19,11 +19,11 @@ import (
 var (
 	errNoHub      = errors.New("connected, but no hub answers: none is behind it, or the access rules give these credentials no role")
 	errNotInReach = errors.New("not in reach: it is stopped, or its link is down")
-	errTimeout    = errors.New("no answer")
+	errNoAnswer   = errors.New("no answer")
 )
 
 func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w within %v", errTimeout, timeout))
+	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("%w within %v", errNoAnswer, timeout))
 }
 
 type endpoint struct {
