@@ -1,10 +1,12 @@
-// ACKs and NACKs for chunks that came by put: queued by the committer, and sent in batches.
+// The answers to what came by put: ACKs and NACKs for lone chunks, and receipts for batches.
+// The committer queues them, and one goroutine sends them.
 
 package zenoh
 
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 
 	"slimhub/hub"
 	"slimhub/internal/wire"
@@ -12,8 +14,9 @@ import (
 )
 
 const (
-	// queuedAcksMax bounds the queue. Past it an ACK is dropped, which costs a retransmission.
-	queuedAcksMax = 1 << 16
+	// Past these bounds an answer is dropped and counted, which costs a retransmission.
+	queuedAcksMax         = 1 << 16
+	queuedReceiptBytesMax = 2 << 20
 	// acksPerCall is about one Zenoh packet of them.
 	acksPerCall = 512
 )
@@ -23,61 +26,130 @@ type ack struct {
 	refusal hub.Refusal
 }
 
-type ackQueue struct {
-	mu     sync.Mutex
-	queued []ack
-	wake   chan struct{}
+// answers are those that wait to be sent together.
+type answers struct {
+	acks     []ack
+	receipts zen.Batch
 }
 
-func newAckQueue() *ackQueue { return &ackQueue{wake: make(chan struct{}, 1)} }
+type ackQueue struct {
+	origin  []byte
+	wake    chan struct{}
+	dropped atomic.Uint64
+
+	mu     sync.Mutex
+	queued *answers
+	// key and receipt are scratch space.
+	key, receipt []byte
+}
+
+func newAckQueue(origin []byte) *ackQueue {
+	return &ackQueue{origin: origin, wake: make(chan struct{}, 1), queued: &answers{}}
+}
 
 // Answer queues the ACK or NACK, and never waits for the network.
 func (q *ackQueue) Answer(r hub.Receipt) {
 	q.mu.Lock()
-	first := len(q.queued) == 0
-	if len(q.queued) < queuedAcksMax {
-		q.queued = append(q.queued, ack{r.ID, r.Refusal})
+	defer q.mu.Unlock()
+	if len(q.queued.acks) == queuedAcksMax {
+		q.dropped.Add(1)
+		return
 	}
-	q.mu.Unlock()
-	if first {
+	q.queued.acks = append(q.queued.acks, ack{r.ID, r.Refusal})
+	if len(q.queued.acks) == 1 {
+		tryAdd(q.wake)
+	}
+}
+
+// A batchSender is where the receipt of one batch goes.
+type batchSender struct {
+	queue *ackQueue
+	token wire.Token
+}
+
+// AnswerBatch queues the receipt, and never waits for the network.
+func (s *batchSender) AnswerBatch(outcomes []hub.Receipt) {
+	q := s.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.receipt = q.receipt[:0]
+	for i := range outcomes {
+		outcome := wire.OutcomeOK
+		if refusal := outcomes[i].Refusal; refusal != "" {
+			outcome = wire.OutcomeOf(string(refusal))
+		}
+		q.receipt = wire.AppendOutcome(q.receipt, outcomes[i].ID, outcome)
+	}
+	q.queueReceipt(s.token)
+}
+
+// refuseBatch answers a batch whose ids could not be read.
+func (q *ackQueue) refuseBatch(token wire.Token, reason string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.receipt = wire.AppendRefusal(q.receipt[:0], reason)
+	q.queueReceipt(token)
+}
+
+// queueReceipt queues q.receipt. The caller holds mu.
+func (q *ackQueue) queueReceipt(token wire.Token) {
+	if len(q.queued.receipts.Bytes) >= queuedReceiptBytesMax {
+		q.dropped.Add(1)
+		return
+	}
+	q.key = wire.AppendReceiptKey(q.key[:0], token)
+	q.queued.receipts.Add(q.key, q.receipt, q.origin)
+	if q.queued.receipts.Len() == 1 {
 		tryAdd(q.wake)
 	}
 }
 
 // swap takes what is queued, and queues into spare from now on.
-func (q *ackQueue) swap(spare []ack) []ack {
+func (q *ackQueue) swap(spare *answers) *answers {
+	spare.acks = spare.acks[:0]
+	spare.receipts.Reset()
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	taken := q.queued
-	q.queued = spare[:0]
+	q.queued = spare
 	return taken
 }
 
 // send puts what is queued until ctx ends, and then once more.
 func (q *ackQueue) send(ctx context.Context, session *zen.Session, hubID string) {
 	var (
-		acks         []ack
+		taken        = &answers{}
 		batch        zen.Batch
 		key, payload []byte
 		attachment   = []byte(hubID)
 	)
+	put := func(b *zen.Batch, flush bool) {
+		count := b.Len()
+		if err := session.PutBatch(b, zen.QoS{Priority: zen.Urgent, Flush: flush}); err != nil {
+			q.dropped.Add(uint64(count))
+			b.Reset()
+		}
+	}
 	for last := false; !last; {
 		select {
 		case <-q.wake:
 		case <-ctx.Done():
 			last = true
 		}
-		acks = q.swap(acks)
-		for i, a := range acks {
+		taken = q.swap(taken)
+		if taken.receipts.Len() > 0 {
+			put(&taken.receipts, true)
+		}
+		for i, a := range taken.acks {
 			if a.refusal == "" {
 				key, payload = wire.AppendAckKey(key[:0], a.id), append(payload[:0], wire.OK...)
 			} else {
 				key, payload = wire.AppendNackKey(key[:0], a.id), append(payload[:0], a.refusal...)
 			}
 			batch.Add(key, payload, attachment)
-			if end := i == len(acks)-1; end || batch.Len() == acksPerCall {
-				// It fails only once the session is closed, and then senders retransmit.
-				_ = session.PutBatch(&batch, zen.QoS{Priority: zen.Urgent, Flush: end})
+			end := i == len(taken.acks)-1
+			if end || batch.Len() == acksPerCall {
+				put(&batch, end)
 			}
 		}
 	}

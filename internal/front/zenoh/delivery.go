@@ -21,14 +21,12 @@ func (f *Front) deliver() {
 	})
 }
 
-func (f *Front) onReplay(r request) func(zen.Sample) error {
-	return func(s zen.Sample) error {
-		err := r.check(s.Key)
-		if err == nil {
-			f.consumer.replay()
-		}
-		return err
+func (f *Front) onReplay(s zen.Sample) error {
+	err := f.keys.replay.check(s.Key)
+	if err == nil {
+		f.consumer.replay()
 	}
+	return err
 }
 
 // replayWait is how far apart a consumer's subscription and its replay may arrive and count as one start.

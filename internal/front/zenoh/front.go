@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"slimhub/hub"
@@ -23,13 +24,22 @@ const drainWait = time.Second
 type Front struct {
 	hub     *hub.Hub
 	options Options
-	log     *slog.Logger
 	session *zen.Session
 
+	keys struct{ take, pending, consumed, replay, status, losses request }
+	// origin is the attachment of receipts and of the answers to takes.
+	origin        []byte
+	batchBytesMax int64
+	// oversizedChunks were refused without the hub's seeing them.
+	oversizedChunks atomic.Uint64
+	network         networkCache
+
 	acks     *ackQueue
+	takes    *takeQueue
 	consumer consumerGate
 	durable  *replyPool // answers that wait for a sync: to chunks and confirmations sent by get
-	reads    *replyPool // pulls and fetches
+	reads    *replyPool // pulls, fetches and pages of what is pending
+	drops    *replyPool
 	reports  *replyPool // status, losses and errors
 
 	declared []*zen.Declaration
@@ -44,30 +54,48 @@ func Open(h *hub.Hub, o Options) (*Front, error) {
 		return nil, err
 	}
 	zen.TuneProcess()
+	o.Log = cmp.Or(o.Log, slog.Default())
 	session, err := zen.Open(o.session(h.Status().MaxChunkBytes))
 	if err != nil {
 		return nil, err
 	}
-	f := &Front{hub: h, options: o, log: cmp.Or(o.Log, slog.Default()), session: session}
-	f.closing, f.stop = context.WithCancel(context.Background())
-	f.consumer.hub = h
-	f.acks = newAckQueue()
-	f.durable = newReplyPool(32, 8192)
-	f.reads = newReplyPool(8, 1024) // a pull in progress holds a file and a chunk's buffer
-	f.reports = newReplyPool(128, 1024)
+	f := newFront(h, o, session)
 	f.workers.Go(func() { f.acks.send(f.closing, session, o.HubID) })
 	f.workers.Go(f.deliver)
+	f.workers.Go(f.serveTakes)
 	f.workers.Go(f.publishFrames)
 	if err := f.declare(); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
 	settings := session.Settings
-	f.log.Info("serving Zenoh", "hub_id", o.HubID, "mode", settings.Mode, "listen", settings.Listen, "connect", settings.Connect)
+	o.Log.Info("serving Zenoh", "hub_id", o.HubID, "mode", settings.Mode, "listen", settings.Listen, "connect", settings.Connect)
 	if len(settings.Unprotected) > 0 {
-		f.log.Warn("listening beyond loopback with no authentication: anyone who can connect may send, read and confirm chunks; "+
+		o.Log.Warn("listening beyond loopback with no authentication: anyone who can connect may send, read and confirm chunks; "+
 			"set up passwords or mutual TLS with --zenoh-config", "endpoints", settings.Unprotected)
 	}
+	for _, warning := range settings.Warnings {
+		o.Log.Warn("check the Zenoh settings", "warning", warning)
+	}
 	return f, nil
+}
+
+func newFront(h *hub.Hub, o Options, session *zen.Session) *Front {
+	status := h.Status()
+	f := &Front{hub: h, options: o, session: session, batchBytesMax: wire.BatchBytesMax(status.MaxChunkBytes)}
+	f.closing, f.stop = context.WithCancel(context.Background())
+	key := func(build func(hub string) string) request { return request{build(o.HubID), build(wire.AnyHub)} }
+	f.keys.take, f.keys.pending = key(wire.TakeKey), key(wire.PendingKey)
+	f.keys.consumed, f.keys.replay = key(wire.ConsumedKey), key(wire.ReplayKey)
+	f.keys.status, f.keys.losses = key(wire.StatusKey), key(wire.LossesKey)
+	f.origin = wire.AppendOrigin(nil, o.HubID, wire.FormatID(status.InstanceID))
+	f.consumer.hub = h
+	f.acks = newAckQueue(f.origin)
+	f.takes = newTakeQueue()
+	f.durable = newReplyPool(32, 0, 8192)
+	f.reads = newReplyPool(4, 28, 1024) // a pull in progress holds a file and a chunk's buffer
+	f.drops = newReplyPool(1, 7, 16)
+	f.reports = newReplyPool(128, 0, 16384) // a fleet that reconnects asks for the status all at once
+	return f
 }
 
 func (f *Front) declare() (err error) {
@@ -91,36 +119,34 @@ func (f *Front) declare() (err error) {
 		keep(f.session.Serve(key, func(q zen.Query) {
 			if malformed := handle(q); malformed != nil {
 				f.hub.Malformed(fmt.Errorf("get that matches %s: %w", key, malformed))
-				f.refuse(q, "malformed: "+malformed.Error())
+				f.refuse(q, malformedPrefix+malformed.Error())
 			}
 		}))
 	}
 	keep(f.session.WatchSubscribers(wire.PullKey(id), f.consumer.matched))
-	subscribe(wire.ReplayKey(id), f.onReplay(requestKey(wire.ReplayKey, id)))
-	subscribe(wire.ConsumedKey(id), f.onConfirmPut(requestKey(wire.ConsumedKey, id)))
-	serve(wire.ConsumedKey(id), f.onConfirmGet(requestKey(wire.ConsumedKey, id)))
+	subscribe(f.keys.replay.own, f.onReplay)
+	subscribe(f.keys.consumed.own, f.onConsumedPut)
+	serve(f.keys.consumed.own, f.onConsumedGet)
 	serve(wire.DeliveryKeys(id), f.onRead)
 	if f.options.SharedKey {
 		subscribe(wire.SharedKeys, f.onSharedPut)
 	}
 	subscribe(wire.InKeys(id), f.onAddressedPut)
 	serve(wire.InKeys(id), f.onAddressedGet)
-	serve(wire.LossesKey(id), f.onReport(requestKey(wire.LossesKey, id), f.losses))
+	serve(f.keys.losses.own, f.onReport(f.keys.losses, f.losses))
 	// Last, so that whoever finds the hub by its status can use every other key.
-	serve(wire.StatusKey(id), f.onReport(requestKey(wire.StatusKey, id), f.status))
+	serve(f.keys.status.own, f.onReport(f.keys.status, func() any { return f.Status() }))
 	return err
 }
 
 // A request is a key that may name this hub or, with "*", every hub.
 type request struct{ own, everyHub string }
 
-func requestKey(build func(hub string) string, id string) request {
-	return request{build(id), build(wire.AnyHub)}
-}
+func (r request) is(key []byte) bool { return string(key) == r.own || string(key) == r.everyHub }
 
 // check refuses wider wildcards, so that a put on slim/** confirms nothing.
 func (r request) check(key []byte) error {
-	if string(key) == r.own || string(key) == r.everyHub {
+	if r.is(key) {
 		return nil
 	}
 	return fmt.Errorf("the key must be %s or %s", r.own, r.everyHub)
@@ -137,9 +163,9 @@ func (f *Front) Close() error {
 		}
 		f.stop()
 		f.workers.Wait()
-		f.durable.drain()
-		f.reads.drain()
-		f.reports.drain()
+		for _, pool := range []*replyPool{f.durable, f.takes.replies, f.reads, f.drops, f.reports} {
+			pool.drain()
+		}
 	}()
 	select {
 	case <-drained:
@@ -149,7 +175,7 @@ func (f *Front) Close() error {
 	f.consumer.matched(false)
 	err := f.session.Close()
 	if errors.Is(err, zen.ErrStuckPeer) {
-		f.log.Warn("stopping without waiting for a peer that does not read")
+		f.options.Log.Warn("stopping without waiting for a peer that does not read")
 		return nil
 	}
 	return err

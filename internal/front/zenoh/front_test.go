@@ -99,16 +99,26 @@ func TestGetsPastTheBoundAreBusyAndTheRestAreAnswered(t *testing.T) {
 }
 
 func TestTheAckQueueIsBoundedAndAllocatesNothingOnceWarm(t *testing.T) {
-	q := newAckQueue()
-	var taken []ack
+	q := newAckQueue(nil)
+	taken := &answers{}
+	sender, outcomes := &batchSender{queue: q}, make([]hub.Receipt, wire.BatchChunksMax)
+	const receipts = 200
 	round := func() {
+		q.dropped.Store(0)
 		for range queuedAcksMax + 10 {
 			q.Answer(hub.Receipt{})
+		}
+		for range receipts {
+			sender.AnswerBatch(outcomes)
 		}
 		taken = q.swap(taken)
 	}
 	round()
-	if allocations := testing.AllocsPerRun(3, round); allocations != 0 || len(taken) != queuedAcksMax {
-		t.Errorf("%v allocations, %d queued", allocations, len(taken))
+	if allocations := testing.AllocsPerRun(3, round); allocations != 0 {
+		t.Errorf("%v allocations", allocations)
+	}
+	kept := taken.receipts.Len()
+	if len(taken.acks) != queuedAcksMax || kept == receipts || int(q.dropped.Load()) != 10+receipts-kept {
+		t.Errorf("%d ACKs and %d receipts queued, %d counted as dropped", len(taken.acks), kept, q.dropped.Load())
 	}
 }

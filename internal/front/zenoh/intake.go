@@ -1,9 +1,10 @@
-// What comes in: chunks and confirmations, by put or by get. These run on Zenoh's
-// receive threads, and return an error only for a malformed message.
+// Chunks that come in: alone or in batches, by put or by get. These run as Zenoh's callbacks,
+// and return an error only for a malformed message.
 
 package zenoh
 
 import (
+	"fmt"
 	"sync"
 
 	"slimhub/hub"
@@ -11,19 +12,69 @@ import (
 	"slimhub/internal/zen"
 )
 
+// put hands a lone chunk to the hub, unless Zenoh has left its payload out for its size.
+func (f *Front) put(id hub.ID, payload []byte, oversized bool, to hub.Answerer) {
+	if oversized {
+		f.oversizedChunks.Add(1)
+		to.Answer(hub.Receipt{ID: id, Refusal: hub.TooLarge})
+		return
+	}
+	f.hub.Put(id, payload, to)
+}
+
 func (f *Front) onSharedPut(s zen.Sample) error {
 	id, err := wire.ParseSharedKey(s.Key)
 	if err == nil {
-		f.hub.Put(id, s.Payload, f.acks)
+		f.put(id, s.Payload, s.Oversized, f.acks)
 	}
 	return err
 }
 
 func (f *Front) onAddressedPut(s zen.Sample) error {
+	if wire.IsBatchKey(s.Key) {
+		return f.onBatch(s)
+	}
 	_, id, err := wire.ParseInKey(s.Key)
 	if err == nil {
-		f.hub.Put(id, s.Payload, f.acks)
+		f.put(id, s.Payload, s.Oversized, f.acks)
 	}
+	return err
+}
+
+func (f *Front) onBatch(s zen.Sample) error {
+	token, err := wire.ParseBatchKey(s.Key)
+	if token == (wire.Token{}) {
+		return err
+	}
+	if err == nil && (s.Oversized || int64(len(s.Payload)) > f.batchBytesMax) {
+		f.acks.refuseBatch(token, wire.ReasonTooLarge)
+		return fmt.Errorf("a batch has at most %d bytes", f.batchBytesMax)
+	}
+	if err == nil {
+		err = f.putBatch(token, s.Payload)
+	}
+	if err != nil {
+		f.acks.refuseBatch(token, malformedPrefix+err.Error())
+	}
+	return err
+}
+
+var chunkLists = sync.Pool{New: func() any { return new([]hub.BatchChunk) }}
+
+func (f *Front) putBatch(token wire.Token, payload []byte) error {
+	batch, err := wire.ParseBatch(payload)
+	if err != nil {
+		return err
+	}
+	list := chunkLists.Get().(*[]hub.BatchChunk)
+	defer chunkLists.Put(list)
+	chunks := (*list)[:0]
+	for id, chunk := range batch.All() {
+		chunks = append(chunks, hub.BatchChunk{ID: id, Payload: chunk})
+	}
+	err = f.hub.PutBatch(chunks, &batchSender{f.acks, token})
+	clear(chunks) // the payloads were borrowed
+	*list = chunks
 	return err
 }
 
@@ -32,8 +83,9 @@ func (f *Front) onAddressedGet(q zen.Query) error {
 	if err != nil {
 		return err
 	}
-	if asker, ok := f.admit(f.durable, q); ok {
-		f.hub.Put(id, q.Payload, chunkGet{f, asker, askedIDOf(q.Key)})
+	asker, ok := f.admit(f.durable, q)
+	if ok {
+		f.put(id, q.Payload, q.Oversized, chunkGet{f, asker, askedIDOf(q.Key)})
 	}
 	return nil
 }
@@ -53,50 +105,4 @@ func (g chunkGet) Answer(r hub.Receipt) {
 		var key [128]byte
 		return g.asker.Reply(g.asked.respell(wire.AppendInKey(key[:0], g.front.options.HubID, r.ID)), []byte(wire.OK), nil)
 	})
-}
-
-type refusal hub.Refusal
-
-func (r refusal) Error() string { return string(r) }
-
-var idBuffers = sync.Pool{New: func() any { return new([]hub.ID) }}
-
-// withIDs lends use the ids of a well-formed confirmation.
-func withIDs(r request, key, payload []byte, use func([]hub.ID)) error {
-	if err := r.check(key); err != nil {
-		return err
-	}
-	buffer := idBuffers.Get().(*[]hub.ID)
-	defer idBuffers.Put(buffer)
-	ids, err := wire.ParseConfirmation((*buffer)[:0], payload)
-	if err == nil {
-		*buffer = ids
-		use(ids)
-	}
-	return err
-}
-
-func (f *Front) onConfirmPut(r request) func(zen.Sample) error {
-	return func(s zen.Sample) error {
-		return withIDs(r, s.Key, s.Payload, func(ids []hub.ID) { f.hub.Confirm(ids, nil) })
-	}
-}
-
-func (f *Front) onConfirmGet(r request) func(zen.Query) error {
-	return func(q zen.Query) error {
-		return withIDs(r, q.Key, q.Payload, func(ids []hub.ID) {
-			asker, ok := f.admit(f.durable, q)
-			if !ok {
-				return
-			}
-			f.hub.Confirm(ids, func(c hub.Confirmation, err error) {
-				f.durable.submit(asker, func() error {
-					if err != nil {
-						return err
-					}
-					return replyJSON(asker, r.own, wire.Confirmed{Confirmed: c.Confirmed, Unknown: c.Unknown})
-				})
-			})
-		})
-	}
 }

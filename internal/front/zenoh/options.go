@@ -25,6 +25,8 @@ type Options struct {
 	MaxConnections      int
 	FrameFormat         string // "json" (the default) or "postcard"
 	Log                 *slog.Logger
+	// LostLogLines, if set, returns how many lines the log has had to drop, for the status.
+	LostLogLines func() uint64
 }
 
 // Check reports every mistake in o, each as a *hub.OptionError, without opening a socket.
@@ -59,6 +61,7 @@ func oneOf(value string, choices ...string) error {
 func (o Options) session(maxChunkBytes int64) zen.Options {
 	return zen.Options{
 		Hub: true, Mode: o.Mode, Listen: o.Listen, Connect: o.Connect, Scouting: o.Scouting,
-		File: o.ZenohConfigFile, MaxPayloadBytes: maxChunkBytes, MaxConnections: o.MaxConnections, Log: o.Log,
+		File: o.ZenohConfigFile, MaxConnections: o.MaxConnections, Log: o.Log,
+		MaxPayloadBytes: max(wire.BatchBytesMax(maxChunkBytes), wire.ConfirmIDsMax*wire.IDBytes),
 	}
 }

@@ -1,43 +1,57 @@
-// Delivery by get: pulls, and fetches of one chunk.
+// Gets that read and lease nothing: pulls, fetches of one chunk, and pages of what is pending.
 
 package zenoh
 
 import (
-	"errors"
-
 	"slimhub/hub"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
 
-var errStopping = errors.New("the hub is stopping")
-
+// onRead sorts the gets under slim/{hub}/sync/. Each key must be spelled exactly, so that a
+// wider one neither leases nor reads anything.
 func (f *Front) onRead(q zen.Query) error {
+	switch {
+	case wire.IsTakeKey(q.Key):
+		return f.onTake(q)
+	case f.keys.pending.is(q.Key):
+		return f.onPaged(q, f.listPending)
+	}
 	id, isPull, err := wire.ParseFetchKey(q.Key)
 	if err != nil {
 		return err
 	}
-	if !isPull {
-		asked := askedIDOf(q.Key)
-		f.read(q, func(asker zen.Asker) error { return f.fetch(asker, id, asked) })
-		return nil
+	if isPull {
+		return f.onPaged(q, f.pull)
 	}
-	pull, err := wire.ParsePull(string(q.Parameters))
+	asked := askedIDOf(q.Key)
+	f.answerLater(f.reads, q, func(asker zen.Asker) error { return f.fetch(asker, id, asked) })
+	return nil
+}
+
+func (f *Front) onPaged(q zen.Query, answer func(zen.Asker, wire.Pull) error) error {
+	page, err := wire.ParsePull(string(q.Parameters))
 	if err == nil {
-		f.read(q, func(asker zen.Asker) error { return f.pull(asker, pull) })
+		f.answerLater(f.reads, q, func(asker zen.Asker) error { return answer(asker, page) })
 	}
 	return err
 }
 
-func (f *Front) read(q zen.Query, answer func(zen.Asker) error) {
-	if asker, ok := f.admit(f.reads, q); ok {
-		f.reads.submit(asker, func() error {
-			if f.closing.Err() != nil {
-				return errStopping
-			}
-			return answer(asker)
-		})
+func (f *Front) listPending(asker zen.Asker, p wire.Pull) error {
+	status := f.hub.Status()
+	page := wire.PendingPage{HubID: f.options.HubID, RingID: wire.FormatID(status.RingID), LastSeq: status.LastSeq, Chunks: []wire.PendingChunk{}}
+	for c, err := range f.hub.List(p.After) {
+		if err != nil {
+			return err
+		}
+		if len(page.Chunks) == min(p.Limit, wire.PendingLimitMax) {
+			page.More = true
+			break
+		}
+		page.Chunks = append(page.Chunks, wire.PendingChunk{ID: wire.FormatID(c.ID), Size: c.Size, Seq: c.Seq, ArrivalNs: c.ArrivalNs, Repeats: c.Repeats})
+		page.LastSeq = max(page.LastSeq, c.Seq)
 	}
+	return replyJSON(asker, f.keys.pending.own, page)
 }
 
 func (f *Front) fetch(asker zen.Asker, id hub.ID, asked askedID) error {

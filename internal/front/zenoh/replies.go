@@ -5,10 +5,25 @@ package zenoh
 
 import (
 	"encoding/json"
+	"errors"
+	"time"
 
+	"slimhub/hub"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
+
+const (
+	slowAfter       = 250 * time.Millisecond
+	malformedPrefix = "malformed: "
+)
+
+var errStopping = errors.New("the hub is stopping")
+
+// A refusal is a reason of the contract, as the text of an error reply.
+type refusal hub.Refusal
+
+func (r refusal) Error() string { return string(r) }
 
 type reply struct {
 	asker zen.Asker
@@ -19,11 +34,17 @@ type reply struct {
 type replyPool struct {
 	open    chan struct{} // a token for each get that is admitted and not finished
 	ready   chan reply    // as large as open, so that submit never blocks
-	working chan struct{} // a token for each goroutine, which holds a thread while it is stuck
+	working chan struct{} // a token for each goroutine, which on zenoh-c holds a thread while it is stuck
+	// slow has a token for each goroutine that has given up its place in working, after slowAfter
+	// on one reply. So a pool uses little memory at full speed, and a few stuck askers do not fill it.
+	slow chan struct{}
 }
 
-func newReplyPool(workersMax, openMax int) *replyPool {
-	return &replyPool{make(chan struct{}, openMax), make(chan reply, openMax), make(chan struct{}, workersMax)}
+func newReplyPool(workersMax, slowMax, openMax int) *replyPool {
+	return &replyPool{
+		open: make(chan struct{}, openMax), ready: make(chan reply, openMax),
+		working: make(chan struct{}, workersMax), slow: make(chan struct{}, slowMax),
+	}
 }
 
 func (p *replyPool) reserve() bool { return tryAdd(p.open) }
@@ -40,11 +61,11 @@ func (p *replyPool) work() {
 	for {
 		select {
 		case r := <-p.ready:
-			if err := r.send(); err != nil {
-				_ = r.asker.Refuse(err.Error())
+			replaced := p.answerOrBeReplaced(r)
+			if replaced {
+				<-p.slow
+				return
 			}
-			r.asker.Finish()
-			<-p.open
 		default:
 			<-p.working
 			// A submit may have come just now and counted on this goroutine.
@@ -53,6 +74,32 @@ func (p *replyPool) work() {
 			}
 		}
 	}
+}
+
+// answerOrBeReplaced answers r, and reports whether another goroutine has taken over meanwhile.
+func (p *replyPool) answerOrBeReplaced(r reply) bool {
+	if cap(p.slow) == 0 {
+		p.answer(r)
+		return false
+	}
+	replaced := make(chan bool, 1)
+	timer := time.AfterFunc(slowAfter, func() {
+		hasRoom := tryAdd(p.slow)
+		replaced <- hasRoom
+		if hasRoom {
+			p.work()
+		}
+	})
+	p.answer(r)
+	return !timer.Stop() && <-replaced
+}
+
+func (p *replyPool) answer(r reply) {
+	if err := r.send(); err != nil {
+		_ = r.asker.Refuse(err.Error()) // fails only if the asker has gone
+	}
+	r.asker.Finish()
+	<-p.open
 }
 
 // drain waits until every open get is finished, and admits no more.
@@ -78,6 +125,20 @@ func (f *Front) admit(p *replyPool, q zen.Query) (zen.Asker, bool) {
 		return nil, false
 	}
 	return q.Keep(), true
+}
+
+// answerLater has a goroutine of p answer q.
+func (f *Front) answerLater(p *replyPool, q zen.Query, answer func(zen.Asker) error) {
+	asker, ok := f.admit(p, q)
+	if !ok {
+		return
+	}
+	p.submit(asker, func() error {
+		if f.closing.Err() != nil {
+			return errStopping
+		}
+		return answer(asker)
+	})
 }
 
 // refuse answers q with an error, from the callback itself only if there is no other way.
