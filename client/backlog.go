@@ -1,29 +1,28 @@
 // How much a sender puts on one link before it hears that the link has carried it.
 //
-// A put that waits inside Zenoh when its link dies holds that session until the
-// put's deadline. So the deadline is short, and a slow link must be waited for here
-// instead. That also keeps chunks free to move when a slow link is lost.
+// A slow link is waited for here, and not inside a put. That keeps chunks free to move
+// when the link is lost, and is what zen.Options.Paced promises to the engine.
 
 package client
 
+import "time"
+
 const (
-	// backlogBytesMin fits Zenoh's send queue, whose 16 batches have 64 KiB each.
 	backlogBytesMin = 768 << 10
-	// messageBytes is about what a chunk's key and Zenoh's framing add.
-	messageBytes = 128
-	// Two periods make a second, which is well within a put's deadline.
-	ticksPerPeriod = 10
+	// messageBytes is about what a key and Zenoh's framing add to a chunk that travels alone.
+	messageBytes  = 128
+	backlogPeriod = 500 * time.Millisecond
 )
 
-// A backlog allows what fits Zenoh's queue, or what the link carried in the last
-// second if that is more. On a fast link it doubles with each round trip.
+// A backlog allows what the engine can always queue, or what the link carried in the
+// last second if that is more. On a fast link it doubles with each round trip.
 type backlog struct {
-	bytes   int64
-	carried [2]int64 // in this period, and in the one before
-	ticks   int
+	bytes       int64
+	carried     [2]int64 // in this period, and in the one before
+	periodBegan time.Time
 }
 
-func linkBytes(chunk *slot) int64 { return int64(len(chunk.payload)) + messageBytes }
+func linkBytes(chunk *slot) int64 { return chunk.size() + messageBytes }
 
 // admit counts a chunk in, if there is room or nothing else is out.
 func (b *backlog) admit(chunk *slot) bool {
@@ -34,9 +33,13 @@ func (b *backlog) admit(chunk *slot) bool {
 	return true
 }
 
-func (b *backlog) tick() {
-	if b.ticks++; b.ticks%ticksPerPeriod == 0 {
-		b.carried = [2]int64{0, b.carried[0]}
+// age forgets what was carried more than two periods ago.
+func (b *backlog) age(now time.Time) {
+	switch elapsed := now.Sub(b.periodBegan); {
+	case elapsed >= 2*backlogPeriod:
+		b.carried, b.periodBegan = [2]int64{}, now
+	case elapsed >= backlogPeriod:
+		b.carried, b.periodBegan = [2]int64{0, b.carried[0]}, now
 	}
 }
 

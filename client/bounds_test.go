@@ -26,10 +26,10 @@ func TestTheWindowsBuffersStayWithinThreeWindows(t *testing.T) {
 
 			capacity := 0
 			for s := range held.all() {
-				capacity += cap(s.payload)
+				capacity += s.room()
 			}
 			for _, s := range w.free {
-				capacity += cap(s.payload)
+				capacity += s.room()
 			}
 			if int64(capacity) != w.bufferBytes || w.bufferBytes > 3*w.bytesMax+1 {
 				t.Fatalf("buffers hold %d bytes, and are counted as %d", capacity, w.bufferBytes)
@@ -43,13 +43,13 @@ func TestASlotIsNotReusedWhileAWriterReadsIt(t *testing.T) {
 	first := w.add(numbered(1), []byte("first"))
 	first.pins++
 	w.remove(first)
-	if w.add(numbered(2), []byte("other")); string(first.payload) != "first" {
-		t.Errorf("the writer now reads %q", first.payload)
+	if w.add(numbered(2), []byte("other")); string(first.payload()) != "first" {
+		t.Errorf("the writer now reads %q", first.payload())
 	}
 }
 
 func TestALinksBacklogGrowsWithWhatItCarriesAndShrinksWhenItSlows(t *testing.T) {
-	chunk := &slot{payload: make([]byte, 64<<10-messageBytes)}
+	chunk := &slot{lone: make([]byte, loneHeaderBytes+64<<10-messageBytes)}
 	admitted := func(b backlog) (count int) {
 		for b.admit(chunk) {
 			count++
@@ -57,15 +57,13 @@ func TestALinksBacklogGrowsWithWhatItCarriesAndShrinksWhenItSlows(t *testing.T) 
 		return count
 	}
 	b := backlog{carried: [2]int64{4 << 20}}
-	for period, want := range []int{64, 64, 12} {
+	for period, want := range []int{64, 64, backlogBytesMin >> 16} {
 		if got := admitted(b); got != want {
 			t.Errorf("period %d: %d chunks of 64 KiB, want %d", period, got, want)
 		}
-		for range ticksPerPeriod {
-			b.tick()
-		}
+		b.age(b.periodBegan.Add(backlogPeriod))
 	}
-	if !b.admit(&slot{payload: make([]byte, 2*backlogBytesMin)}) || admitted(b) != 0 {
+	if !b.admit(&slot{lone: make([]byte, 2*backlogBytesMin)}) || admitted(b) != 0 {
 		t.Error("a large chunk must go out, and alone")
 	}
 }

@@ -7,14 +7,23 @@
 //
 // Delivery is at least once, and in no promised order. The package does not
 // encrypt: a chunk is stored as it is given.
+//
+// Of slimhub it imports only internal/wire and internal/zen, and it needs no C
+// when built with CGO_ENABLED=0.
+//
+// A Sender's state is guarded by its one mutex, and so is a consumer's. Neither is held
+// across a call into Zenoh. The mutexes of a link, the census and the log come after
+// those, and nothing else is locked while one of them is held.
 package client
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
+	"strings"
+	"time"
 
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
@@ -41,7 +50,8 @@ type Options struct {
 	// Hubs limits the client to the hubs with these ids, as where several sites
 	// share a router. The default is every hub in reach.
 	Hubs []string
-	// Log is told of hubs that come and go. The default is silence.
+	// Log is told of hubs that come and go, and of what keeps them out of reach. It is
+	// written to in the background, so a stalled one stops nothing. The default is silence.
 	Log *slog.Logger
 }
 
@@ -50,7 +60,7 @@ type Options struct {
 // Each endpoint gets a session of its own, in Zenoh's client mode. That is the
 // one mode for which every router and hub forwards with scouting off, and it
 // keeps a stuck endpoint from holding up the others.
-func (o Options) links() ([]*link, error) {
+func (o Options) links(log *backgroundLog) ([]*link, error) {
 	for _, hub := range o.Hubs {
 		if err := wire.CheckHubID(hub); err != nil {
 			return nil, fmt.Errorf("hub %q: %w", hub, err)
@@ -61,20 +71,24 @@ func (o Options) links() ([]*link, error) {
 	if err != nil {
 		return nil, err
 	}
+	hubs := &census{log: log.logger()}
 	if len(settings.Listen) > 0 || len(settings.Connect) == 0 {
 		// The file asks to listen or to scout, which only one session can do.
-		return []*link{newLink(o, o.ZenohConfigFile, whole)}, nil
+		whole.Log = log.logger()
+		return []*link{newLink(o.ZenohConfigFile, whole, o.Hubs, hubs)}, nil
 	}
 	var links []*link
 	for _, endpoint := range distinct(settings.Connect) {
 		one := whole
 		one.Mode, one.Connect = "client", []string{endpoint}
-		links = append(links, newLink(o, endpoint, one))
+		name, _, _ := strings.Cut(endpoint, "#") // its options may hold a private key
+		links = append(links, newLink(name, one, o.Hubs, hubs))
 	}
 	return links, nil
 }
 
-func (o Options) log() *slog.Logger { return cmp.Or(o.Log, slog.New(slog.DiscardHandler)) }
+// jitter spreads a pause over a quarter to either side, so that a fleet does not act in step.
+func jitter(pause time.Duration) time.Duration { return pause*3/4 + rand.N(pause/2+1) }
 
 func distinct(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
 

@@ -22,18 +22,19 @@ const (
 
 var controlQoS = zen.QoS{Priority: zen.Urgent, Block: true, Flush: true}
 
-// confirm owes each entry to the hub that delivered it.
+// confirm owes each entry to the hub that delivered it. Two copies of a hub behind one
+// router both hear it, which is right: one id is one chunk, and that has been handled.
 func (c *consumer) confirm(entries []entry) {
 	for i := range entries {
 		e := &entries[i]
 		if c.left[e.id] {
 			continue
 		}
-		if len(e.source.unconfirmed) == 0 {
-			c.owed = append(c.owed, e.source)
+		if len(e.feed.unconfirmed) == 0 {
+			c.owed = append(c.owed, e.feed)
 		}
-		e.source.unconfirmed = wire.AppendConfirmation(e.source.unconfirmed, e.id)
-		if len(e.source.unconfirmed) == confirmIDs*wire.IDBytes {
+		e.feed.unconfirmed = wire.AppendConfirmation(e.feed.unconfirmed, e.id)
+		if len(e.feed.unconfirmed) == confirmIDs*wire.IDBytes {
 			c.putConfirmations()
 		}
 	}
@@ -43,13 +44,10 @@ func (c *consumer) confirm(entries []entry) {
 }
 
 func (c *consumer) putConfirmations() {
-	for _, src := range c.owed {
-		c.mu.Lock()
-		l := src.link
-		c.mu.Unlock()
-		_ = l.session.Put(src.consumedKey, src.unconfirmed, nil, controlQoS) // success would prove nothing either
-		src.lastConfirmed = append(src.lastConfirmed[:0], src.unconfirmed[len(src.unconfirmed)-wire.IDBytes:]...)
-		src.unconfirmed = src.unconfirmed[:0]
+	for _, f := range c.owed {
+		_ = f.link.session.Put(f.consumedKey, f.unconfirmed, nil, controlQoS) // success would prove nothing either
+		f.lastConfirmed = append(f.lastConfirmed[:0], f.unconfirmed[len(f.unconfirmed)-wire.IDBytes:]...)
+		f.unconfirmed = f.unconfirmed[:0]
 		c.lastConfirm = time.Now()
 	}
 	c.owed = c.owed[:0]
@@ -63,17 +61,21 @@ func (c *consumer) confirmDurably() {
 	defer cancel()
 	var asking sync.WaitGroup
 	c.mu.Lock()
-	for _, src := range c.sources {
-		l := src.link
-		if !src.reached || len(src.lastConfirmed) == 0 {
+	for _, f := range c.feeds {
+		if len(f.lastConfirmed) == 0 {
 			continue
 		}
+		hubs := len(f.sources)
 		asking.Go(func() {
-			durable := false
-			request := zen.Request{Key: string(src.consumedKey), Payload: src.lastConfirmed, Priority: controlQoS.Priority}
-			_ = l.session.Get(ctx, request, func(reply zen.Reply) { durable = !reply.IsError }) // durable says it all
-			if !durable {
-				l.log.Warn("the last confirmations may not be on the hub's disk, so their chunks may come again", "hub", src.hub)
+			durable := 0
+			request := zen.Request{Key: string(f.consumedKey), Payload: f.lastConfirmed, Priority: controlQoS.Priority}
+			_ = f.link.session.Get(ctx, request, func(reply zen.Reply) { // the count says it all
+				if !reply.IsError {
+					durable++
+				}
+			})
+			if durable < hubs {
+				f.link.log.Warn("the last confirmations may not be on the hub's disk, so their chunks may come again", "hub", f.hub)
 			}
 		})
 	}

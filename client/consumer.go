@@ -1,7 +1,8 @@
-// The consumer's API, and its loop: take what has come, handle it, confirm it.
+// The consumer's API, and its loop: collect what has come, handle it, confirm it.
 //
-// Zenoh's threads copy deliveries into one buffer while the caller's goroutine
-// works through another (source.go). They never wait for the handler.
+// Chunks come by push (inbox.go), by take (take.go) or by pull (pull.go), from the hubs
+// in feed.go. Zenoh's callbacks copy them into one buffer while the caller's goroutine
+// works through another, so they never wait for the handler.
 
 package client
 
@@ -45,12 +46,18 @@ type ConsumerOptions struct {
 	// NoConfirm reads each pending chunk once, and leaves the hubs as they are.
 	NoConfirm bool
 	// UntilDrained ends Consume once every hub that it has reached, and at least
-	// one, has nothing pending; with NoConfirm, nothing unread.
+	// one, has nothing pending; with NoConfirm or ByPull, nothing unread. It ends
+	// with an error if it is turned away, or may not read.
 	UntilDrained bool
 	// Shared splits the chunks among the consumers that set it, each at its own pace,
-	// where otherwise every consumer gets every chunk. It cannot go with NoConfirm.
+	// where otherwise every consumer gets every chunk. It cannot go with NoConfirm or ByPull.
 	Shared bool
+	// ByPull reads each pending chunk once, as NoConfirm does, but confirms those that the
+	// handler does not leave pending. However many it leaves, they delay no other.
+	ByPull bool
 }
+
+func (o ConsumerOptions) pulls() bool { return o.NoConfirm || o.ByPull }
 
 type consumer struct {
 	options ConsumerOptions
@@ -58,16 +65,19 @@ type consumer struct {
 	handle  func([]Chunk) error
 	wake    chan struct{}
 
-	mu      sync.Mutex
-	inbox   deliveries
-	sources map[identity]*source
+	mu         sync.Mutex
+	inbox      deliveries
+	sources    map[identity]*source
+	feeds      []*feed
+	sawDrained bool // a hub that was drained has gone, and is no longer in sources
 
 	// The rest belongs to the goroutine that called Consume.
-	taken       deliveries
+	inHand      deliveries
+	pace        pace
 	batch       []Chunk
 	handled     recentIDs
 	left        map[ID]bool // of the current batch
-	owed        []*source   // those with confirmations to put
+	owed        []*feed     // those with confirmations to put
 	lastConfirm time.Time
 }
 
@@ -77,63 +87,64 @@ type consumer struct {
 // batch. It should set aside a chunk that it cannot use, and not fail on it.
 //
 // Consume waits for hubs for as long as it takes. It returns handle's error, with
-// that batch still pending, or ctx's error, or nil if UntilDrained has come true.
+// that batch still pending, or ctx's error, or the outcome of UntilDrained.
 // Before that, it waits briefly for its confirmations to be on the hubs' disks.
 func Consume(ctx context.Context, options ConsumerOptions, handle func([]Chunk) error) error {
 	if options.BatchChunks < 0 || options.BufferBytes < 0 || options.RememberIDs < 0 {
 		return errors.New("BatchChunks, BufferBytes and RememberIDs cannot be negative")
 	}
-	if options.Shared && options.NoConfirm {
-		return errors.New("a Shared consumer must confirm what it takes, so it cannot have NoConfirm")
+	if options.Shared && options.pulls() {
+		return errors.New("a Shared consumer takes its chunks and confirms them, so it cannot have NoConfirm or ByPull")
 	}
 	options.BatchChunks = cmp.Or(options.BatchChunks, 256)
 	options.BufferBytes = cmp.Or(options.BufferBytes, 32<<20)
-	links, err := options.links()
+	log := &backgroundLog{to: options.Log}
+	defer log.flush()
+	links, err := options.links(log)
 	if err != nil {
 		return err
 	}
 	c := &consumer{
 		options: options, links: links, handle: handle, wake: make(chan struct{}, 1),
-		sources: map[identity]*source{}, left: map[ID]bool{},
+		sources: map[identity]*source{}, left: map[ID]bool{}, pace: pace{chunks: 1},
 		handled: newRecentIDs(cmp.Or(options.RememberIDs, 1<<17)),
+	}
+	every := surveyEvery
+	if options.UntilDrained {
+		every = tick
 	}
 	watching, stop := context.WithCancel(ctx)
 	for _, l := range links {
-		go l.run(watching, c)
+		go l.run(watching, c, every)
 	}
 	defer func() {
 		stop()
 		c.confirmDurably()
+		c.awaitOpenTakes()
 		if err := closeLinks(links); err != nil {
-			options.log().Warn("closing", "cause", err)
+			log.logger().Warn("closing", "cause", err)
 		}
 	}()
 	return c.run(ctx)
 }
 
 func (c *consumer) run(ctx context.Context) error {
-	// Nothing else says that an attempt to connect has failed, which may be all that UntilDrained waits for.
+	// Nothing else says that an attempt to connect has failed, or that a failed take may be tried again.
 	recheck := time.NewTicker(4 * tick)
 	defer recheck.Stop()
 	for ctx.Err() == nil {
-		var busy bool
-		if c.options.NoConfirm {
-			busy = c.pull(ctx)
-		} else {
-			busy = c.takeInbox()
-		}
-		for next := 0; next < len(c.taken.entries); {
-			var err error
-			if next, err = c.handleBatch(next); err != nil || ctx.Err() != nil {
-				return cmp.Or(err, ctx.Err())
-			}
+		busy := c.collect(ctx)
+		if err := c.handleAll(ctx); err != nil {
+			return err
 		}
 		c.putConfirmations()
 		if busy {
 			continue
 		}
-		if c.options.UntilDrained && c.drained() {
-			return nil
+		if c.options.UntilDrained {
+			if done, err := c.drained(); done {
+				return err
+			}
 		}
 		c.replayOverflowed()
 		select {
@@ -145,18 +156,50 @@ func (c *consumer) run(ctx context.Context) error {
 	return ctx.Err()
 }
 
-// handleBatch handles one batch of what was taken, and returns where the next begins.
+// collect fills inHand, and reports whether there may be more at once.
+func (c *consumer) collect(ctx context.Context) (busy bool) {
+	c.inHand.reset()
+	if c.options.pulls() {
+		return c.pull(ctx)
+	}
+	c.mu.Lock()
+	c.inHand, c.inbox = c.inbox, c.inHand
+	busy = len(c.inHand.entries) > 0
+	takes := c.planTakes(busy)
+	c.mu.Unlock()
+	for _, t := range takes {
+		c.startTake(t)
+	}
+	return busy
+}
+
+func (c *consumer) handleAll(ctx context.Context) error {
+	began := time.Now()
+	for next := 0; next < len(c.inHand.entries); {
+		var err error
+		next, err = c.handleBatch(next)
+		if err != nil || ctx.Err() != nil {
+			return cmp.Or(err, ctx.Err())
+		}
+	}
+	c.pace.note(len(c.inHand.entries), time.Since(began))
+	return nil
+}
+
+// handleBatch handles one batch of what is in hand, and returns where the next begins.
 func (c *consumer) handleBatch(first int) (next int, err error) {
 	c.batch = c.batch[:0]
 	bytes := 0
-	for next = first; next < len(c.taken.entries) && len(c.batch) < c.options.BatchChunks && bytes < batchBytesMax; next++ {
-		if e := &c.taken.entries[next]; c.handled.add(e.id) {
-			c.batch = append(c.batch, Chunk{
-				ID: e.id, Hub: e.source.hub, Seq: e.seq, Arrival: time.Unix(0, e.arrivalNs),
-				Payload: c.taken.payloads[e.start:e.end:e.end],
-			})
-			bytes += e.end - e.start
+	for next = first; next < len(c.inHand.entries) && len(c.batch) < c.options.BatchChunks && bytes < batchBytesMax; next++ {
+		e := &c.inHand.entries[next]
+		if !c.handled.add(e.id) {
+			continue
 		}
+		c.batch = append(c.batch, Chunk{
+			ID: e.id, Hub: e.feed.hub, Seq: e.seq, Arrival: time.Unix(0, e.arrivalNs),
+			Payload: c.inHand.payloads[e.start:e.end:e.end],
+		})
+		bytes += e.end - e.start
 	}
 	if len(c.batch) > 0 {
 		if err := c.handle(c.batch); err != nil {
@@ -172,7 +215,7 @@ func (c *consumer) handleBatch(first int) (next int, err error) {
 		}
 	}
 	if !c.options.NoConfirm {
-		c.confirm(c.taken.entries[first:next])
+		c.confirm(c.inHand.entries[first:next])
 	}
 	return next, nil
 }

@@ -1,5 +1,5 @@
-// A link is one Zenoh session, and the watch that is kept on the hubs behind it.
-// What to do with those hubs is the business of its user.
+// A link is one Zenoh session: opening it, closing it, and saying why no hub is behind it.
+// survey.go keeps watch on its hubs. What to do with them is the business of its user.
 
 package client
 
@@ -17,59 +17,59 @@ import (
 )
 
 const (
-	tick          = 50 * time.Millisecond
-	surveyEvery   = time.Second
-	surveyTimeout = 10 * time.Second
-	reopenMax     = time.Second
-	hubsMax       = 1024 // behind one link; further ones are not used
+	tick                = 50 * time.Millisecond
+	reopenMax           = time.Second
+	reopenTurnedAwayMax = 4 * time.Second
 )
+
+var errNoAnswer = errors.New("connected, but no hub answers a status request: " +
+	"none is behind this endpoint, or its access rules do not let this name ask")
 
 // A linkUser is called by the link's goroutine, never by a Zenoh callback.
 type linkUser interface {
 	// opened comes first. The session stays open from then on, and reconnects by itself.
 	opened(*link) error
-	// found reports each status. All that was put before askedAt has reached that hub, or never will.
-	found(l *link, status HubStatus, askedAt time.Time)
+	// found reports each status. All that was put before it was asked for has reached that hub,
+	// or never will. first marks the first status of that run of the hub on this link.
+	found(l *link, seen *sighting, first bool)
 	// lost reports that a hub which was found is no longer behind the link.
 	lost(*link, identity)
-	// impatient asks for a survey ahead of time.
-	impatient(*link) bool
 }
-
-// An identity tells apart two hubs that were given one id, and shows that two links lead to one hub.
-type identity struct{ hub, ring string }
-
-func identify(status HubStatus) identity { return identity{status.HubID, status.RingID} }
 
 type link struct {
 	name    string
 	options zen.Options
 	wanted  []string // hub ids, or wire.AnyHub alone
+	census  *census
 	log     *slog.Logger
 
 	session *zen.Session // set before linkUser.opened
 	tried   atomic.Bool  // the first attempt to find hubs has ended, well or badly
-	opening sync.Mutex   // orders the setting of session against close
+	hurried atomic.Bool  // the user wants a survey ahead of time
+	wake    chan struct{}
 	done    chan struct{}
 
-	news     chan news
-	answered map[identity]time.Time // for each hub, when the last survey that it answered began
+	mu           sync.Mutex // also orders the setting of session against closeLinks
+	news         []news
+	problem      error // why no hub is behind the link
+	problemSince time.Time
+
+	hubs map[identity]*sighting // the latest of each; the link's goroutine has it to itself
 }
 
-// news is one hub's answer to a survey, or the survey's end.
-type news struct {
-	askedAt  time.Time
-	status   *HubStatus
-	complete bool // at the end: whoever has not answered is not there
-}
-
-func newLink(o Options, name string, options zen.Options) *link {
-	l := &link{name: name, options: options, wanted: distinct(o.Hubs), log: o.log().With("endpoint", name)}
+func newLink(name string, options zen.Options, hubs []string, census *census) *link {
+	l := &link{
+		name: name, options: options, wanted: distinct(hubs), census: census, log: census.log.With("endpoint", name),
+		wake: make(chan struct{}, 1), done: make(chan struct{}), hubs: map[identity]*sighting{},
+	}
 	if len(l.wanted) == 0 {
 		l.wanted = []string{wire.AnyHub}
 	}
 	return l
 }
+
+// dials is false for a link that waits for hubs to come to it.
+func (l *link) dials() bool { return l.options.Mode == "client" }
 
 func allTried(links []*link) bool {
 	for _, l := range links {
@@ -81,124 +81,87 @@ func allTried(links []*link) bool {
 }
 
 // run opens the link, and surveys it until ctx ends.
-func (l *link) run(ctx context.Context, user linkUser) {
+func (l *link) run(ctx context.Context, user linkUser, surveyEvery time.Duration) {
+	defer close(l.done)
 	if !l.open(ctx) {
 		return
 	}
-	defer close(l.done)
 	if err := user.opened(l); err != nil && ctx.Err() == nil {
 		l.log.Error("cannot use the connection", "cause", err)
 		l.tried.Store(true)
 		return
 	}
-	l.news, l.answered = make(chan news, hubsMax), map[identity]time.Time{}
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-
-	askedAt, waiting := l.survey(), true
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case n := <-l.news:
-			l.digest(n, user)
-			waiting = waiting && (n.status != nil || n.askedAt != askedAt)
-		case now := <-ticker.C:
-			// Surveys overlap, since a frozen hub holds one open until it times out.
-			if now.Sub(askedAt) >= surveyEvery || !waiting && user.impatient(l) {
-				askedAt, waiting = l.survey(), true
-			}
-		}
-	}
+	l.keepWatch(ctx, user, surveyEvery)
 }
 
 func (l *link) open(ctx context.Context) bool {
-	for pause := tick; ; pause = min(2*pause, reopenMax) {
+	var pause time.Duration
+	for {
 		session, err := zen.Open(l.options)
 		if err == nil {
-			l.opening.Lock()
-			defer l.opening.Unlock()
-			if ctx.Err() != nil {
-				_ = session.Close() // never used
-				return false
-			}
-			l.session, l.done = session, make(chan struct{})
-			return true
+			return l.adopt(ctx, session)
 		}
-		if !l.tried.Swap(true) && ctx.Err() == nil {
-			l.log.Warn("cannot connect, and will keep trying", "cause", err)
+		if ctx.Err() == nil {
+			l.setProblem(err)
 		}
+		l.tried.Store(true)
+		longest := reopenMax
+		if errors.Is(err, zen.ErrTurnedAway) {
+			longest = reopenTurnedAwayMax // each attempt costs the hub a handshake and a line of its log
+		}
+		pause = min(max(2*pause, tick), longest)
 		select {
 		case <-ctx.Done():
 			return false
-		case <-time.After(pause):
+		case <-time.After(jitter(pause)):
 		}
 	}
 }
 
-// survey asks the wanted hubs for their status, and returns when it began. The
-// question travels in the same queue as sent chunks, behind them.
-func (l *link) survey() time.Time {
-	askedAt := time.Now()
-	var open atomic.Int32
-	var incomplete atomic.Bool
-	report := func(n news) {
-		select {
-		case l.news <- n:
-		default:
-			incomplete.Store(true)
-		}
+func (l *link) adopt(ctx context.Context, session *zen.Session) bool {
+	l.mu.Lock()
+	wanted := ctx.Err() == nil
+	if wanted {
+		l.session, l.problem = session, nil
 	}
-	answer := func(reply zen.Reply) {
-		if status, err := parseStatus(reply); err != nil {
-			incomplete.Store(true)
-		} else {
-			report(news{askedAt: askedAt, status: &status})
-		}
+	l.mu.Unlock()
+	if !wanted {
+		_ = session.Close() // never used
 	}
-	end := func() {
-		if open.Add(-1) == 0 {
-			report(news{askedAt: askedAt, complete: !incomplete.Load() && time.Since(askedAt) < surveyTimeout})
-		}
-	}
-	open.Store(int32(len(l.wanted)))
-	for _, hub := range l.wanted {
-		if err := l.session.Ask(zen.Request{Key: wire.StatusKey(hub), Timeout: surveyTimeout}, answer, end); err != nil {
-			end()
-		}
-	}
-	return askedAt
+	return wanted
 }
 
-func (l *link) digest(n news, user linkUser) {
-	if n.status == nil {
-		for id, answered := range l.answered {
-			if n.complete && answered.Before(n.askedAt) {
-				l.log.Warn("hub lost", "hub", id.hub)
-				delete(l.answered, id)
-				user.lost(l, id)
-			}
-		}
-		if !l.tried.Swap(true) && len(l.answered) == 0 {
-			l.log.Warn("connected, but no hub answers a status request yet")
-		}
-		return
+// setProblem records why no hub is behind the link, or nil. It logs a problem of a new kind.
+func (l *link) setProblem(problem error) {
+	l.mu.Lock()
+	changed := (l.problem == nil) != (problem == nil)
+	for _, kind := range []error{zen.ErrTurnedAway, errNoAnswer} {
+		changed = changed || errors.Is(l.problem, kind) != errors.Is(problem, kind)
 	}
-	id := identify(*n.status)
-	answered, known := l.answered[id]
-	if n.askedAt.Before(answered) || !known && len(l.answered) == hubsMax {
-		return
+	l.problem = problem
+	if changed {
+		l.problemSince = time.Now()
 	}
-	if !known {
-		l.log.Info("hub found", "hub", id.hub)
-		for other := range l.answered {
-			if other.hub == id.hub {
-				l.log.Warn("a hub's ring was replaced, or two hubs have one id and each needs its own --hub-id", "hub", id.hub)
-			}
-		}
+	l.mu.Unlock()
+	switch {
+	case !changed || problem == nil:
+	case !errors.Is(problem, errNoAnswer):
+		l.log.Warn("cannot connect, and will keep trying", "cause", problem)
+	case l.dials():
+		l.log.Warn(problem.Error())
+	default:
+		l.log.Info("waiting for a hub to connect")
 	}
-	l.answered[id] = n.askedAt
-	user.found(l, *n.status, n.askedAt)
+}
+
+// lastingProblem returns the link's problem if it is of that kind, and has been for that long.
+func (l *link) lastingProblem(kind error, lasted time.Duration) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.dials() || !errors.Is(l.problem, kind) || time.Since(l.problemSince) < lasted {
+		return nil
+	}
+	return l.problem
 }
 
 // closeLinks closes links whose context has ended. It does not wait for an
@@ -208,12 +171,14 @@ func closeLinks(links []*link) error {
 	var closing sync.WaitGroup
 	for i, l := range links {
 		closing.Go(func() {
-			l.opening.Lock()
-			defer l.opening.Unlock()
-			if l.session == nil {
+			l.mu.Lock()
+			session := l.session
+			l.mu.Unlock()
+			if session == nil {
 				return
 			}
-			if errs[i] = l.session.Close(); errs[i] == nil {
+			errs[i] = session.Close()
+			if errs[i] == nil {
 				<-l.done
 			}
 		})

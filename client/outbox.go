@@ -1,33 +1,40 @@
-// The sender's traffic on one link: chunks out; ACKs, NACKs and frames in.
-//
-// Chunks go by put, though a get would spare every other sender its ACK: with many
-// gets in flight, a data race in Zenoh 1.7 crashes the asker, and can the hub too
-// (https://github.com/eclipse-zenoh/zenoh/pull/2417).
+// The writer of one link. It puts whatever has gathered while it put the last lot, so a
+// lone chunk waits for no timer, and under load one message carries many chunks.
 
 package client
 
 import (
+	"slices"
+	"strings"
 	"time"
 
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
 
-// A writer takes this much at a time. More would save no locking to speak of,
-// and would commit more chunks to a link that may be about to stall.
 const (
-	writeChunks = 256
+	// A writer takes this much at a time. More would save no locking to speak of,
+	// and would commit more chunks to a link that may be about to stall.
+	writeChunks = wire.BatchChunksMax
 	writeBytes  = 256 << 10
+
+	// batchBytes fits one of Zenoh's frames, so that nobody has to piece a batch together again.
+	batchBytes = 60 << 10
 )
 
 // An outbox holds the chunks that wait for one link's writer.
 type outbox struct {
 	link  *link
+	token wire.Token // one for each link, so that a receipt comes back only by the way that its batch went
 	queue queue
 	wake  chan struct{}
 
 	backlog  backlog
 	heldBack bool // the writer waits for the backlog to shrink
+
+	// The writer has these to itself.
+	key, batch []byte
+	sharedAcks []*zen.Declaration
 }
 
 func (o *outbox) push(chunk *slot) {
@@ -37,50 +44,70 @@ func (o *outbox) push(chunk *slot) {
 	o.queue.push(chunk)
 }
 
-// A write is a pinned slot, whose id and payload stay put without the mutex.
+// A write is a pinned slot, whose id and bytes stay put without the mutex.
 type write struct {
-	chunk *slot
-	route *route
-}
-
-func (s *Sender) opened(l *link) error {
-	for key, handle := range map[string]func(*link, zen.Sample){
-		wire.AckKeys: s.onAck, wire.NackKeys: s.onNack, wire.FrameKey(wire.AnyHub): s.onFrame,
-	} {
-		_, err := l.session.Subscribe(key, func(sample zen.Sample) {
-			if !sample.Delete {
-				handle(l, sample)
-			}
-		})
-		if err != nil {
-			return err
-		}
-	}
-	go s.keepWriting(s.outboxes[l])
-	return nil
+	chunk  *slot
+	route  *route
+	limits batchLimits // the route's, when the slot was pinned
 }
 
 func (s *Sender) keepWriting(o *outbox) {
 	var writes []write
-	var key []byte
 	for {
-		if writes = s.nextWrites(o, writes); len(writes) == 0 {
+		var singly bool
+		writes, singly = s.nextWrites(o, writes)
+		s.hearSharedAcks(o, singly)
+		if len(writes) == 0 {
 			select {
 			case <-o.wake:
 			case <-s.closed:
 				return
 			}
 		}
-		for i, w := range writes {
-			key = wire.AppendInKey(key[:0], w.route.hub, w.chunk.id)
+		for rest := writes; len(rest) > 0; {
+			count := o.encode(rest)
+			payload := o.batch
+			switch {
+			case !rest[0].limits.offered():
+				payload = rest[0].chunk.payload()
+			case count == 1:
+				payload = rest[0].chunk.lone
+			}
+			rest = rest[count:]
 			// Success proves nothing, and a failure is made good like any other loss.
-			_ = o.link.session.Put(key, w.chunk.payload, nil, zen.QoS{Block: true, Flush: i == len(writes)-1})
+			_ = o.link.session.Put(o.key, payload, nil, zen.QoS{Block: true, Flush: len(rest) == 0})
 		}
 	}
 }
 
-// nextWrites unpins the writes that are done, and pins the next ones.
-func (s *Sender) nextWrites(o *outbox, done []write) []write {
+// encode spells the key of the next message, and returns how many of writes it carries.
+// If that is more than one, it also fills the batch.
+func (o *outbox) encode(writes []write) (count int) {
+	first := writes[0]
+	if !first.limits.offered() {
+		o.key = wire.AppendInKey(o.key[:0], first.route.hub, first.chunk.id)
+		return 1
+	}
+	o.key = wire.AppendBatchKey(o.key[:0], first.route.hub, o.token)
+	bytes := int64(len(first.chunk.lone))
+	for count = 1; count < min(len(writes), first.limits.chunks) && writes[count].route == first.route; count++ {
+		bytes += wire.BatchHeaderBytes + writes[count].chunk.size()
+		if bytes > first.limits.bytes {
+			break
+		}
+	}
+	if count > 1 {
+		o.batch = o.batch[:0]
+		for _, w := range writes[:count] {
+			o.batch = wire.AppendBatchChunk(o.batch, w.chunk.id, w.chunk.payload())
+		}
+	}
+	return count
+}
+
+// nextWrites unpins the writes that are done, and pins the next ones, with those for one hub
+// side by side. It also reports whether some hub behind the link gets its chunks singly.
+func (s *Sender) nextWrites(o *outbox, done []write) (next []write, singly bool) {
 	now := time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -91,77 +118,28 @@ func (s *Sender) nextWrites(o *outbox, done []write) []write {
 		w.chunk.pins--
 		s.window.recycle(w.chunk)
 	}
-	next := done[:0]
-	for bytes := 0; o.queue.first != nil && len(next) < writeChunks && bytes < writeBytes; {
+	next = done[:0]
+	o.backlog.age(now)
+	for bytes := int64(0); o.queue.first != nil && len(next) < writeChunks && bytes < writeBytes; {
 		chunk := o.queue.first
-		if o.heldBack = !o.backlog.admit(chunk); o.heldBack {
+		o.heldBack = !o.backlog.admit(chunk)
+		if o.heldBack {
 			break
 		}
-		chunk.inBacklog = true
+		chunk.inBacklog, chunk.sentAt = true, now
 		chunk.pins++
 		chunk.route.sent.push(chunk)
-		next, bytes = append(next, write{chunk, chunk.route}), bytes+len(chunk.payload)
+		next, bytes = append(next, write{chunk, chunk.route, chunk.route.limits()}), bytes+chunk.size()
 	}
-	return next
-}
-
-// onAck takes the word of any hub in use, not only the one last tried. Every
-// sender hears every ACK, so an unknown id is nothing unusual.
-func (s *Sender) onAck(l *link, sample zen.Sample) {
-	id, err := wire.ParseAckKey(sample.Key)
-	if err != nil || string(sample.Payload) != wire.OK {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	r := s.routeTo(l, sample.Attachment)
-	if r == nil {
-		return
-	}
-	r.heard = true
-	if chunk := s.window.slots[id]; chunk != nil {
-		r.acked = true
-		if chunk.route == r {
-			r.outbox.backlog.carried[0] += linkBytes(chunk)
+	hubs := 0
+	for _, r := range s.routes {
+		if r.outbox == o {
+			hubs++
+			singly = singly || !r.limits().offered()
 		}
-		s.settle(chunk, nil)
 	}
-}
-
-func (s *Sender) onNack(l *link, sample zen.Sample) {
-	id, err := wire.ParseNackKey(sample.Key)
-	if err != nil {
-		return
+	if hubs > 1 {
+		slices.SortStableFunc(next, func(a, b write) int { return strings.Compare(a.route.hub, b.route.hub) })
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	r, chunk := s.routeTo(l, sample.Attachment), s.window.slots[id]
-	if r == nil || chunk == nil || chunk.queue != &r.sent {
-		return
-	}
-	r.heard = true
-	switch string(sample.Payload) {
-	case wire.ReasonEmpty:
-		return // another sender's chunk under the same id
-	case wire.ReasonFull:
-		r.level = wire.Critical
-	case wire.ReasonTooLarge:
-		r.maxChunkBytes = min(r.maxChunkBytes, int64(len(chunk.payload))-1)
-	default:
-		r.restUntil = time.Now().Add(restAfterRefusal)
-	}
-	s.place(chunk)
-}
-
-func (s *Sender) onFrame(l *link, sample zen.Sample) {
-	frame, err := wire.ParseFrame(sample.Payload)
-	if err != nil || string(sample.Key) != wire.FrameKey(frame.HubID) {
-		return
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if r := s.routeTo(l, []byte(frame.HubID)); r != nil {
-		r.setLevel(frame.Level, frame.SuggestedIntervalMs)
-		s.placeWaiting()
-	}
+	return next, singly
 }

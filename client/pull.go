@@ -1,46 +1,114 @@
-// Reading without confirming. That takes pulls, since a push stops at a full window.
+// Reading each pending chunk once. That takes pulls, since a push stops at a full window.
 
 package client
 
 import (
 	"context"
 	"encoding/json"
+	"math"
+	"slices"
 	"time"
 
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
 
-// pullTimeout lets a hub's default 8 MiB cross a link of 1 Mbit/s. A pull that
-// is cut short loses nothing: the next goes on from the last chunk that came.
+// pullTimeout lets a hub's default 8 MiB cross a link of 1 Mbit/s.
 const pullTimeout = 2 * time.Minute
 
-// pull takes one pull from each hub that may have more, and reports whether any has.
+// A page is what the replies to one pull said.
+type page struct {
+	seqs    []uint64
+	ends    []wire.PullEnd // one from each hub behind the feed
+	keptAll bool           // every chunk fitted the buffer
+	keptTo  uint64         // if not, the seq before the first that did not
+}
+
+// pull makes one pull from each hub that may have more, and reports whether any has.
 func (c *consumer) pull(ctx context.Context) (more bool) {
-	c.taken.reset()
-	for src, l := range c.claim(func(src *source) *bool { return &src.pullDue }) {
-		var end wire.PullEnd
-		var ended, full bool
-		request := zen.Request{
-			Key:        wire.PullKey(src.hub),
-			Parameters: wire.Pull{After: src.pulledSeq, Limit: c.options.BatchChunks}.String(),
-			Timeout:    pullTimeout,
-		}
-		err := l.session.Get(ctx, request, func(reply zen.Reply) {
-			if reply.Key == wire.PullEndKey(src.hub) {
-				ended = json.Unmarshal(reply.Payload, &end) == nil && end.RingID == src.ring
-			} else if e, ok := parseDelivery(src, []byte(reply.Key), reply.Attachment); ok && !full {
-				if full = !c.taken.add(e, reply.Payload, c.options.BufferBytes); !full {
-					src.pulledSeq = e.seq
-				}
-			}
-		})
-		again := full || ended && end.More // one that was cut short waits for the next status
+	for _, f := range c.claim(func(f *feed) *bool { return &f.pullDue }) {
 		c.mu.Lock()
-		src.drained = err == nil && ended && !again
-		src.pullDue = src.pullDue || again
+		f.pulledSeq, f.rewindTo = min(f.pulledSeq, f.rewindTo), math.MaxUint64
+		var rings []string
+		for _, src := range f.sources {
+			rings = append(rings, src.seen.ring)
+		}
+		c.mu.Unlock()
+
+		p := c.pullPage(ctx, f, rings)
+		whole, again := p.isWhole(len(rings)), false
+		if whole {
+			f.pulledSeq, again = p.next(f.pulledSeq)
+			f.pullLimit = min(2*f.pullLimit, c.options.BatchChunks)
+		} else if len(p.seqs)+len(p.ends) > 0 && ctx.Err() == nil {
+			// The same pull is made after the next status, for fewer chunks in case the link is slow.
+			f.pullLimit = max(len(p.seqs)/2, 1)
+			f.link.log.Warn("a pull was cut short or lost replies, and will be made again", "hub", f.hub)
+		}
+
+		c.mu.Lock()
+		f.readable = f.readable || len(p.seqs)+len(p.ends) > 0
+		f.pulledAll = whole && !again && f.rewindTo == math.MaxUint64
+		f.pullDue = f.pullDue || again
 		c.mu.Unlock()
 		more = more || again
 	}
 	return more
+}
+
+func (c *consumer) pullPage(ctx context.Context, f *feed, rings []string) page {
+	p := page{keptAll: true, keptTo: math.MaxUint64}
+	request := zen.Request{
+		Key:        wire.PullKey(f.hub),
+		Parameters: wire.Pull{After: f.pulledSeq, Limit: f.pullLimit}.String(),
+		Timeout:    pullTimeout,
+	}
+	endKey := wire.PullEndKey(f.hub)
+	_ = f.link.session.Get(ctx, request, func(reply zen.Reply) { // one that fails has no end
+		if reply.Key == endKey {
+			var end wire.PullEnd
+			if json.Unmarshal(reply.Payload, &end) == nil && end.Count >= 0 && slices.Contains(rings, end.RingID) {
+				p.ends = append(p.ends, end)
+			}
+			return
+		}
+		e, ok := parseDelivery(f, []byte(reply.Key), reply.Attachment)
+		if !ok || e.seq <= f.pulledSeq {
+			return
+		}
+		p.seqs = append(p.seqs, e.seq)
+		if !c.inHand.add(e, reply.Payload, c.options.BufferBytes) {
+			p.keptAll, p.keptTo = false, min(p.keptTo, e.seq-1)
+		}
+	})
+	return p
+}
+
+// isWhole checks the replies against the hubs' counts, since Zenoh may drop some and still send the last.
+func (p page) isWhole(hubs int) bool {
+	counted := 0
+	for _, end := range p.ends {
+		counted += min(end.Count, len(p.seqs)+1)
+	}
+	return hubs > 0 && len(p.ends) >= hubs && counted == len(p.seqs)
+}
+
+// next returns the seq after which the next pull begins, and whether it should follow at once.
+//
+// Replies do not say which of two copies sent them. But a hub that sent n chunks
+// has got at least as far as the nth lowest seq of them all.
+func (p page) next(after uint64) (seq uint64, more bool) {
+	if len(p.seqs) == 0 {
+		return after, slices.ContainsFunc(p.ends, func(end wire.PullEnd) bool { return end.More })
+	}
+	slices.Sort(p.seqs)
+	seqs := slices.Compact(p.seqs)
+	seq = min(seqs[len(seqs)-1], p.keptTo)
+	more = !p.keptAll
+	for _, end := range p.ends {
+		if end.More && end.Count > 0 {
+			seq, more = min(seq, seqs[min(end.Count, len(seqs))-1]), true
+		}
+	}
+	return seq, more
 }

@@ -1,9 +1,4 @@
-// Which hub gets a chunk, and when it is sent again. Everything here that is not
-// an entry point runs under the sender's mutex.
-//
-// No timer alone causes a repeat, since a timer cannot tell a slow link from a
-// lossy one. A link keeps order, so a hub that answers a survey has had every
-// chunk put before it. Only then does a chunk's wait for its ACK begin.
+// Which hub gets a chunk. Everything here that is not an entry point runs under the sender's mutex.
 
 package client
 
@@ -16,48 +11,69 @@ import (
 )
 
 const (
-	ackWait          = time.Second // doubles with each repeat
-	ackWaitDoublings = 5
-	silenceMax       = 15 * time.Second // a live hub sends a frame every 5 s
-	restAfterRefusal = 250 * time.Millisecond
-
 	// A burst is what a hub at Warning gets between two pauses.
 	burstChunks = 1024
 	burstBytes  = 4 << 20
 	pauseMax    = 15 * time.Second
+
+	// statusFreshFor is how long a hub's limit is trusted enough to refuse a chunk for good.
+	statusFreshFor = 2 * time.Second
 )
 
-// A route is one hub behind one link.
+// A route is one hub id behind one link.
 type route struct {
-	outbox        *outbox
-	hub           string
+	outbox *outbox
+	hub    string
+
+	// From the hub's latest status or frame.
 	maxChunkBytes int64
+	batches       batchLimits
 	level         wire.Level
 	pause         time.Duration
+	stalled       bool
+	statusAt      time.Time
+	lastHeard     time.Time
 
-	sent       queue
+	gotReceipt     bool
+	receiptFrom    string // the instance id in the latest
+	batchesBlocked bool   // they never got an answer, so chunks go singly
+
+	sent       queue // in the order of their puts
 	bytes      int64 // in the outbox or sent
 	lastPlaced uint64
 
-	burstChunks, burstBytes int
+	burstChunks, burstBytes int64
 	restUntil               time.Time // zero when it is not resting
 
-	acked     bool // since the last look at whether to survey early
-	heard     bool // since the last tick
-	lastHeard time.Time
+	timing
+}
+
+// batchLimits are zero for a hub that takes no batches.
+type batchLimits struct {
+	chunks int
+	bytes  int64
+}
+
+func (b batchLimits) offered() bool { return b.chunks > 0 && b.bytes > 0 }
+
+func (r *route) limits() batchLimits {
+	if r.batchesBlocked {
+		return batchLimits{}
+	}
+	return r.batches
 }
 
 func (r *route) setLevel(level wire.Level, suggestedIntervalMs uint32) {
-	r.level, r.heard = level, true
+	r.level, r.lastHeard = level, time.Now()
 	r.pause = min(time.Duration(suggestedIntervalMs)*time.Millisecond, pauseMax)
 }
 
 func (chunk *slot) leaveRoute() {
 	chunk.leaveBacklog()
 	if chunk.route != nil {
-		chunk.route.bytes -= int64(len(chunk.payload))
+		chunk.route.bytes -= chunk.size()
 	}
-	chunk.route, chunk.sentAt, chunk.resendAt = nil, time.Time{}, time.Time{}
+	chunk.route, chunk.resendAt = nil, time.Time{}
 }
 
 // place gives a chunk to the healthy hub that has the least outstanding, which
@@ -65,7 +81,7 @@ func (chunk *slot) leaveRoute() {
 // chunk waits, unless it is too large for all.
 func (s *Sender) place(chunk *slot) {
 	chunk.leaveRoute()
-	size := int64(len(chunk.payload))
+	size := chunk.size()
 	var best *route
 	var largest int64
 	for _, r := range s.routes {
@@ -83,9 +99,9 @@ func (s *Sender) place(chunk *slot) {
 		chunk.route, best.bytes, best.lastPlaced = best, best.bytes+size, s.placed
 		best.outbox.push(chunk)
 		if best.level == wire.Warning && !s.options.Unpaced {
-			best.countBurst(len(chunk.payload))
+			best.countBurst(size)
 		}
-	case size > largest && len(s.routes) > 0 && allTried(s.links):
+	case size > largest && s.knowsEveryLimit():
 		s.settle(chunk, fmt.Errorf("chunk %s: %w: it has %d bytes, and no hub in reach takes more than %d",
 			wire.FormatID(chunk.id), ErrTooLarge, size, largest))
 	default:
@@ -93,7 +109,13 @@ func (s *Sender) place(chunk *slot) {
 	}
 }
 
-func (r *route) countBurst(size int) {
+// knowsEveryLimit is false while a hub may have been restarted, unnoticed, to take larger chunks.
+func (s *Sender) knowsEveryLimit() bool {
+	stale := func(r *route) bool { return time.Since(r.statusAt) > statusFreshFor }
+	return len(s.routes) > 0 && allTried(s.links) && !slices.ContainsFunc(s.routes, stale)
+}
+
+func (r *route) countBurst(size int64) {
 	r.burstChunks, r.burstBytes = r.burstChunks+1, r.burstBytes+size
 	if r.burstChunks >= burstChunks || r.burstBytes >= burstBytes {
 		r.burstChunks, r.burstBytes, r.restUntil = 0, 0, time.Now().Add(r.pause)
@@ -104,6 +126,12 @@ func (s *Sender) placeWaiting() {
 	for chunk := range s.waiting.all() {
 		s.place(chunk)
 	}
+}
+
+// takeBack makes a chunk wait to be placed again.
+func (s *Sender) takeBack(chunk *slot) {
+	chunk.leaveRoute()
+	s.waiting.push(chunk)
 }
 
 // A hub's id is unique only behind one link: two on one machine get the same by default.
@@ -122,109 +150,38 @@ func (s *Sender) dropRoute(r *route) {
 	for _, q := range []*queue{&r.sent, &r.outbox.queue} {
 		for chunk := range q.all() {
 			if chunk.route == r {
-				chunk.leaveRoute()
-				s.waiting.push(chunk)
+				s.takeBack(chunk)
 			}
 		}
 	}
 	s.placeWaiting()
+	signal(r.outbox.wake) // the writer may have no more use for the shared ACKs
 }
 
-func (s *Sender) found(l *link, status HubStatus, askedAt time.Time) {
+func (s *Sender) found(l *link, seen *sighting, first bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now := time.Now()
-	r := s.routeTo(l, []byte(status.HubID))
+	status := &seen.status
+	r := s.routeTo(l, []byte(seen.hub))
 	if r == nil {
-		r = &route{outbox: s.outboxes[l], hub: status.HubID, lastHeard: now}
+		r = &route{outbox: s.outboxes[l], hub: seen.hub}
 		s.routes = append(s.routes, r)
 	}
-	r.maxChunkBytes = status.MaxChunkBytes
+	r.maxChunkBytes, r.stalled, r.statusAt = status.MaxChunkBytes, status.Stalled, time.Now()
 	r.setLevel(status.Level, status.SuggestedIntervalMs)
-	for _, other := range s.routes {
-		if other.outbox != r.outbox {
-			continue
-		}
-		for chunk := range other.sent.all() {
-			if chunk.sentAt.IsZero() || !chunk.sentAt.Before(askedAt) {
-				continue
-			}
-			chunk.leaveBacklog() // even a frozen neighbour's chunk has left this end of the link
-			if other == r && chunk.resendAt.IsZero() {
-				chunk.resendAt = now.Add(ackWait << min(chunk.resends, ackWaitDoublings))
-			}
-		}
+	if batches := (batchLimits{status.MaxBatchChunks, min(status.MaxBatchBytes, batchBytes)}); batches != r.batches {
+		r.batches = batches
+		signal(r.outbox.wake)
 	}
+	restarted := first && (!r.gotReceipt || r.receiptFrom != seen.instance)
+	s.startAckWaits(r, seen, restarted)
 	s.placeWaiting()
 }
 
 func (s *Sender) lost(l *link, id identity) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if r := s.routeTo(l, []byte(id.hub)); r != nil {
+	if r := s.routeTo(l, []byte(id.hub)); r != nil && !l.reaches(id.hub) {
 		s.dropRoute(r)
 	}
-}
-
-// impatient while chunks have no hub to go to, or their hub has gone quiet.
-func (s *Sender) impatient(l *link) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	impatient := s.waiting.first != nil && len(s.routes) == 0
-	for _, r := range s.routes {
-		if r.outbox.link == l {
-			impatient = impatient || r.sent.first != nil && !r.acked
-			r.acked = false
-		}
-	}
-	return impatient
-}
-
-func (s *Sender) keepTime() {
-	ticker := time.NewTicker(tick)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-s.closed:
-			return
-		case <-ticker.C:
-			s.mu.Lock()
-			s.advance(time.Now())
-			s.mu.Unlock()
-		}
-	}
-}
-
-// advance does whatever has fallen due.
-func (s *Sender) advance(now time.Time) {
-	var silent *route
-	for _, r := range s.routes {
-		if r.heard {
-			r.heard, r.lastHeard = false, now
-		} else if now.Sub(r.lastHeard) > silenceMax {
-			silent = r
-		}
-		if now.After(r.restUntil) {
-			r.restUntil = time.Time{}
-		}
-		for chunk := range r.sent.all() {
-			if !chunk.resendAt.IsZero() && now.After(chunk.resendAt) {
-				chunk.resends++
-				chunk.leaveRoute()
-				s.waiting.push(chunk)
-				// A hub that listens and does not ACK would look idle, and draw the same chunks again.
-				r.restUntil = now.Add(restAfterRefusal)
-			}
-		}
-	}
-	for _, o := range s.outboxes {
-		o.backlog.tick()
-	}
-	// The only hub is kept, since its chunks could go nowhere but down the same link again.
-	if silent != nil && len(s.routes) > 1 {
-		silent.outbox.link.log.Warn("hub silent", "hub", silent.hub)
-		s.dropRoute(silent)
-	}
-	s.placeWaiting()
-	s.offerRoom()
 }

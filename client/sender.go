@@ -1,9 +1,9 @@
 // The sender's API, and how its callers wait.
 //
 // Send copies a chunk into the window, and places it in the outbox of the link to
-// the best hub (route.go). Each link has a goroutine that puts its outbox, so
-// Send never waits for a socket (outbox.go). Answers come on Zenoh's threads and
-// settle slots. One mutex guards it all, and is never held across a Zenoh call.
+// the best hub (route.go). Each link has a goroutine that puts its outbox in batches,
+// so Send never waits for a socket (outbox.go). Receipts come in Zenoh's callbacks and
+// settle slots (answers.go). A timer runs only while chunks are unanswered (repeat.go).
 
 package client
 
@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"slimhub/internal/wire"
 )
@@ -38,6 +39,7 @@ type SenderOptions struct {
 type Sender struct {
 	options SenderOptions
 	links   []*link
+	log     *backgroundLog
 	stop    context.CancelFunc
 	closed  <-chan struct{}
 	turn    chan struct{} // held by the one Send that waits for room
@@ -49,6 +51,11 @@ type Sender struct {
 	outboxes map[*link]*outbox
 	routes   []*route
 	placed   uint64 // counts placements, to take turns among equal hubs
+
+	timer        *time.Timer // nil until the first Send
+	ticking      bool        // the timer is set
+	idleTicks    int         // in a row, in which no chunk was settled
+	waitingProbe backoff     // of the surveys made for the chunks in waiting
 
 	blockedBytes int // the size of the Send that waits for room, or 0
 	freed        int // chunks settled since it began to wait
@@ -70,24 +77,24 @@ func NewSender(options SenderOptions) (*Sender, error) {
 	if options.WindowChunks < 0 || options.WindowBytes < 0 {
 		return nil, errors.New("WindowChunks and WindowBytes cannot be negative")
 	}
-	links, err := options.links()
+	log := &backgroundLog{to: options.Log}
+	links, err := options.links(log)
 	if err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Sender{
-		options: options, links: links, stop: stop, closed: ctx.Done(),
+		options: options, links: links, log: log, stop: stop, closed: ctx.Done(),
 		turn: make(chan struct{}, 1), room: make(chan struct{}, 1),
 		window:   window{chunksMax: cmp.Or(options.WindowChunks, 1024), bytesMax: cmp.Or(options.WindowBytes, 8<<20), slots: map[ID]*slot{}},
 		outboxes: map[*link]*outbox{},
 	}
 	for _, l := range links {
-		s.outboxes[l] = &outbox{link: l, wake: make(chan struct{}, 1)}
+		s.outboxes[l] = &outbox{link: l, token: wire.NewToken(), wake: make(chan struct{}, 1)}
 	}
 	for _, l := range links {
-		go l.run(ctx, s)
+		go l.run(ctx, s, idleSurveyEvery)
 	}
-	go s.keepTime()
 	return s, nil
 }
 
@@ -114,6 +121,7 @@ func (s *Sender) Send(ctx context.Context, id ID, payload []byte) error {
 	}
 	if chunk := s.window.add(id, payload); chunk != nil {
 		s.place(chunk)
+		s.startTicking()
 	}
 	return nil
 }
@@ -189,6 +197,7 @@ func (s *Sender) Close() error {
 		s.settle(chunk, ErrClosed)
 	}
 	s.mu.Unlock()
+	defer s.log.flush()
 	return closeLinks(s.links)
 }
 
@@ -213,17 +222,22 @@ func (s *Sender) settle(chunk *slot, err error) {
 	}
 	for _, f := range s.flushes {
 		if chunk.ticket <= f.ticket {
-			if f.left--; f.left == 0 {
+			f.left--
+			if f.left == 0 {
 				close(f.done)
 			}
 		}
 	}
 	chunk.leaveRoute()
 	s.window.remove(chunk)
+	s.freed++
+	s.idleTicks = 0
+}
 
-	// Waking a goroutine costs more than an ACK does, so let some room build up.
-	// If the rest of the window is stuck, the next tick wakes it.
-	if s.freed++; s.freed >= min(s.window.chunks/8, 128) {
+// offerAmpleRoom lets some room build up, since waking a goroutine costs more than an
+// ACK does. If the rest of the window is stuck, the next tick offers what there is.
+func (s *Sender) offerAmpleRoom() {
+	if s.freed >= min(s.window.chunks/8, 128) {
 		s.offerRoom()
 	}
 }

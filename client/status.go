@@ -26,7 +26,9 @@ type HubStatus = wire.Status
 // a silent one for five seconds, or until ctx ends. If none answers the error is
 // [ErrNoHub], which comes at once where nothing listens.
 func Status(ctx context.Context, options Options) ([]HubStatus, error) {
-	links, err := options.links()
+	log := &backgroundLog{to: options.Log}
+	defer log.flush()
+	links, err := options.links(log)
 	if err != nil {
 		return nil, err
 	}
@@ -68,9 +70,9 @@ func Status(ctx context.Context, options Options) ([]HubStatus, error) {
 		}
 		return nil, err
 	}
-	// Two endpoints may lead to one hub, and two hubs may have been given one id.
+	// Two endpoints may lead to one hub, and two hubs may have one id or even one ring.
 	order := func(a, b HubStatus) int {
-		return cmp.Or(cmp.Compare(a.HubID, b.HubID), cmp.Compare(a.RingID, b.RingID))
+		return cmp.Or(cmp.Compare(a.HubID, b.HubID), cmp.Compare(a.RingID, b.RingID), cmp.Compare(a.InstanceID, b.InstanceID))
 	}
 	hubs := slices.SortedFunc(slices.Values(answers), order)
 	return slices.CompactFunc(hubs, func(a, b HubStatus) bool { return order(a, b) == 0 }), nil
@@ -87,19 +89,23 @@ func (l *link) askOnce(ctx context.Context, answer func(HubStatus)) error {
 	var asking sync.WaitGroup
 	for i, hub := range l.wanted {
 		asking.Go(func() {
-			var unreadable error
+			cause, askedAt := errNoAnswer, time.Now()
 			err := session.Get(ctx, zen.Request{Key: wire.StatusKey(hub)}, func(reply zen.Reply) {
-				if status, err := parseStatus(reply); err != nil {
-					unreadable = err
-				} else {
+				var status HubStatus
+				status, cause = parseStatus(reply)
+				if cause == nil {
+					l.census.note(newSighting(status, askedAt))
 					answer(status)
 				}
 			})
-			errs[i] = cmp.Or(err, unreadable)
+			if errors.Is(err, context.DeadlineExceeded) {
+				err = errNoAnswer
+			}
+			errs[i] = cmp.Or(err, cause)
 		})
 	}
 	asking.Wait()
-	return errors.Join(errs...)
+	return cmp.Or(errs...)
 }
 
 // parseStatus believes a status only about the hub on whose key it came, since

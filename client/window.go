@@ -6,19 +6,21 @@ package client
 import (
 	"iter"
 	"time"
+
+	"slimhub/internal/wire"
 )
 
 // A slot holds one chunk. Until it is settled it is in exactly one queue: the
 // sender's waiting, an outbox, or a route's sent.
 type slot struct {
-	id      ID
-	payload []byte
-	ticket  uint64 // rises with each chunk, for Flush
-	sends   int    // calls of Send that this slot answers; 0 once settled
-	pins    int    // writers that are reading payload outside the lock
+	id     ID
+	lone   []byte // the chunk as a batch of one, so that a large chunk is not copied again
+	ticket uint64 // rises with each chunk, for Flush
+	sends  int    // calls of Send that this slot answers; 0 once settled
+	pins   int    // writers that are reading its bytes outside the lock
 
 	route     *route    // nil while waiting
-	sentAt    time.Time // when its put returned; zero until then
+	sentAt    time.Time // when its put returned, or began if it is still pinned
 	resendAt  time.Time // zero until the hub is known to have had its chance
 	resends   int
 	inBacklog bool // of its route's link
@@ -26,6 +28,13 @@ type slot struct {
 	queue      *queue
 	prev, next *slot
 }
+
+// loneHeaderBytes come before the payload in a batch of one.
+const loneHeaderBytes = wire.CountBytes + wire.BatchHeaderBytes
+
+func (s *slot) payload() []byte { return s.lone[loneHeaderBytes:] }
+func (s *slot) size() int64     { return int64(len(s.lone) - loneHeaderBytes) }
+func (s *slot) room() int       { return max(cap(s.lone)-loneHeaderBytes, 0) }
 
 // A queue is a list threaded through its slots. container/list would allocate.
 type queue struct{ first, last *slot }
@@ -82,7 +91,7 @@ type window struct {
 	lastTicket uint64
 
 	free        []*slot
-	bufferBytes int64 // the capacity of every slot's buffer, in use or free
+	bufferBytes int64 // the room for payloads in every slot's buffer, in use or free
 }
 
 // hasRoom admits any one chunk to an empty window.
@@ -103,13 +112,13 @@ func (w *window) add(id ID, payload []byte) *slot {
 	} else {
 		s = new(slot)
 	}
-	buffer := s.payload[:0]
-	if cap(buffer) < len(payload) {
-		w.bufferBytes += int64(len(payload) - cap(buffer))
-		buffer = make([]byte, 0, len(payload))
+	buffer := s.lone[:0]
+	if s.room() < len(payload) {
+		w.bufferBytes += int64(len(payload) - s.room())
+		buffer = make([]byte, 0, loneHeaderBytes+len(payload))
 	}
 	w.lastTicket++
-	*s = slot{id: id, payload: append(buffer, payload...), ticket: w.lastTicket, sends: 1}
+	*s = slot{id: id, lone: wire.AppendBatchChunk(buffer, id, payload), ticket: w.lastTicket, sends: 1}
 	w.slots[id] = s
 	w.bytes += int64(len(payload))
 	return s
@@ -119,7 +128,7 @@ func (w *window) remove(s *slot) {
 	s.leaveQueue()
 	delete(w.slots, s.id)
 	w.chunks -= s.sends
-	w.bytes -= int64(len(s.payload))
+	w.bytes -= s.size()
 	s.sends = 0
 	w.recycle(s)
 }
@@ -131,8 +140,8 @@ func (w *window) recycle(s *slot) {
 		return
 	}
 	if w.bufferBytes/2 > w.bytesMax {
-		w.bufferBytes -= int64(cap(s.payload))
-		s.payload = nil
+		w.bufferBytes -= int64(s.room())
+		s.lone = nil
 	}
 	w.free = append(w.free, s)
 }
