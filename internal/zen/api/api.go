@@ -68,7 +68,7 @@ type Network struct {
 	RefusedLinks   uint64 // handshakes that failed, and connections over a limit
 	BrokenLinks    uint64 // links closed for bad input, silence or not reading
 	DeniedMessages uint64 // stopped by the access rules
-	UnsentMessages uint64 // dropped because a link's queue was full
+	UnsentMessages uint64 // dropped: for a full queue, for their size, or for an unusable key
 }
 
 // An Uplink is an endpoint that the session dials.

@@ -70,9 +70,11 @@ type Request struct {
 	Payload    []byte
 	Priority   Priority
 	Timeout    time.Duration // 0 is Zenoh's 10 s; for Get, the context's deadline if it has one
+	// Borrow lets the engine lend each reply's slices, which are then valid only in the callback.
+	Borrow bool
 }
 
-// A Reply is one answer to a get. Its slices are the receiver's to keep.
+// A Reply is one answer to a get. Its slices are the receiver's to keep, unless the get said Borrow.
 type Reply struct {
 	Key                 string // empty in an error reply
 	Payload, Attachment []byte

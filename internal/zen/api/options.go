@@ -24,7 +24,7 @@ type Options struct {
 	// Hub listens on DefaultEndpoint unless told where. Any other session listens nowhere
 	// unless told, and connects to DefaultEndpoint if it has no other way to meet anyone.
 	Hub bool
-	// Paced says that the caller keeps a slow link's backlog within a 1 MiB send queue.
+	// Paced says that the caller keeps a slow link's backlog within zen.PacedBytes.
 	// On zenoh-c, a put that waits for 3 s has then lost its link, and gives up.
 	Paced bool
 	// Log is told of links that come, go or are refused, at a bounded rate. The default is silence.

@@ -1,0 +1,159 @@
+// Gathering a message from its fragments. Its first bytes tell its size, so room is claimed once,
+// and a message that is too large is passed over without being held.
+
+package link
+
+import (
+	"bytes"
+	"errors"
+	"slices"
+	"time"
+
+	"slimhub/internal/zen/codec"
+)
+
+// secondClaimWait bounds the wait of a link that holds memory already, since all holders could wait for each other.
+const secondClaimWait = time.Second
+
+// A partial is the message in progress on one channel.
+type partial struct {
+	channel codec.Channel
+	claim
+	// skipping says that the rest is read and thrown away. If the message is oversized, head is its start.
+	skipping bool
+	head     []byte
+}
+
+// fragment takes one fragment: data, and unread more bytes from the socket.
+func (r *receiver) fragment(h codec.Header, seqSkipped bool, data []byte, unread int) error {
+	if h.First || h.Abandoned || seqSkipped {
+		r.abandon(h.Channel)
+	}
+	p := r.partialOn(h.Channel)
+	if p == nil {
+		// Where first fragments are marked, any other here is the tail of a message that its sender dropped.
+		p = &partial{channel: h.Channel, skipping: h.Abandoned || r.link.markers && !h.First}
+		r.partials = append(r.partials, p)
+	}
+	if err := r.makeRoom(p, data, unread); err != nil {
+		return err
+	}
+	if !p.skipping {
+		p.bytes = append(p.bytes, data...)
+	}
+	if err := r.readRest(p, unread); err != nil {
+		return err
+	}
+	if h.More && !h.Abandoned {
+		return nil
+	}
+	defer r.abandon(h.Channel)
+	return r.deliver(p)
+}
+
+func (r *receiver) readRest(p *partial, unread int) error {
+	for unread > 0 {
+		if err := r.review(); err != nil {
+			return err
+		}
+		if p.skipping {
+			skipped, err := r.take(min(unread, len(r.small)))
+			if err != nil {
+				return err
+			}
+			unread -= len(skipped)
+			continue
+		}
+		n, err := r.read(p.bytes[len(p.bytes):][:unread])
+		if err != nil {
+			return err
+		}
+		p.bytes, unread = p.bytes[:len(p.bytes)+n], unread-n
+	}
+	return nil
+}
+
+// makeRoom claims memory for the whole message, as far as its size can be known yet, or begins to skip it.
+func (r *receiver) makeRoom(p *partial, data []byte, unread int) error {
+	known, held := data, 0
+	if p.buffer != nil {
+		known, held = p.bytes, len(p.bytes)
+	}
+	least := held + len(data) + unread
+	if p.skipping || p.buffer != nil && least <= cap(p.bytes) {
+		return nil
+	}
+	size, err := r.message.Parse(known)
+	if err != nil && !errors.Is(err, codec.ErrShort) {
+		return Broken("%w", err)
+	}
+	size = max(size, least)
+	if !r.handler.Holds(&r.message, size) {
+		p.skipping, p.head = true, bytes.Clone(known[:min(len(known), smallBytes)])
+		r.link.memory.release(&p.claim)
+		return nil
+	}
+	w := wait{linkDone: r.link.done}
+	if r.frame.buffer != nil || r.holdsFragments() {
+		w.timeout = time.After(secondClaimWait)
+	}
+	if p.buffer != nil {
+		w.replaces = &p.claim
+	}
+	// Growing by a quarter at least keeps the copying in proportion to the size.
+	larger := r.link.memory.claim(max(size, held+held/4), r.slow, w)
+	if larger.buffer == nil {
+		r.giveUp(p)
+		return nil
+	}
+	larger.bytes = append(larger.bytes, known[:held]...)
+	r.link.memory.release(&p.claim)
+	p.claim = larger
+	return nil
+}
+
+func (r *receiver) deliver(p *partial) error {
+	if p.head != nil {
+		_, _ = r.message.Parse(p.head) // it is cut short, as it was in makeRoom
+		return r.handler.Handle(&r.message, true)
+	}
+	if p.skipping {
+		return nil
+	}
+	r.noteFinished(p.claim)
+	length, err := r.message.Parse(p.bytes)
+	if err != nil {
+		return Broken("%w", err)
+	} else if length != len(p.bytes) {
+		return Broken("fragments hold more than one message")
+	}
+	return r.handler.Handle(&r.message, false)
+}
+
+func (r *receiver) partialOn(channel codec.Channel) *partial {
+	for _, p := range r.partials {
+		if p.channel == channel {
+			return p
+		}
+	}
+	return nil
+}
+
+func (r *receiver) holdsFragments() bool {
+	return slices.ContainsFunc(r.partials, func(p *partial) bool { return p.buffer != nil })
+}
+
+// abandon forgets the message in progress on a channel, if there is one.
+func (r *receiver) abandon(channel codec.Channel) {
+	if p := r.partialOn(channel); p != nil {
+		r.link.memory.release(&p.claim)
+		r.partials = slices.DeleteFunc(r.partials, func(other *partial) bool { return other == p })
+	}
+}
+
+// giveUp drops a message for want of memory. Its sender gets no ACK, and sends it again.
+func (r *receiver) giveUp(p *partial) {
+	r.link.memory.release(&p.claim)
+	p.skipping = true
+	r.handler.Dropped()
+}

@@ -1,0 +1,248 @@
+// Opening a link, from either side: TLS, Init and Open, and the password.
+//
+// The accepting side sends a random nonce. The dialling side proves its password by answering with
+// the password's HMAC-SHA3-256, keyed by the nonce's eight little-endian bytes.
+
+package link
+
+import (
+	"bytes"
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha3"
+	"crypto/tls"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash"
+	"net"
+	"time"
+
+	"slimhub/internal/zen/codec"
+)
+
+// batchBytesMin leaves room for a header and some bytes of a message.
+const batchBytesMin = 64
+
+// ErrNoAnswer means that the other side neither finished the handshake nor refused it.
+var ErrNoAnswer = errors.New("the handshake was not done")
+
+// Options describe this side of a link.
+type Options struct {
+	Role       codec.Role
+	ID         []byte
+	Lease      time.Duration
+	Timeout    time.Duration // for the whole handshake
+	BatchBytes int
+	Priorities bool
+	Memory     *Memory
+
+	TLS           *tls.Config
+	CloseOnExpiry bool // end the link when the other side's certificate expires
+
+	User, Password string            // what Dial proves, if User is set
+	Passwords      map[string]string // what Accept demands, if it is not nil
+	// Admit is Accept's last check. A [codec.CloseReason] in its error is told to the other side.
+	Admit func(Remote) error
+}
+
+// Dial opens a link on a connection that this side made. It closes conn if it fails.
+func Dial(conn net.Conn, o Options) (*Link, error) {
+	return open(newSocket(conn, o.TLS, tls.Client), o, (*handshake).ask)
+}
+
+// Accept opens a link on a connection that the other side made. It closes conn if it fails.
+func Accept(conn net.Conn, o Options) (*Link, error) {
+	return open(newSocket(conn, o.TLS, tls.Server), o, (*handshake).answer)
+}
+
+type handshake struct {
+	*Link
+	options  Options
+	firstSeq uint32
+}
+
+func open(s *socket, o Options, exchange func(*handshake) error) (*Link, error) {
+	l := &Link{socket: s, memory: o.Memory, lease: o.Lease, done: make(chan struct{})}
+	l.Remote.Address = s.plain.RemoteAddr()
+	l.in.link, l.in.lease = l, 2*o.Timeout // the timer comes first
+	timeout := time.AfterFunc(o.Timeout, s.close)
+	h := handshake{Link: l, options: o}
+	err := h.secure()
+	if err == nil {
+		err = exchange(&h)
+	}
+	if !timeout.Stop() {
+		err = fmt.Errorf("%w in %v", ErrNoAnswer, o.Timeout)
+	}
+	if err != nil {
+		s.close()
+		return nil, err
+	}
+	l.start(h.firstSeq)
+	return l, nil
+}
+
+func (h *handshake) secure() error {
+	if h.socket.tls == nil {
+		return nil
+	}
+	if err := h.socket.tls.Handshake(); err != nil {
+		return fmt.Errorf("TLS: %w", err)
+	}
+	for i, certificate := range h.socket.tls.ConnectionState().PeerCertificates {
+		if i == 0 {
+			h.Remote.CommonName = certificate.Subject.CommonName
+		}
+		if h.options.CloseOnExpiry && (i == 0 || certificate.NotAfter.Before(h.expiresAt)) {
+			h.expiresAt = certificate.NotAfter
+		}
+	}
+	return nil
+}
+
+func (h *handshake) offer() codec.Init {
+	o := h.options
+	return codec.Init{
+		Role: o.Role, ID: o.ID, SeqWidth: codec.DefaultWidth, IDWidth: codec.DefaultWidth,
+		BatchBytes: uint16(o.BatchBytes), Priorities: o.Priorities, Markers: true,
+	}
+}
+
+// agree narrows this side's Init to what the other's allows, and applies the result to the link.
+func (h *handshake) agree(ours *codec.Init, theirs codec.Init) error {
+	ours.SeqWidth, ours.IDWidth = min(ours.SeqWidth, theirs.SeqWidth), min(ours.IDWidth, theirs.IDWidth)
+	ours.BatchBytes = min(ours.BatchBytes, theirs.BatchBytes)
+	ours.Priorities, ours.Markers = ours.Priorities && theirs.Priorities, theirs.Markers
+	h.Remote.Role, h.Remote.ID = theirs.Role, bytes.Clone(theirs.ID)
+	h.seqMask, h.RequestIDMax = ours.SeqWidth.Mask(), ours.IDWidth.Mask()
+	h.batchBytes, h.priorities, h.markers = int(ours.BatchBytes), ours.Priorities, ours.Markers
+	h.firstSeq = uint32(random()) & h.seqMask
+	switch {
+	case h.batchBytes < batchBytesMin:
+		return refusal{codec.Unsupported, fmt.Sprintf("batches of %d bytes are too small", h.batchBytes)}
+	case bytes.Equal(ours.ID, theirs.ID):
+		return refusal{codec.DialledItself, "it has this node's own id"}
+	}
+	return nil
+}
+
+func (h *handshake) ask() error {
+	ours := h.offer()
+	ours.Password = h.options.User != ""
+	h.send(ours.Append(nil))
+	theirs, err := receive(h, codec.ParseInit, true)
+	if err != nil {
+		return err
+	}
+	if err := h.agree(&ours, theirs); err != nil {
+		return err
+	}
+	request := codec.Open{Lease: h.lease, FirstSeq: h.firstSeq, Cookie: theirs.Cookie, Password: ours.Password}
+	if ours.Password {
+		if !theirs.Password {
+			return errors.New("this side has a password, and the other side asks for none")
+		}
+		request.User, request.Proof = []byte(h.options.User), proof(theirs.Nonce, h.options.Password)
+	}
+	h.send(request.Append(nil))
+	opened, err := receive(h, codec.ParseOpen, true)
+	h.in.start(opened)
+	return err
+}
+
+func (h *handshake) answer() error {
+	request, err := h.examine()
+	if err != nil {
+		reason, ok := errors.AsType[codec.CloseReason](err)
+		if !ok {
+			reason = codec.Invalid
+		}
+		h.send(reason.Append(nil))
+		return err
+	}
+	h.in.start(request)
+	h.send(codec.Open{Answer: true, Lease: h.lease, FirstSeq: h.firstSeq, Password: h.options.Passwords != nil}.Append(nil))
+	return nil
+}
+
+// examine goes through the handshake up to the last answer.
+func (h *handshake) examine() (request codec.Open, err error) {
+	theirs, err := receive(h, codec.ParseInit, false)
+	if err != nil {
+		return request, err
+	}
+	ours := h.offer()
+	// The cookie lets a server keep no state until Open. This one keeps it, and only checks the echo.
+	ours.Answer, ours.Cookie = true, binary.LittleEndian.AppendUint64(nil, random())
+	ours.Password, ours.Nonce = h.options.Passwords != nil, random()
+	if err := h.agree(&ours, theirs); err != nil {
+		return request, err
+	}
+	if ours.Password && !theirs.Password {
+		return request, errors.New("it has no password")
+	}
+	h.send(ours.Append(nil))
+	request, err = receive(h, codec.ParseOpen, false)
+	if err != nil {
+		return request, err
+	}
+	if !bytes.Equal(request.Cookie, ours.Cookie) {
+		return request, errors.New("it sent back another cookie")
+	}
+	if ours.Password {
+		password, known := h.options.Passwords[string(request.User)]
+		proven := hmac.Equal(request.Proof, proof(ours.Nonce, password))
+		if !known {
+			return request, errors.New("its user is unknown") // the name could be a mistyped password
+		} else if !proven {
+			return request, fmt.Errorf("the password of user %q is wrong", request.User)
+		}
+		h.Remote.User = string(request.User)
+	}
+	return request, h.options.Admit(h.Remote)
+}
+
+// send leaves a failure for the next read to report, since that also gets the other side's reason.
+func (h *handshake) send(message []byte) {
+	_ = h.socket.write([][]byte{appendBatch(nil, message)})
+}
+
+func receive[T any](h *handshake, parse func([]byte, bool) (T, error), answer bool) (message T, err error) {
+	size, err := h.in.nextBatchSize()
+	if err != nil {
+		return message, err
+	}
+	if size > len(h.in.small) {
+		return message, errors.New("it does not speak Zenoh here: is one side set up for TLS and the other not?")
+	}
+	batch, err := h.in.take(size)
+	if err != nil {
+		return message, err
+	}
+	return parse(batch, answer)
+}
+
+// A refusal has words for this side's log, and a reason for the other side.
+type refusal struct {
+	reason codec.CloseReason
+	text   string
+}
+
+// Refusal returns an error for [Options.Admit].
+func Refusal(reason codec.CloseReason, text string) error { return refusal{reason, text} }
+
+func (r refusal) Error() string { return r.text }
+func (r refusal) Unwrap() error { return r.reason }
+
+func proof(nonce uint64, password string) []byte {
+	mac := hmac.New(func() hash.Hash { return sha3.New256() }, binary.LittleEndian.AppendUint64(nil, nonce))
+	mac.Write([]byte(password))
+	return mac.Sum(nil)
+}
+
+func random() uint64 {
+	var b [8]byte
+	_, _ = rand.Read(b[:]) // never fails
+	return binary.LittleEndian.Uint64(b[:])
+}

@@ -1,0 +1,137 @@
+// A neighbour's get: answering it here, passing it on, and ending it with exactly one final response.
+
+package session
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"slimhub/internal/zen/access"
+	"slimhub/internal/zen/api"
+	"slimhub/internal/zen/codec"
+	"slimhub/internal/zen/keyexpr"
+	"slimhub/internal/zen/link"
+)
+
+const (
+	// A get beyond these is refused as busy. Whoever keeps a get for this session has bounds of its own.
+	openGetsMax    = 16384 // of one neighbour
+	relayedGetsMax = 16384 // of all together
+	// A get that is passed on is given up a little after its asker gives up, so that it never looks complete.
+	relayGrace      = time.Second
+	relayTimeoutMax = 10 * time.Minute
+
+	// Replies and their end share one priority, which keeps them in order.
+	replyQoS = codec.QoS(codec.Data) | codec.Block
+)
+
+var errOtherKey = errors.New("the reply's key does not match the get's")
+
+// A request is a neighbour's get. It implements [api.Keeper] and [api.Asker].
+type request struct {
+	from *neighbour
+	id   uint32
+	key  []byte
+	// open counts those who may still reply.
+	open atomic.Int32
+}
+
+func (n *neighbour) onRequest(m *codec.Message, oversized bool) {
+	if !n.allows(access.Ingress, access.Query, m.Key) {
+		n.sendFinal(m.ID)
+		return
+	}
+	s, r := n.session, &request{from: n, id: m.ID, key: bytes.Clone(m.Key)}
+	r.open.Store(1)
+	defer r.Finish()
+	if n.openGets.Add(1) > openGetsMax {
+		r.refuseAsBusy()
+		return
+	}
+	local, remote := s.destinations(codec.Queryable, m.Key, n, nil, nil)
+	query := api.Query{Key: m.Key, Parameters: m.Parameters, Payload: m.Payload, Keeper: r}
+	if oversized || int64(len(m.Payload)) > s.config.MaxPayloadBytes {
+		query.Payload, query.Oversized = nil, true
+	}
+	for _, c := range local {
+		// No queryable here claims to hold all the data under its key.
+		if m.Target != codec.AllComplete && c.running.TryRLock() {
+			c.query(query)
+			c.running.RUnlock()
+		}
+	}
+	if oversized && len(local) == 0 {
+		s.events.drop(n, "it is too large to pass on")
+	} else if !oversized && len(remote) > 0 {
+		r.relay(m, remote)
+	}
+}
+
+func (r *request) relay(m *codec.Message, remote []*neighbour) {
+	s := r.from.session
+	if s.relayedGets.Add(1) > relayedGetsMax {
+		s.relayedGets.Add(-1)
+		r.refuseAsBusy()
+		return
+	}
+	r.open.Add(1)
+	g := &get{
+		reply: func(reply *codec.Message) {
+			if reply != nil && len(reply.Key) > 0 {
+				_ = r.send(reply) // the asker has gone
+			}
+		},
+		done: func() {
+			s.relayedGets.Add(-1)
+			r.Finish()
+		},
+	}
+	timeout := time.Duration(min(m.TimeoutMs, uint64(relayTimeoutMax.Milliseconds()))) * time.Millisecond
+	g.send(m, remote, cmp.Or(timeout, defaultTimeout)+relayGrace)
+}
+
+func (r *request) refuseAsBusy() {
+	r.from.session.events.drop(r.from, "it is a get, and too many are open")
+	_ = r.Refuse("busy") // the asker has gone
+}
+
+func (r *request) Keep() api.Asker {
+	r.open.Add(1)
+	return r
+}
+
+func (r *request) Reply(key, payload, attachment []byte) error {
+	if err := checkOwnKey(key); err != nil {
+		return err
+	}
+	if !keyexpr.Intersects(key, r.key) {
+		return errOtherKey
+	}
+	return r.send(&codec.Message{Kind: codec.Response, Key: key, Payload: payload, Attachment: attachment})
+}
+
+func (r *request) Refuse(reason string) error {
+	return r.send(&codec.Message{Kind: codec.Response, Key: r.key, Payload: []byte(reason), Error: true})
+}
+
+func (r *request) send(m *codec.Message) error {
+	if !r.from.allows(access.Egress, access.Reply, m.Key) {
+		return nil
+	}
+	m.ID, m.QoS = r.id, replyQoS
+	return r.from.send(m, link.Wait, false)
+}
+
+func (r *request) Finish() {
+	if r.open.Add(-1) == 0 {
+		r.from.openGets.Add(-1)
+		r.from.sendFinal(r.id)
+	}
+}
+
+func (n *neighbour) sendFinal(id uint32) {
+	_ = n.send(&codec.Message{Kind: codec.ResponseFinal, ID: id, QoS: replyQoS}, link.Force, true) // the asker has gone
+}

@@ -1,0 +1,195 @@
+// Gets that wait for neighbours' replies: this session's own, and those that it passed on.
+
+package session
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"sync"
+	"time"
+
+	"slimhub/internal/zen/access"
+	"slimhub/internal/zen/api"
+	"slimhub/internal/zen/codec"
+	"slimhub/internal/zen/link"
+)
+
+const defaultTimeout = 10 * time.Second
+
+// A get is over when every neighbour that it went to has sent its final response, or gone, or time is up.
+type get struct {
+	// reply and done are called under mu, so done comes last. A nil message means that time is up.
+	reply func(*codec.Message)
+	done  func()
+
+	mu sync.Mutex
+	// open counts the neighbours that may still reply, and one more while the get is being sent.
+	open  int
+	timer *time.Timer
+}
+
+type leg struct {
+	to *neighbour
+	id uint32
+}
+
+// Ask implements [api.Session].
+func (s *Session) Ask(r api.Request, handle func(api.Reply), done func()) error {
+	if s.closed.Load() {
+		return api.ErrClosed
+	}
+	if err := checkOwnKey(r.Key); err != nil {
+		return fmt.Errorf("get %q: %w", r.Key, err)
+	}
+	if len(r.Parameters) > math.MaxUint16 {
+		return fmt.Errorf("get %q: the parameters are too long", r.Key)
+	}
+	timeout := cmp.Or(max(r.Timeout, 0), defaultTimeout)
+	m := codec.Message{
+		Kind: codec.Request, QoS: wireQoS(api.QoS{Priority: r.Priority, Block: true}), Target: codec.All,
+		Key: []byte(r.Key), Parameters: []byte(r.Parameters), Payload: r.Payload,
+		TimeoutMs: uint64((timeout + time.Millisecond - 1).Milliseconds()),
+	}
+	_, remote := s.destinations(codec.Queryable, m.Key, nil, nil, nil)
+	borrow := r.Borrow
+	g := &get{done: done, reply: func(m *codec.Message) { handle(newReply(m, borrow)) }}
+	g.send(&m, remote, timeout)
+	return nil
+}
+
+// Get implements [api.Session].
+func (s *Session) Get(ctx context.Context, r api.Request, handle func(api.Reply)) error {
+	return api.Get(ctx, s, r, handle)
+}
+
+func newReply(m *codec.Message, borrow bool) api.Reply {
+	if m == nil {
+		return api.Reply{Payload: []byte("Timeout"), IsError: true} // as Zenoh says it
+	}
+	reply := api.Reply{Payload: m.Payload, Attachment: m.Attachment, IsError: m.Error}
+	if !m.Error {
+		reply.Key = string(m.Key)
+	}
+	if !borrow {
+		reply.Payload, reply.Attachment = bytes.Clone(m.Payload), bytes.Clone(m.Attachment)
+	}
+	return reply
+}
+
+// send changes m.ID, since each link has ids of its own.
+func (g *get) send(m *codec.Message, remote []*neighbour, timeout time.Duration) {
+	var legs []leg
+	g.mu.Lock()
+	for _, to := range remote {
+		if !to.allows(access.Egress, access.Query, m.Key) {
+			continue
+		}
+		if id, ok := to.addAsked(g); ok {
+			legs = append(legs, leg{to, id})
+		}
+	}
+	g.open = len(legs) + 1
+	g.timer = time.AfterFunc(timeout, func() { g.expire(legs) })
+	g.mu.Unlock()
+	for _, l := range legs {
+		m.ID = l.id
+		_ = l.to.send(m, link.Wait, true) // if the link has ended, so does this leg
+	}
+	g.endLegs(1)
+}
+
+func (g *get) expire(legs []leg) {
+	waiting := 0
+	for _, l := range legs {
+		if l.to.takeAsked(l.id, g) != nil {
+			waiting++
+		}
+	}
+	if waiting > 0 {
+		g.deliver(nil)
+		g.endLegs(waiting)
+	}
+}
+
+func (g *get) deliver(m *codec.Message) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.open > 0 {
+		g.reply(m)
+	}
+}
+
+func (g *get) endLegs(count int) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.open -= count
+	if g.open == 0 {
+		g.timer.Stop()
+		g.done()
+	}
+}
+
+// addAsked gives a get an id on this link. It fails if the link has ended, or has no id left.
+func (n *neighbour) addAsked(g *get) (id uint32, ok bool) {
+	n.askedMu.Lock()
+	defer n.askedMu.Unlock()
+	if n.asked == nil {
+		return 0, false
+	}
+	if len(n.asked) > int(n.link.RequestIDMax) {
+		n.session.events.drop(n, "all the ids that it allows for gets are in use")
+		return 0, false
+	}
+	for {
+		n.lastAsked = (n.lastAsked + 1) & n.link.RequestIDMax
+		if n.asked[n.lastAsked] == nil {
+			n.asked[n.lastAsked] = g
+			return n.lastAsked, true
+		}
+	}
+}
+
+// takeAsked removes and returns the get with this id, unless only is set and is another.
+func (n *neighbour) takeAsked(id uint32, only *get) *get {
+	n.askedMu.Lock()
+	defer n.askedMu.Unlock()
+	g := n.asked[id]
+	if only != nil && g != only {
+		return nil
+	}
+	delete(n.asked, id)
+	return g
+}
+
+func (n *neighbour) onResponse(m *codec.Message, oversized bool) {
+	n.askedMu.Lock()
+	g := n.asked[m.ID]
+	n.askedMu.Unlock()
+	switch {
+	case g == nil: // it has timed out
+	case oversized:
+		n.session.events.drop(n, "it is a reply that is too large")
+	case len(m.Key) == 0 && n.policy != nil: // a router's own word that time is up, which no rule can cover
+	case n.allows(access.Ingress, access.Reply, m.Key):
+		g.deliver(m)
+	}
+}
+
+func (n *neighbour) endAsked(id uint32) {
+	if g := n.takeAsked(id, nil); g != nil {
+		g.endLegs(1)
+	}
+}
+
+func (n *neighbour) endAskedGets() {
+	n.askedMu.Lock()
+	asked := n.asked
+	n.asked = nil
+	n.askedMu.Unlock()
+	for _, g := range asked {
+		g.endLegs(1)
+	}
+}

@@ -1,0 +1,161 @@
+// Dialling uplinks, and dialling them again whenever they end.
+
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"net"
+	"sync"
+	"time"
+
+	"slimhub/internal/zen/api"
+	"slimhub/internal/zen/codec"
+	"slimhub/internal/zen/link"
+)
+
+const (
+	// firstDialWait is how long a peer's Open waits for its uplinks, so that its first message usually has a way to go.
+	firstDialWait = 500 * time.Millisecond
+	// An uplink that stays down for one reason is logged again this often.
+	reminderInterval = time.Minute
+)
+
+var errNotTried = errors.New("it has not been tried yet")
+
+// A dialler keeps one link open, to the first of its endpoints that answers.
+type dialler struct {
+	*Session
+	// first and end are a range of the session's uplinks.
+	first, end int
+	loggedAt   time.Time
+}
+
+// dial starts the diallers. A client has one for all its endpoints, since it can have only one gateway.
+func (s *Session) dial() error {
+	s.mu.Lock()
+	for _, endpoint := range s.config.Uplinks {
+		s.uplinks = append(s.uplinks, api.Uplink{Endpoint: endpoint.Name, Cause: errNotTried})
+	}
+	s.mu.Unlock()
+	if s.role == codec.Client {
+		d := &dialler{Session: s, end: len(s.config.Uplinks)}
+		// The caller reports a first failure.
+		n, at, err := d.tryEach(false)
+		if err == nil {
+			s.running.Go(func() { d.keepOpen(n, at) })
+		}
+		return err
+	}
+	var trying sync.WaitGroup
+	for i := range s.config.Uplinks {
+		trying.Add(1)
+		s.running.Go(func() {
+			d := &dialler{Session: s, first: i, end: i + 1}
+			n, at, _ := d.tryEach(true) // logged, and tried again
+			trying.Done()
+			d.keepOpen(n, at)
+		})
+	}
+	tried, cancel := context.WithTimeout(s.closing, firstDialWait)
+	go func() {
+		trying.Wait()
+		cancel()
+	}()
+	<-tried.Done()
+	return nil
+}
+
+// keepOpen serves n, if there is one, and every link after it.
+func (d *dialler) keepOpen(n *neighbour, at int) {
+	for pause := d.config.RetryMin; ; pause = min(2*pause, d.config.RetryMax) {
+		if n != nil {
+			began := time.Now()
+			cause := n.serve()
+			if errors.Is(cause, link.ErrBroken) {
+				d.events.broken.total.Add(1)
+			}
+			d.report(at, cause, true)
+			if time.Since(began) > d.config.RetryMax {
+				pause = d.config.RetryMin
+			}
+		}
+		// The random half keeps a fleet that lost its hub from coming back in step.
+		select {
+		case <-time.After(pause/2 + rand.N(pause/2+1)):
+		case <-d.closing.Done():
+			return
+		}
+		n, at, _ = d.tryEach(true)
+	}
+}
+
+func (d *dialler) tryEach(logFailure bool) (n *neighbour, at int, err error) {
+	var failures []error
+	for at = d.first; at < d.end; at++ {
+		n, err = d.try(at)
+		d.report(at, err, logFailure || err == nil)
+		if err == nil {
+			return n, at, nil
+		}
+		failures = append(failures, fmt.Errorf("connect to %s: %w", d.config.Uplinks[at].Name, err))
+	}
+	return nil, at, errors.Join(failures...)
+}
+
+func (d *dialler) try(at int) (*neighbour, error) {
+	c, endpoint := d.config, d.config.Uplinks[at]
+	conn, err := (&net.Dialer{Timeout: c.OpenTimeout, KeepAlive: -1}).DialContext(d.closing, endpoint.Network, endpoint.Address)
+	if failed, ok := errors.AsType[*net.OpError](err); ok {
+		err = failed.Err // without the address, which the caller adds
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", api.ErrUnreachable, err)
+	}
+	defer context.AfterFunc(d.closing, func() { _ = conn.Close() })()
+	o := d.linkOptions(endpoint)
+	o.Role, o.Timeout, o.User, o.Password = max(d.role, codec.Peer), c.OpenTimeout, c.User, c.Password
+	if d.role == codec.Client && c.ID == nil {
+		o.ID = randomID() // a Zenoh router refuses an id whose old link it still believes in
+	}
+	l, err := link.Dial(conn, o)
+	if errors.Is(err, link.ErrNoAnswer) {
+		return nil, err
+	} else if err != nil {
+		return nil, fmt.Errorf("%w: %w", api.ErrTurnedAway, err)
+	}
+	return d.attach(l, endpoint, o.Role)
+}
+
+// report notes that an uplink is up, or why it is not, and logs a change.
+func (d *dialler) report(at int, cause error, log bool) {
+	d.mu.Lock()
+	was := d.uplinks[at]
+	d.uplinks[at].Up, d.uplinks[at].Cause = cause == nil, cause
+	d.mu.Unlock()
+	es := &d.events
+	switch {
+	case !log || d.closing.Err() != nil:
+		return
+	case cause == nil:
+		es.note(&es.uplink, slog.LevelInfo, "uplink is up", "endpoint", was.Endpoint)
+	case was.Up || stage(cause) != stage(was.Cause) || time.Since(d.loggedAt) > reminderInterval:
+		es.note(&es.uplink, slog.LevelWarn, "uplink is down, and will be tried again", "endpoint", was.Endpoint, "cause", cause)
+	default:
+		return
+	}
+	d.loggedAt = time.Now()
+}
+
+// stage is how far a failed attempt got. The rest of its cause may differ each time, as in a port's number.
+func stage(cause error) error {
+	for _, known := range []error{api.ErrUnreachable, api.ErrTurnedAway, errNotTried} {
+		if errors.Is(cause, known) {
+			return known
+		}
+	}
+	return nil
+}

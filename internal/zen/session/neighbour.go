@@ -1,0 +1,181 @@
+// A neighbour's life: what it is to this session, which rules apply to it, and what ends with its link.
+
+package session
+
+import (
+	"encoding/hex"
+	"errors"
+	"log/slog"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"slimhub/internal/zen/access"
+	"slimhub/internal/zen/api"
+	"slimhub/internal/zen/codec"
+	"slimhub/internal/zen/config"
+	"slimhub/internal/zen/link"
+)
+
+type neighbour struct {
+	session *Session
+	link    *link.Link
+	serial  uint64
+	name    string // for the log
+	policy  *access.Policy
+	// The package's comment says what these mean. A mutual one is a peer's peer.
+	client, gateway, mutual bool
+	// openGets counts its gets that have not had their final response.
+	openGets atomic.Int32
+
+	// These belong to the goroutine that reads the link.
+	scopes map[uint16]string
+	key    []byte // room for a key that has a scope
+
+	// Session.mu guards these.
+	declared      map[declarationID]*route
+	interests     map[uint32]interest
+	told          map[declarationKey]uint32 // what this session has declared to it, and under which id
+	lastToldID    uint32
+	declaredBytes int
+
+	askedMu sync.Mutex
+	// asked holds the gets that wait for its replies, by their id on this link. It is nil once the link has ended.
+	asked     map[uint32]*get
+	lastAsked uint32
+}
+
+// attach makes a neighbour of a new link, on which this session has the given role. It ends the link if it fails.
+func (s *Session) attach(l *link.Link, endpoint config.Endpoint, role codec.Role) (*neighbour, error) {
+	theirs := l.Remote.Role
+	n := &neighbour{
+		session: s, link: l, name: describe(l.Remote), policy: s.policyFor(l, endpoint), asked: map[uint32]*get{},
+		client: theirs == codec.Client, gateway: theirs < role, mutual: theirs == role,
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	err := s.checkRoom()
+	if s.neighbours == nil {
+		err = api.ErrClosed
+	} else if n.mutual && role != codec.Peer {
+		err = errors.New("both sides of the link are a " + role.String())
+	}
+	if err != nil {
+		l.Abort(err)
+		return nil, err
+	}
+	s.lastSerial++
+	n.serial, s.neighbours[n] = s.lastSerial, struct{}{}
+	if n.gateway || n.mutual {
+		s.gateways, s.audience[n] = append(s.gateways, n), struct{}{}
+		s.introduce(n)
+	}
+	return n, nil
+}
+
+func describe(remote link.Remote) string {
+	name := remote.Address.String()
+	for _, known := range []string{remote.User, remote.CommonName} {
+		if known != "" {
+			name += " (" + known + ")"
+		}
+	}
+	return name
+}
+
+func (s *Session) policyFor(l *link.Link, endpoint config.Endpoint) *access.Policy {
+	id := slices.Clone(l.Remote.ID)
+	slices.Reverse(id)
+	peer := access.Peer{
+		User: l.Remote.User, CommonName: l.Remote.CommonName, Protocol: endpoint.Protocol,
+		ZID: strings.TrimLeft(hex.EncodeToString(id), "0"),
+	}
+	if local, ok := l.LocalAddress().(*net.TCPAddr); ok && s.config.Access.NeedsInterfaces() {
+		var err error
+		peer.Interfaces, err = interfacesWith(local.IP)
+		if err != nil {
+			// A rule that denies by interface must not be passed over.
+			l.Abort(link.Broken("the access rules need its interface: %w", err))
+			return (&access.Rules{}).For(peer)
+		}
+	}
+	return s.config.Access.For(peer)
+}
+
+func interfacesWith(ip net.IP) (names []string, err error) {
+	all, err := net.Interfaces()
+	for i := 0; err == nil && i < len(all); i++ {
+		var addresses []net.Addr
+		addresses, err = all[i].Addrs()
+		for _, address := range addresses {
+			if network, ok := address.(*net.IPNet); ok && network.IP.Equal(ip) {
+				names = append(names, all[i].Name)
+			}
+		}
+	}
+	return names, err
+}
+
+// serve reads the link until it ends, takes back all that the neighbour had declared, and returns the cause.
+func (n *neighbour) serve() error {
+	cause, s := n.link.Receive(n), n.session
+	s.mu.Lock()
+	delete(s.neighbours, n)
+	delete(s.audience, n)
+	s.gateways = slices.DeleteFunc(s.gateways, func(other *neighbour) bool { return other == n })
+	for id := range n.declared {
+		s.forget(n, id)
+	}
+	for _, i := range n.interests {
+		s.dropInterest(n, i)
+	}
+	s.declaredBytes -= n.declaredBytes
+	s.unlockAndNotify()
+	n.endAskedGets()
+	return cause
+}
+
+func (es *events) linkOpened(n *neighbour) {
+	es.note(&es.opened, slog.LevelInfo, "link opened", "peer", n.name, "role", n.link.Remote.Role.String())
+}
+
+func (es *events) linkEnded(n *neighbour, cause error) {
+	if errors.Is(cause, link.ErrBroken) {
+		es.note(&es.broken, slog.LevelWarn, "link closed", "peer", n.name, "cause", cause)
+	} else if n.session.closing.Err() == nil {
+		es.note(&es.closed, slog.LevelInfo, "link closed", "peer", n.name, "cause", cause)
+	}
+}
+
+// allows applies the access rules, and counts a denial.
+func (n *neighbour) allows(flow access.Flow, message access.Message, key []byte) bool {
+	if n.policy.Allows(flow, message, key) {
+		return true
+	}
+	if es := &n.session.events; es.denied.count() {
+		// The rest of a key may name a sender's files, which the hub must not record.
+		parts := strings.SplitN(string(key), "/", 4)
+		es.write(&es.denied, slog.LevelWarn, "the access rules denied a message", "peer", n.name,
+			"flow", flow.String(), "message", message.String(), "key_start", strings.Join(parts[:min(len(parts), 3)], "/"))
+	}
+	return false
+}
+
+// send encodes a message for this neighbour, and counts it if it is dropped.
+func (n *neighbour) send(m *codec.Message, whenFull link.WhenFull, flush bool) error {
+	var room [192]byte
+	head, tail := m.AppendHead(room[:0])
+	err := n.link.Send(m.QoS.Priority(), head, tail, whenFull, flush)
+	if errors.Is(err, link.ErrFull) {
+		n.session.events.drop(n, "its link is behind, and the message may not wait")
+	}
+	return err
+}
+
+// tell sends a declaration or an interest. It fails only if the link has ended, which serve sees to.
+func (n *neighbour) tell(m codec.Message) {
+	m.QoS = codec.QoS(codec.Control) | codec.Block
+	_ = n.send(&m, link.Force, false)
+}

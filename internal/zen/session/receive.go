@@ -1,0 +1,121 @@
+// What a neighbour sends: each message's key is spelled out and checked, and it goes to its handler.
+
+package session
+
+import (
+	"slimhub/internal/zen/codec"
+	"slimhub/internal/zen/keyexpr"
+	"slimhub/internal/zen/link"
+)
+
+const (
+	keyBytesMax = 1024
+	// headBytesMax is what a message may have beside its payload, before it counts as too large.
+	headBytesMax = 64 << 10
+	// relayExtraBytes lets a message that is only passed on, or a reply, be larger than one for this session.
+	relayExtraBytes = 3 << 20
+)
+
+// Handle implements [link.Handler].
+func (n *neighbour) Handle(m *codec.Message, oversized bool) error {
+	switch {
+	case m.Kind == codec.Ignored:
+		return nil
+	case m.Kind == codec.ResponseFinal:
+		n.endAsked(m.ID)
+		return nil
+	case m.Kind == codec.DeclareFinal:
+		n.onDeclareFinal(m)
+		return nil
+	case oversized && m.Kind != codec.Push && m.Kind != codec.Request && m.Kind != codec.Response:
+		return link.Broken("a declaration is too large")
+	}
+	usable, err := n.checkKey(m)
+	if !usable {
+		if m.Kind == codec.Request {
+			n.sendFinal(m.ID)
+		}
+		return err
+	}
+	switch m.Kind {
+	case codec.Push:
+		n.onPush(m, oversized)
+	case codec.Request:
+		n.onRequest(m, oversized)
+	case codec.Response:
+		n.onResponse(m, oversized)
+	case codec.Interest:
+		return n.onInterest(m)
+	default:
+		return n.onDeclaration(m)
+	}
+	return nil
+}
+
+// checkKey makes m.Key whole. An error ends the link, and without one an unusable message is dropped.
+func (n *neighbour) checkKey(m *codec.Message) (usable bool, err error) {
+	if !n.spellKey(m) {
+		// This is no fault: the end of a scope travels at a higher priority than the messages that use it.
+		n.session.events.drop(n, "its key begins with a number that is not declared")
+		return false, nil
+	}
+	switch {
+	case len(m.Key) > keyBytesMax && n.client:
+		return false, link.Broken("a key has %d bytes, and the limit is %d", len(m.Key), keyBytesMax)
+	case len(m.Key) > keyBytesMax: // others depend on this link, and it may only have passed the key on
+		n.session.events.drop(n, "its key is too long")
+		return false, nil
+	case len(m.Key) == 0 && (m.Kind == codec.Undeclare || m.Kind == codec.Interest || m.Error):
+		return true, nil
+	case len(m.Key) == 0:
+		n.session.events.drop(n, "it has no key")
+		return false, nil
+	case m.Kind == codec.Declare && m.Subject == codec.Scope: // only the start of a key
+		return true, nil
+	case keyexpr.Check(m.Key) != nil:
+		return false, link.Broken("a key is not a valid Zenoh key")
+	}
+	return true, nil
+}
+
+// spellKey puts what the message's scope stands for before its key.
+func (n *neighbour) spellKey(m *codec.Message) bool {
+	if m.Scope == 0 {
+		return true
+	}
+	start, known := n.scopes[m.Scope]
+	if !known || !m.SendersScope { // this session declares no scopes
+		return false
+	}
+	n.key = append(append(n.key[:0], start...), m.Key[:min(len(m.Key), keyBytesMax+1)]...)
+	m.Key, m.Scope = n.key, 0
+	return true
+}
+
+// Holds implements [link.Handler].
+func (n *neighbour) Holds(m *codec.Message, size int) bool {
+	s := n.session
+	over := int64(size) - s.config.MaxPayloadBytes - headBytesMax
+	switch {
+	case m.Kind != codec.Push && m.Kind != codec.Request && m.Kind != codec.Response:
+		return size <= headBytesMax
+	case over <= 0 || over > relayExtraBytes:
+		return over <= 0
+	case m.Kind == codec.Response:
+		return true
+	case !n.spellKey(m) || len(m.Key) > keyBytesMax || keyexpr.Check(m.Key) != nil:
+		return false
+	}
+	subject := codec.Subscriber
+	if m.Kind == codec.Request {
+		subject = codec.Queryable
+	}
+	// A gateway is sent whatever comes, so it is no reason to hold what is meant for this session.
+	local, remote := s.destinations(subject, m.Key, n, nil, nil)
+	return len(local) == 0 && len(remote) > 0
+}
+
+// Dropped implements [link.Handler].
+func (n *neighbour) Dropped() {
+	n.session.events.drop(n, "it came slowly, while other links needed the memory")
+}

@@ -1,0 +1,190 @@
+// Opening and closing a session, and what it says about its links.
+
+package session
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"slimhub/internal/zen/api"
+	"slimhub/internal/zen/codec"
+	"slimhub/internal/zen/config"
+	"slimhub/internal/zen/link"
+)
+
+const (
+	// closeWait bounds Close, which a frozen peer could otherwise hold for as long as a put may block.
+	closeWait = 2 * time.Second
+
+	// What all links together may hold of incoming messages, and of outgoing ones.
+	hubReceiveBytes   = 12 << 20
+	otherReceiveBytes = 64 << 20
+	queuedBytes       = 8 << 20
+)
+
+// A Session is an open Zenoh session. [api.Session] describes its methods.
+type Session struct {
+	Settings api.Settings
+
+	config *config.Config
+	role   codec.Role
+	id     []byte
+	memory *link.Memory
+	events events
+
+	closing   context.Context
+	stop      context.CancelFunc
+	closed    atomic.Bool
+	closeOnce func() error
+	// running counts the goroutines that listen, dial and read.
+	running    sync.WaitGroup
+	listeners  []net.Listener
+	handshakes handshakes
+	// relayedGets counts the open gets of neighbours that went on to other neighbours.
+	relayedGets atomic.Int32
+
+	mu           sync.RWMutex
+	declarations map[*api.Declaration]struct{} // nil once closing has begun
+	neighbours   map[*neighbour]struct{}       // nil once the links are being closed
+	lastSerial   uint64
+	uplinks      []api.Uplink
+	routes       [codec.Subjects]table
+	// gateways are sent every message. A peer is one too, until it has told all its declarations.
+	gateways []*neighbour
+	// audience is the neighbours that want to hear of some declarations.
+	audience map[*neighbour]struct{}
+	// interests are those of watchers and clients, which are passed on to gateways.
+	interests      map[interest]*sharedInterest
+	lastInterestID uint32
+	watchers       []*watcher
+	declaredBytes  int
+}
+
+// Check validates o, and the files that it names, without opening a socket.
+func Check(o api.Options) (api.Settings, error) {
+	c, err := config.Load(o)
+	if err != nil {
+		return api.Settings{}, err
+	}
+	return c.Settings, nil
+}
+
+// Open opens a session. A client fails unless it reaches one of its endpoints. A peer or router
+// goes on trying them in the background, so success does not mean that anyone is there.
+func Open(o api.Options) (*Session, error) {
+	c, err := config.Load(o)
+	if err != nil {
+		return nil, err
+	}
+	receiveBytes := otherReceiveBytes
+	if o.Hub {
+		receiveBytes = hubReceiveBytes
+	}
+	s := &Session{
+		Settings: c.Settings, config: c, id: c.ID, memory: link.NewMemory(receiveBytes, queuedBytes),
+		role:         map[string]codec.Role{"router": codec.Router, "peer": codec.Peer, "client": codec.Client}[c.Mode],
+		declarations: map[*api.Declaration]struct{}{}, neighbours: map[*neighbour]struct{}{},
+		audience: map[*neighbour]struct{}{}, interests: map[interest]*sharedInterest{},
+	}
+	if s.id == nil {
+		s.id = randomID()
+	}
+	s.events.log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	s.closing, s.stop = context.WithCancel(context.Background())
+	s.closeOnce = sync.OnceValue(s.close)
+	err = s.listen()
+	if err == nil {
+		err = s.dial()
+	}
+	if err != nil {
+		_ = s.Close() // nothing is queued yet
+		return nil, err
+	}
+	return s, nil
+}
+
+// randomID has no zero as its last byte, which Zenoh would leave out.
+func randomID() []byte {
+	id := make([]byte, 16)
+	_, _ = rand.Read(id) // never fails
+	id[len(id)-1] |= 0x10
+	return id
+}
+
+// Network implements [api.Session].
+func (s *Session) Network() api.Network {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	e := &s.events
+	return api.Network{
+		Connections: len(s.neighbours), Uplinks: slices.Clone(s.uplinks), CertificateExpiry: s.config.CertificateExpiry,
+		RefusedLinks: e.refused.total.Load(), BrokenLinks: e.broken.total.Load(),
+		DeniedMessages: e.denied.total.Load(), UnsentMessages: e.dropped.total.Load(),
+	}
+}
+
+// Close implements [api.Session].
+func (s *Session) Close() error { return s.closeOnce() }
+
+func (s *Session) close() error {
+	deadline := time.Now().Add(closeWait)
+	s.stop()
+	for _, listener := range s.listeners {
+		_ = listener.Close() // fails only if it is closed already
+	}
+	done := make(chan error, 1)
+	go func() {
+		s.endDeclarations()
+		err := s.closeLinks(deadline)
+		s.running.Wait()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(closeWait): // a callback is stuck, perhaps behind a link
+		return errors.Join(api.ErrStuckPeer, s.closeLinks(deadline))
+	}
+}
+
+func (s *Session) endDeclarations() {
+	s.mu.Lock()
+	declarations := slices.Collect(maps.Keys(s.declarations))
+	s.declarations = nil
+	s.mu.Unlock()
+	for _, d := range declarations {
+		d.Close()
+	}
+}
+
+func (s *Session) closeLinks(deadline time.Time) error {
+	s.closed.Store(true)
+	s.mu.Lock()
+	neighbours := s.neighbours
+	s.neighbours = nil
+	s.mu.Unlock()
+
+	var closing sync.WaitGroup
+	var stuck atomic.Bool
+	for n := range neighbours {
+		closing.Go(func() {
+			if !n.link.Close(deadline) {
+				stuck.Store(true)
+			}
+		})
+	}
+	closing.Wait()
+	if stuck.Load() {
+		return api.ErrStuckPeer
+	}
+	return nil
+}
