@@ -3,6 +3,62 @@ run:
   build-tags: [long]
 linters:
   default: standard
-  enable: [errorlint, misspell, unconvert]
+  enable: [depguard, errorlint, misspell, unconvert]
+  settings:
+    # The layers, from the bottom up. Each may import only what it lists of slimhub; tests may import more.
+    depguard:
+      rules:
+        disk:
+          files: ["${base-path}/internal/vfs/**", "${base-path}/segment/**", "${base-path}/index/**", "!$test"]
+          list-mode: lax
+          allow: [slimhub/internal/vfs]
+          deny: &others [{pkg: slimhub/, desc: "imports run only downwards; see the layers in .golangci.yml"}]
+        store:
+          files: ["${base-path}/hub/internal/store/**", "!$test"]
+          list-mode: lax
+          allow: [slimhub/internal/vfs, slimhub/segment, slimhub/index]
+          deny: *others
+        hub:
+          files: ["${base-path}/hub/**", "!$test"]
+          list-mode: lax
+          allow: [slimhub/internal/vfs, slimhub/segment, slimhub/index, slimhub/hub/internal]
+          deny: *others
+        standalone:
+          files: ["${base-path}/hub/internal/delivery/**", "${base-path}/internal/wire/**", "${base-path}/internal/bearer/**",
+                  "${base-path}/internal/program/**", "!$test"]
+          list-mode: lax
+          deny: *others
+        zen:
+          files: ["${base-path}/internal/zen/**", "!$test"]
+          list-mode: lax
+          allow: [slimhub/internal/zen]
+          deny: *others
+        client:
+          files: ["${base-path}/client/**", "!$test"]
+          list-mode: lax
+          allow: [slimhub/client/internal, slimhub/internal/wire, slimhub/internal/zen$]
+          deny: *others
+        front-ends:
+          files: ["${base-path}/internal/front/**", "!$test"]
+          list-mode: lax
+          allow: [slimhub/hub$, slimhub/internal/wire, slimhub/internal/zen$, slimhub/internal/bearer]
+          deny: *others
+        collector:
+          files: ["${base-path}/cmd/slimcollect/**", "!$test"]
+          list-mode: lax
+          allow: [slimhub/cmd/slimcollect, slimhub/internal/bearer, slimhub/internal/program]
+          deny: *others
+        relay:
+          files: ["${base-path}/cmd/slimrelay/**", "!$test"]
+          list-mode: lax
+          allow: [slimhub/cmd/slimrelay, slimhub/client, slimhub/internal/wire, slimhub/internal/zen$, slimhub/internal/program]
+          deny: *others
+        hub-program:
+          files: ["${base-path}/cmd/slimhub/**", "!$test"]
+          list-mode: lax
+          deny:
+            - {pkg: slimhub/internal/zen/, desc: "only internal/zen knows which engine is built"}
+            - {pkg: slimhub/internal/testing, desc: "test rigs are for tests"}
+            - {pkg: slimhub/internal/vfs/sim, desc: "the simulated disk is for tests"}
 formatters:
   enable: [gofmt]

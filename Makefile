@@ -4,6 +4,7 @@
 
 GO ?= go
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+GOARCH := $(shell $(GO) env GOARCH)
 GO_TAGS := nethttpomithttp2
 GO_LDFLAGS = -s -w -X main.version=$(VERSION)
 GO_BUILD = $(GO) build -tags $(GO_TAGS) -ldflags "$(GO_LDFLAGS)"
@@ -15,29 +16,43 @@ ARGS ?=
 LINT_VERSION := v2.12.2
 GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),.deps/bin/golangci-lint)
 
-include mk/zenoh.mk
-include $(filter-out mk/zenoh.mk,$(wildcard mk/*.mk))
+include mk/zenoh.mk mk/static.mk
+include $(filter-out mk/zenoh.mk mk/static.mk,$(wildcard mk/*.mk))
 
-.PHONY: build bin/slimhub test run lint help clean distclean
+.PHONY: build bin/slimhub run lint help clean distclean 64-bit
 
-build: zenoh ## Build the programs into bin/
+build: zenoh ## Build the full edition into bin/
 	$(GO_BUILD) -o bin/ ./cmd/...
 
 bin/slimhub: zenoh
 	$(GO_BUILD) -o $@ ./cmd/slimhub
 
-# These have one goroutine, so the race detector would only make them ten times slower.
-SIMULATIONS := TestRandomCrashes|TestCrashAtEvery|TestOneFlippedBit
+RUN_ARGS = serve --data-dir .run/data --capacity 64MiB --ack-slots 65536 $(ARGS)
 
-test: bin/slimhub ## Run the tests with the race detector (PKGS=./hub TESTFLAGS=-v)
-	SLIMHUB_TEST_BIN="$(CURDIR)/bin/slimhub" $(GO) test -race -count=1 -skip '$(SIMULATIONS)' $(TESTFLAGS) $(PKGS)
-	$(if $(filter ./... ./fuzz,$(PKGS)),$(GO) test -count=1 -run '$(SIMULATIONS)' $(TESTFLAGS) ./fuzz)
+run: 64-bit ## Start a hub with a 64 MiB ring in .run/ (ARGS adds flags)
+	@if command -v $(firstword $(shell $(GO) env CC)) >/dev/null && $(MAKE) --no-print-directory zenoh; then \
+		$(MAKE) --no-print-directory run-full; \
+	else \
+		echo "The full edition needs a C compiler and libzenohc, and one is missing: running the single file." >&2; \
+		$(MAKE) --no-print-directory run-static; \
+	fi
 
-run: bin/slimhub ## Start a hub with a 64 MiB ring in .run/ (ARGS adds flags)
-	bin/slimhub serve --data-dir .run/data --capacity 64MiB --ack-slots 65536 $(ARGS)
+.PHONY: run-full run-static
 
-lint: zenoh $(GOLANGCI_LINT) ## Check the Go code and its formatting
+run-full: bin/slimhub
+	bin/slimhub $(RUN_ARGS)
+
+run-static: $(STATIC_HUB) ## The same, with the single file
+	cp --remove-destination $< bin/slimhub
+	bin/slimhub $(RUN_ARGS)
+
+# With -race, the second run reuses what `make test` has compiled.
+lint: zenoh $(GOLANGCI_LINT) ## Check both editions' Go code, its formatting and the directions of its imports
 	$(GOLANGCI_LINT) run $(PKGS)
+	GOFLAGS="$$($(GO) env GOFLAGS) -race" $(GOLANGCI_LINT) run --build-tags long,purego $(PKGS)
+
+64-bit:
+	@$(if $(filter 386 arm mips mipsle,$(GOARCH)),$(error slimhub needs a 64-bit system, since it maps its ring into memory, and $(GOARCH) has 32 bits))
 
 .deps/bin/golangci-lint:
 	GOBIN="$(CURDIR)/.deps/bin" $(GO) install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)

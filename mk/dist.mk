@@ -3,37 +3,56 @@
 PREFIX ?= /usr/local
 PROMTOOL ?= $(or $(shell command -v promtool),.deps/bin/promtool)
 
+export SMALL_FLAGS
 dist = GO="$(GO)" GO_TAGS="$(GO_TAGS)" VERSION="$(VERSION)" ZENOH_DIR="$(zenoh_dir)" scripts/dist.sh
-dist_programs := slimhub slimcollect
+dist_programs := slimhub slimcollect slimrelay
 dist_stages := $(dist_programs:%=stage-%)
 dist_archives := $(dist_programs:%=dist-%)
 dist_installs := $(dist_programs:%=install-%)
+static_stages := $(static_targets:%=stage-%)
+static_archives := $(static_targets:%=dist-%)
 
-.PHONY: dist install size-check check-archive check-install check-unit check-monitoring test-arm64
-.PHONY: sysroot $(dist_stages) $(dist_archives) $(dist_installs)
+.PHONY: dist dist-static install install-static size-check check-archive check-install check-unit check-monitoring check-links
+.PHONY: sysroot $(dist_stages) $(dist_archives) $(dist_installs) $(static_stages) $(static_archives)
 
-dist: $(dist_archives) ## Pack an archive for each program into dist/
+dist: $(dist_archives) dist-static ## Pack an archive for each program into dist/, and the static ones into dist/static/
 
-install: $(dist_installs) ## Install both programs, the unit and the settings (PREFIX, DESTDIR)
+dist-static: $(STATIC_ARCHES:%=dist-static-%) ## Pack only the static programs, which needs no C
+
+install: $(dist_installs) ## Install the three programs, the unit and the settings (PREFIX, DESTDIR)
+
+install-static: 64-bit stage-static-$(GOARCH) ## The same with the static programs, which needs no C
+	PREFIX="$(PREFIX)" DESTDIR="$(DESTDIR)" dist/static/$(GOARCH)/install.sh
 
 sysroot:
 	@$(dist) sysroot
 
-stage-slimhub: zenoh
-$(dist_stages): stage-%: sysroot
+stage-slimhub stage-slimrelay: zenoh sysroot
+stage-slimcollect: 64-bit static-$(GOARCH)
+$(dist_stages): stage-%:
 	$(dist) stage $*
+
+$(static_stages): stage-static-%: static-%
+	$(dist) stage static/$*
 
 $(dist_archives): dist-%: stage-%
 	$(dist) pack $*
 
+$(static_archives): dist-static-%: stage-static-%
+	$(dist) pack static/$*
+
 $(dist_installs): install-%: stage-%
 	PREFIX="$(PREFIX)" DESTDIR="$(DESTDIR)" dist/$*/install.sh
 
-size-check: dist-slimhub ## Fail unless slimhub is under 8 MiB and its archive under 8 MB
+check-links: ## Fail on a dead link in the manual; each archive's is checked as it is made
+	CGO_ENABLED=0 $(GO) run ./scripts/links .
+
+size-check: dist-slimhub ## Fail unless the full slimhub is under 8 MiB and its archive under 8 MB
 	$(dist) size slimhub
 
-check-archive: dist-slimhub ## Relay files with the archive, unpacked elsewhere
+check-archive: dist-slimhub dist-static-$(GOARCH) ## Relay files with each edition's archive, unpacked elsewhere
 	scripts/dist-check.sh archive "$$($(dist) name slimhub)"
+	scripts/dist-check.sh archive "$$($(dist) name static/$(GOARCH))"
 
 check-install: zenoh ## Relay files with the archive and with `make install`, from a clone that is then removed
 	ZENOH_DIR="$(zenoh_dir)" scripts/dist-check.sh clone
@@ -54,6 +73,3 @@ check-monitoring: bin/slimhub $(PROMTOOL) ## Check a running hub's metrics and t
 	dpkg-deb --extract .deps/prometheus/*.deb .deps/prometheus
 	cp .deps/prometheus/usr/bin/promtool $@
 	rm -rf .deps/prometheus
-
-test-arm64: ## Test the pure-Go packages under qemu-user, and carry a ring between architectures
-	GO="$(GO)" scripts/arm64.sh $(TESTFLAGS)

@@ -1,7 +1,7 @@
 # libzenohc: where it is, and the cgo flags that find it. See docs/building.md.
 
 ZENOH_PREFIX ?= $(CURDIR)/.deps/zenoh
-# -O0 compiles SQLite in seconds and not a minute.
+# -O0 compiles the release's SQLite, which `make test` builds, in seconds and not a minute.
 C_OPTIMIZE ?= -O2
 
 # Go splits these flags at spaces, unless they are quoted.
@@ -14,5 +14,5 @@ comma := ,
 export CGO_LDFLAGS := $(call cgo_flag,-L$(zenoh_dir)/lib) $(call cgo_flag,-Wl$(comma)-rpath$(comma)$(zenoh_dir)/lib)
 
 .PHONY: zenoh
-zenoh: ## Get libzenohc into .deps/zenoh, or check the one in ZENOH_PREFIX
+zenoh: 64-bit ## Get libzenohc into .deps/zenoh, or check the one in ZENOH_PREFIX
 	@scripts/libzenohc.sh $(if $(filter file,$(origin ZENOH_PREFIX)),get,check) "$(zenoh_dir)"

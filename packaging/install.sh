@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the program that lies beside this script. It starts nothing, and keeps existing settings.
+# Installs the programs that lie beside this script. It starts nothing, and keeps existing settings.
 #
 #   PREFIX    /usr/local by default. Settings go to /etc for that and for /usr, else to PREFIX/etc.
 #   DESTDIR   a folder to stage into, for packagers
@@ -17,12 +17,18 @@ prefix=${prefix%/}
 case $prefix in /usr | /usr/local) etc=/etc ;; *) etc=$prefix/etc ;; esac
 root=${DESTDIR:-}$prefix
 
-install_slimhub() {
-	# The loader follows the link, and finds libzenohc beside the real file. `install` replaces
-	# a file and does not write into it, so a running hub keeps the old one.
-	install -D -t "$root/lib/slimhub" "$here"/libzenohc.so* "$here/slimhub"
-	ln -sf ../lib/slimhub/slimhub "$root/bin/slimhub"
+# `install` replaces a file and does not write into it, so a running program keeps the old one.
+install_program() {
+	if [ -z "$(find "$here/" -maxdepth 1 -name 'libzenohc.so*')" ]; then
+		install "$here/$program" "$root/bin"
+		return
+	fi
+	# The loader follows the link, and finds libzenohc beside the real file.
+	install -D -t "$root/lib/$program" "$here"/libzenohc.so* "$here/$program"
+	ln -sf "../lib/$program/$program" "$root/bin/$program"
+}
 
+install_service() {
 	mkdir -p "$root/lib/systemd/system"
 	PROGRAM=$prefix/bin/slimhub SETTINGS=$etc/slimhub/slimhub.toml awk '
 		/^ExecStart=/ { $0 = "ExecStart=\"" ENVIRON["PROGRAM"] "\" serve --config \"" ENVIRON["SETTINGS"] "\"" }
@@ -33,21 +39,21 @@ install_slimhub() {
 	[ -e "$settings" ] || install -D -m 644 "$here/slimhub.toml" "$settings"
 }
 
-[ -f "$here/slimhub" ] || [ -f "$here/slimcollect" ] || {
+installed=
+for program in slimrelay slimcollect slimhub; do
+	[ -f "$here/$program" ] || continue
+	mkdir -p "$root/bin"
+	install_program
+	installed=$program
+	echo "installed $root/bin/$program"
+done
+[ -n "$installed" ] || {
 	echo "install.sh: no program lies beside this script; in a checkout, use make install" >&2
 	exit 2
 }
-mkdir -p "$root/bin"
-if [ -f "$here/slimhub" ]; then
-	program=slimhub
-	install_slimhub
-else
-	program=slimcollect
-	install "$here/slimcollect" "$root/bin"
-fi
+[ "$installed" != slimhub ] || install_service
 
-mkdir -p "$root/share/doc/$program"
-for paper in LICENSE licenses README.md docs examples slimhub.toml alerts.yml; do
-	[ ! -e "$here/$paper" ] || cp -R "$here/$paper" "$root/share/doc/$program"
+mkdir -p "$root/share/doc/$installed"
+for paper in LICENSE licenses README.md docs examples slimhub.toml slimhub.service slimhub.sysusers alerts.yml; do
+	[ ! -e "$here/$paper" ] || cp -R "$here/$paper" "$root/share/doc/$installed"
 done
-echo "installed $root/bin/$program"

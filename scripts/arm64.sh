@@ -1,6 +1,8 @@
 #!/bin/sh
-# Tests the packages that need no C library as ARM64 code under qemu-user, then passes one ring
-# back and forth between this machine's architecture and ARM64. Arguments go to `go test`.
+# Runs ARM64 code under qemu-user. Further arguments go to `go test`.
+#
+#   arm64.sh contract   the contract's tests, against bin/static/arm64/slimhub
+#   arm64.sh store      the store's own tests, then one ring passed back and forth between architectures
 set -eu
 
 go=${GO:-go}
@@ -8,21 +10,39 @@ qemu=$(command -v qemu-aarch64 || command -v qemu-aarch64-static) || {
 	echo "arm64: qemu-aarch64 is needed; on Debian it is in the package qemu-user" >&2
 	exit 1
 }
-export CGO_ENABLED=0
-
-# Emulated, the crash simulations outlast the default limit of ten minutes.
-GOARCH=arm64 $go test -exec "$qemu" -count=1 -timeout 45m "$@" ./segment ./index ./hub ./fuzz/... \
-	./internal/vfs ./internal/vfs/cell ./internal/wire ./cmd/slimhub/internal/settings ./internal/front/metrics ./internal/front/nhsp/...
-
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-$go build -o "$work/native" ./scripts/arm64ring
-GOARCH=arm64 $go build -o "$work/arm64" ./scripts/arm64ring
 
-"$work/native" "$work/born-native" 0
-"$qemu" "$work/arm64" "$work/born-native" 1
-"$work/native" "$work/born-native" 2
+contract() {
+	printf '#!/bin/sh\nexec "%s" "%s" "$@"\n' "$qemu" "$PWD/bin/static/arm64/slimhub" >"$work/slimhub"
+	chmod +x "$work/slimhub"
+	tests=$(sed -n 's/^func \(Test[A-Za-z0-9_]*\)(.*/\1/p' e2e/contract_*_test.go e2e/levels_test.go | paste -s -d '|')
+	# The tests themselves run on this machine, compiled as `make test` compiles them.
+	SLIMHUB_TEST_BIN=$work/slimhub $go test -race -tags purego -count=1 -run "^($tests)\$" "$@" ./e2e
+}
 
-"$qemu" "$work/arm64" "$work/born-arm64" 0
-"$work/native" "$work/born-arm64" 1
-"$qemu" "$work/arm64" "$work/born-arm64" 2
+store() {
+	export CGO_ENABLED=0
+	# Emulated, the crash simulations outlast the default limit of ten minutes.
+	GOARCH=arm64 $go test -exec "$qemu" -count=1 -timeout 45m "$@" ./segment ./index ./hub/... ./fuzz/... \
+		./internal/vfs/... ./internal/wire ./cmd/slimhub/internal/settings ./internal/front/metrics ./internal/front/nhsp/...
+
+	$go build -o "$work/native" ./scripts/arm64ring
+	GOARCH=arm64 $go build -o "$work/arm64" ./scripts/arm64ring
+
+	"$work/native" "$work/born-native" 0
+	"$qemu" "$work/arm64" "$work/born-native" 1
+	"$work/native" "$work/born-native" 2
+
+	"$qemu" "$work/arm64" "$work/born-arm64" 0
+	"$work/native" "$work/born-arm64" 1
+	"$qemu" "$work/arm64" "$work/born-arm64" 2
+}
+
+case ${1:-} in
+contract | store) "$@" ;;
+*)
+	echo "usage: $0 contract|store [TEST FLAGS]" >&2
+	exit 2
+	;;
+esac

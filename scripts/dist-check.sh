@@ -1,10 +1,11 @@
 #!/bin/sh
-# Uses what is shipped as an operator would. Make runs it; it needs no privileges.
+# Uses what is shipped as an operator would. Make runs it. Only the chroot needs root, or a user namespace.
 #
-#   dist-check.sh archive FILE   unpack FILE elsewhere, and relay files with it
-#   dist-check.sh clone          clone this repository, `make dist install` there, remove the clone, and relay with both
-#   dist-check.sh unit           install dist/slimhub into a scratch prefix, and have systemd-analyze judge the unit
-#   dist-check.sh metrics        have promtool judge the /metrics of bin/slimhub after a relay
+#   dist-check.sh archive FILE     unpack FILE elsewhere, and relay files with it
+#   dist-check.sh clone            clone this repository, `make dist install` there, remove the clone, and relay with both
+#   dist-check.sh unit             install dist/slimhub into a scratch prefix, and have systemd-analyze judge the unit
+#   dist-check.sh static ARCH MAX  hold bin/static/ARCH/slimhub under MAX bytes, and relay files with it in an empty chroot
+#   dist-check.sh metrics          have promtool judge the /metrics of bin/slimhub after a relay
 set -eu
 
 work=$(mktemp -d)
@@ -14,15 +15,18 @@ trap 'exit 130' INT TERM
 
 fail() { echo "dist-check: $*" >&2; exit 1; }
 
-# Every command runs with no environment, as the program must be able to.
-bare() { env -i "$program" "$@"; }
+# Every command runs with no environment, as the program must be able to. $launcher is what starts
+# it in a chroot, and $root is that chroot.
+launcher='env -i' root=
+bare() { $launcher "$program" "$@"; }
 
 start_hub() {
-	run=$(mktemp -d "$work/run.XXXXXX")
+	run=$(mktemp -d "${root:-$work}/run.XXXXXX")
+	inside=${run#"$root"}
 	for _ in 1 2 3 4 5; do # another port, if this one is taken
 		endpoint=tcp/127.0.0.1:$(shuf -i 10000-30000 -n 1)
 		: >"$run/log"
-		env -i "$program" serve -s "$run/ring" --capacity 64MiB --ack-slots 4096 --min-free 0 \
+		$launcher "$program" serve -s "$inside/ring" --capacity 64MiB --ack-slots 4096 --min-free 0 \
 			--listen "$endpoint" --http 127.0.0.1:0 2>"$run/log" &
 		hub=$!
 		for _ in $(seq 600); do
@@ -46,26 +50,52 @@ relay() {
 	mkdir "$run/out"
 	for bytes in 1 1000 65536 1048576; do
 		head -c $bytes /dev/urandom >"$run/out/$(printf %032x $bytes)"
+		bare send --connect "$endpoint" "$inside/out/$(printf %032x $bytes)" >/dev/null
 	done
-	bare send --connect "$endpoint" "$run"/out/* >/dev/null
-	timeout 60 env -i "$program" recv --connect "$endpoint" --until-drained "$run/in" >/dev/null
+	timeout 60 $launcher "$program" recv --connect "$endpoint" --until-drained "$inside/in" >/dev/null
 	diff -r "$run/out" "$run/in"
 }
 
-# use PROGRAM: it must relay files with the libzenohc that was shipped beside it.
+# use PROGRAM: it must relay files with the libzenohc that was shipped beside it, or with none.
 use() {
 	program=$1
 	start_hub
-	grep -qF "$(dirname "$(realpath "$program")")/libzenohc.so" "/proc/$hub/maps" || fail "$program took libzenohc from elsewhere"
+	! grep libzenohc "/proc/$hub/maps" | grep -qvF "$(dirname "$(realpath "$program")")/libzenohc.so" || fail "$program took libzenohc from elsewhere"
 	relay
 	stop_hub
-	echo "ok: $(bare --version) in ${program#"$work"/} relayed identical files for $(id -un)"
+	echo "ok: $(bare --version 2>&1 | xargs) in ${program#"$work"/} relayed identical files for $(id -un)"
 }
 
 use_archive() {
 	mkdir "$work/unpacked here"
 	tar -xf "$1" -C "$work/unpacked here"
+	(cd "$(dirname "$1")" && sha256sum --check --quiet "$(basename "$1").sha256")
+	(cd "$work/unpacked here"/* && sha256sum --check --quiet SHA256SUMS)
 	use "$work/unpacked here"/*/slimhub
+}
+
+# use_static ARCH MAX
+use_static() {
+	bytes=$(stat -c %s "bin/static/$1/slimhub")
+	[ "$bytes" -lt "$2" ] || fail "bin/static/$1/slimhub has $bytes bytes, and must stay under $2"
+	root=$work/root program=/slimhub
+	mkdir "$root"
+	cp "bin/static/$1"/* "$root"
+	launcher="env -i $(PATH=$PATH:/usr/sbin:/sbin command -v chroot) $root"
+	[ "$(id -u)" = 0 ] || launcher="unshare --map-root-user $launcher"
+	case $1 in amd64) machine=x86_64 ;; *) machine=aarch64 ;; esac
+	if [ "$machine" != "$(uname -m)" ]; then
+		# The emulator comes along with its libraries, which are of no use to a foreign program.
+		qemu=$(command -v "qemu-$machine") || fail "qemu-$machine is needed; on Debian it is in the package qemu-user"
+		for file in "$qemu" $(ldd "$qemu" | grep -o '/[^ ]*'); do cp -L --parents "$file" "$root"; done
+		launcher="$launcher $qemu"
+	fi
+	start_hub
+	relay
+	stop_hub
+	$launcher /slimcollect --version
+	$launcher /slimrelay --version
+	echo "ok: bin/static/$1/slimhub has $bytes bytes, and relayed identical files in an empty chroot"
 }
 
 use_clone() {
@@ -74,13 +104,14 @@ use_clone() {
 	mkdir "$work/clone/.deps"
 	cp -RL "$ZENOH_DIR" "$work/clone/.deps/zenoh"
 	env -u MAKEFLAGS -u ZENOH_PREFIX make -C "$work/clone" dist install PREFIX="$work/prefix" DESTDIR=
-	mv "$work"/clone/dist/*.tar.xz "$work"
+	mv "$work"/clone/dist/*.tar.xz* "$work"
 	rm -rf "$work/clone"
 	use_archive "$work"/slimhub-*.tar.xz
 	use "$work/prefix/bin/slimhub"
-	tar -xf "$work"/slimcollect-*.tar.xz -C "$work"
-	for collector in "$work"/slimcollect-*/slimcollect "$work/prefix/bin/slimcollect"; do
-		env -i "$collector" --version
+	for other in slimcollect slimrelay; do
+		tar -xf "$work/$other"-*.tar.xz -C "$work"
+		env -i "$work/$other"-*/$other --version
+		env -i "$work/prefix/bin/$other" --version
 	done
 }
 
@@ -109,7 +140,8 @@ judge_metrics() {
 case ${1:-} in
 archive) use_archive "$2" ;;
 clone) use_clone ;;
+static) use_static "$2" "$3" ;;
 unit) judge_unit ;;
 metrics) judge_metrics ;;
-*) fail "usage: $0 archive FILE | clone | unit | metrics" ;;
+*) fail "usage: $0 archive FILE | clone | static ARCH MAX | unit | metrics" ;;
 esac

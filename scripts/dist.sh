@@ -1,18 +1,29 @@
 #!/bin/sh
-# Builds what is shipped. Make runs it, with GO, GO_TAGS, VERSION, ZENOH_DIR and the cgo flags set.
+# Builds what is shipped. Make runs it, with GO, GO_TAGS, SMALL_FLAGS, VERSION, ZENOH_DIR and the cgo flags set.
 #
-#   dist.sh sysroot         get an old glibc to link against, so that the programs run on old systems too
-#   dist.sh stage PROGRAM   fill dist/PROGRAM with the program and all that goes with it
-#   dist.sh pack PROGRAM    pack that folder
-#   dist.sh name PROGRAM    print the archive's path
-#   dist.sh size PROGRAM    hold the program and its archive to their budgets
+#   dist.sh sysroot     get an old glibc to link against, so that the programs run on old systems too
+#   dist.sh stage SET   fill dist/SET with its programs and all that goes with them
+#   dist.sh pack SET    pack that folder, and write the archive's checksum
+#   dist.sh name SET    print the archive's path
+#   dist.sh size SET    hold the program and its archive to their budgets
+#
+# SET is slimhub or slimrelay (the full edition), slimcollect, or static/ARCH (all three, static).
 set -eu
 umask 022
 
-program=${2:-}
-tree=dist/$program
-release=$program-$VERSION-linux-$($GO env GOARCH)
-archive=dist/$release.tar.xz
+set=${2:-}
+tree=dist/$set
+case $set in
+static/*)
+	arch=${set#static/} programs="slimhub slimcollect slimrelay"
+	release=slimhub-static-$VERSION-linux-$arch
+	;;
+*)
+	arch=$($GO env GOARCH) programs=$set
+	release=$set-$VERSION-linux-$arch
+	;;
+esac
+archive=$(dirname "$tree")/$release.tar.xz
 sysroot=$PWD/.deps/glibc-2.17
 
 fail() { echo "dist: $*" >&2; exit 1; }
@@ -39,41 +50,54 @@ stage() {
 	rm -rf "$tree"
 	mkdir -p "$tree/licenses"
 	cp LICENSE packaging/install.sh "$tree"
-	case $program in
-	slimhub)
-		# The program looks for libzenohc beside itself, and never where it was built.
-		build "$CGO_CFLAGS" "'-L$ZENOH_DIR/lib'" "-r \$ORIGIN"
-		needed=$(objdump -p "$tree/slimhub" | awk '$1 == "NEEDED" && /libzenohc/ { print $2 }')
-		cp -L "$ZENOH_DIR/lib/$needed" "$tree"
-		strip "$tree/$needed"
-		cp packaging/slimhub.service packaging/slimhub.sysusers packaging/slimhub.toml packaging/alerts.yml "$tree"
+	case $set in
+	slimhub | slimrelay)
+		build_full
 		zenoh_licenses
+		go_licenses 1
 		;;
-	*) build -O2 "" "" ;;
+	*)
+		for program in $programs; do cp "bin/static/$arch/$program" "$tree"; done
+		go_licenses 0
+		;;
 	esac
-	for manual in README.md docs examples/access examples/two-sites; do
-		[ ! -e $manual ] || cp -R --parents $manual "$tree"
-	done
-	sed -i 's,(\.\./packaging/,(../,g' "$tree"/docs/*.md # those files lie at the top here
-	go_licenses
+	if [ -f "$tree/slimhub" ]; then
+		cp packaging/slimhub.service packaging/slimhub.sysusers packaging/slimhub.toml packaging/alerts.yml "$tree"
+		sed_links='s,(\(\.\./\)\?packaging/\(slimhub\.\|alerts\.yml\),(\1\2,g' # those files lie at the top here
+	fi
+	cp -R README.md docs "$tree"
+	# The examples that need no checkout, less what running them may have left there.
+	find examples -type f \( -name '*.json5' -o -name '*.toml' -o -name '*.sh' -o -name '*.py' -o -name '*.md' -o -name requirements.txt \) \
+		! -path '*/.*' ! -path '*/site-packages/*' -exec cp --parents -t "$tree" {} +
+	sed -i "${sed_links:-}" "$tree/README.md" "$tree"/docs/*.md
+	CGO_ENABLED=0 GOARCH='' $GO run ./scripts/links "$tree" .
+	# shellcheck disable=SC2086 # a list
+	(cd "$tree" && sha256sum $programs >SHA256SUMS)
 	chmod -R u+w,go=rX "$tree"
 }
 
-# build CFLAGS LDFLAGS GO_LDFLAGS
-build() {
+# The program looks for libzenohc beside itself, and never where it was built.
+build_full() {
 	old_cflags='' old_ldflags=''
 	if [ -d "$sysroot" ]; then
 		old_cflags="'--sysroot=$sysroot'"
 		# This machine's libgcc_s wants this machine's glibc, and the one that runs the program has its own.
 		old_ldflags="$old_cflags '-B$sysroot/usr/lib64' '-L$sysroot/usr/lib64' -Wl,--allow-shlib-undefined"
 	fi
-	CGO_CFLAGS="$1 $old_cflags" CGO_LDFLAGS="$2 $old_ldflags" $GO build -trimpath -buildvcs=false -tags "$GO_TAGS" \
-		-ldflags "-s -w -X main.version=$VERSION $3" -o "$tree/$program" "./cmd/$program"
+	eval "set -- $SMALL_FLAGS" # some are quoted
+	CGO_CFLAGS="$CGO_CFLAGS $old_cflags" CGO_LDFLAGS="'-L$ZENOH_DIR/lib' $old_ldflags" $GO build "$@" \
+		-ldflags "-s -w -X main.version=$VERSION -r \$ORIGIN" -o "$tree/$set" "./cmd/$set"
+	needed=$(objdump -p "$tree/$set" | awk '$1 == "NEEDED" && /libzenohc/ { print $2 }')
+	cp -L "$ZENOH_DIR/lib/$needed" "$tree"
+	strip "$tree/$needed"
 }
 
-# Each module that is linked in gets a folder with its own licence files.
+# go_licenses CGO_ENABLED: each module that is linked in gets a folder with its own licence files.
 go_licenses() {
-	modules=$($GO list -deps -tags "$GO_TAGS" -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' "./cmd/$program")
+	modules=$(for program in $programs; do
+		CGO_ENABLED=$1 GOARCH=$arch $GO list -deps -tags "$GO_TAGS" \
+			-f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' "./cmd/$program"
+	done)
 	# Some distributions move Go's own licence out of GOROOT. golang.org/x/sys has the same one.
 	go_license=$($GO env GOROOT)
 	[ -f "$go_license/LICENSE" ] || go_license=$($GO list -m -f '{{.Dir}}' golang.org/x/sys)
@@ -101,11 +125,17 @@ zenoh_licenses() {
 # Owners, order and times are fixed, so that one commit gives one archive.
 pack() {
 	when=${SOURCE_DATE_EPOCH:-$(git log -1 --format=%ct 2>/dev/null || date +%s)}
-	case $($GO env GOARCH) in amd64) filter=--x86 ;; *) filter= ;; esac
+	case $arch in amd64) filter=--x86 ;; *) filter= ;; esac
 	tar --create --file "$archive" --use-compress-program "xz $filter --lzma2=preset=6" --directory dist \
-		--transform "s,^$program,$release," --sort=name --mtime="@$when" --owner=0 --group=0 --numeric-owner "$program"
-	glibc=$(find "$tree" -maxdepth 1 -type f \( -name "$program" -o -name '*.so*' \) -exec objdump -T {} + | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1)
-	echo "$archive needs glibc ${glibc#GLIBC_} or later"
+		--transform "s,^$set,$release," --sort=name --mtime="@$when" --owner=0 --group=0 --numeric-owner "$set"
+	(cd "$(dirname "$archive")" && sha256sum "$release.tar.xz" >"$release.tar.xz.sha256")
+	case $set in
+	slimhub | slimrelay)
+		glibc=$(objdump -T "$tree/$set" "$tree"/*.so* | grep -o 'GLIBC_[0-9.]*' | sort -V | tail -n 1)
+		echo "$archive needs glibc ${glibc#GLIBC_} or later"
+		;;
+	*) echo "$archive needs only Linux" ;;
+	esac
 }
 
 under() {
@@ -120,8 +150,8 @@ stage) stage ;;
 pack) pack ;;
 name) echo "$archive" ;;
 size)
-	under "$tree/$program" $((8 * 1024 * 1024))
+	under "$tree/$set" $((8 * 1024 * 1024))
 	under "$archive" 8000000
 	;;
-*) fail "usage: $0 sysroot | stage|pack|name|size PROGRAM" ;;
+*) fail "usage: $0 sysroot | stage|pack|name|size SET" ;;
 esac

@@ -66,6 +66,11 @@ from_conda() {
 
 from_archive() {
 	have curl && have unzip || fail "the release archive needs curl and unzip" || return
+	case $(uname -m) in
+	x86_64 | aarch64) ;;
+	*) fail "the release archive is taken only on x86_64 and aarch64, and this is $(uname -m)" || return ;;
+	esac
+	getconf GNU_LIBC_VERSION >/dev/null 2>&1 || fail "the release archive needs glibc, and this system has another C library, such as musl" || return
 	name=zenoh-c-$archive_version-$(uname -m)-unknown-linux-gnu-standalone.zip
 	url=${ZENOH_ARCHIVE_URL:-https://github.com/eclipse-zenoh/zenoh-c/releases/download/$archive_version/$name}
 	say "downloading $url"
@@ -96,7 +101,7 @@ get() {
 		fi
 		rm -rf "$stage"
 	done
-	fail "found no zenoh-c. Install micromamba, or give make ZENOH_PREFIX=DIR; see docs/building.md"
+	fail "found no zenoh-c. Install micromamba, give make ZENOH_PREFIX=DIR, or do without it by 'make static'; see docs/building.md"
 }
 
 prefix=${2:-}

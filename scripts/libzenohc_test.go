@@ -97,6 +97,23 @@ func TestABadArchiveIsNamedAndLeavesNothing(t *testing.T) {
 	}
 }
 
+func TestTheArchiveIsRefusedWhereItWouldNotRun(t *testing.T) {
+	url, _ := serveArchive(t, usableHeader)
+	for want, fake := range map[string][2]string{
+		"this is armv7l": {"uname", `[ $1 = -m ] && echo armv7l || echo Linux`},
+		"musl":           {"getconf", "exit 1"},
+	} {
+		tools := t.TempDir()
+		if err := os.WriteFile(filepath.Join(tools, fake[0]), []byte("#!/bin/sh\n"+fake[1]+"\n"), 0o700); err != nil {
+			t.Fatal(err)
+		}
+		output, err := libzenohc("get", t.TempDir()+"/zenoh", "ZENOH_SOURCES=archive", "ZENOH_ARCHIVE_URL="+url, "PATH="+tools+":"+os.Getenv("PATH"))
+		if err == nil || !strings.Contains(output, want) {
+			t.Errorf("want a failure that says %q; got %v:\n%s", want, err, output)
+		}
+	}
+}
+
 func TestAGivenPrefixIsOnlyChecked(t *testing.T) {
 	if output, err := libzenohc("check", t.TempDir()); err == nil || !strings.Contains(output, "no zenoh-c headers") {
 		t.Errorf("got %v:\n%s", err, output)

@@ -13,6 +13,7 @@ import (
 	"slimhub/cmd/slimhub/internal/settings"
 	"slimhub/hub"
 	"slimhub/internal/program"
+	"slimhub/internal/zen"
 )
 
 // version is set by the linker.
@@ -36,7 +37,7 @@ func dispatch(ctx context.Context, args []string) error {
 	}
 	switch {
 	case first == "--version" || first == "-V" || first == "version":
-		return printOut("slimhub " + version + "\n")
+		return printVersion()
 	case first == "help" && len(args) > 1:
 		return dispatch(ctx, []string{args[1], "--help"})
 	case first == "help" || first == "--help" || first == "-h":
@@ -47,6 +48,13 @@ func dispatch(ctx context.Context, args []string) error {
 		return usageErrorf("unknown verb %q%s", first, settings.Suggest(first, verbNames()))
 	}
 	return verbs[first].call(ctx, args[1:])
+}
+
+// printVersion keeps standard output to the two words that scripts read.
+func printVersion() error {
+	err := printOut("slimhub " + version + "\n")
+	_, _ = fmt.Fprintln(program.Stderr, "engine:", zen.Engine)
+	return err
 }
 
 // usageError is a wrong command line.

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os/signal"
 	"slices"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -22,6 +23,7 @@ import (
 	"slimhub/internal/front/zenoh"
 	"slimhub/internal/program"
 	"slimhub/internal/wire"
+	"slimhub/internal/zen"
 )
 
 func init() {
@@ -52,7 +54,7 @@ func serve(ctx context.Context, flags *settings.Flags) error {
 	log := s.Logger(program.Stderr)
 	program.Stderr.ReportTo(log)
 	s.Hub.Log = log
-	log.Info("starting", "version", version, "hub_id", s.HubID, "data_dir", s.Hub.Dir)
+	log.Info("starting", "version", version, "engine", zen.Engine, "hub_id", s.HubID, "data_dir", s.Hub.Dir)
 	for _, warning := range s.Warnings {
 		log.Warn(warning.Problem, "setting", warning.Source)
 	}
@@ -112,10 +114,17 @@ func runHub(ctx context.Context, s *settings.Settings, log *slog.Logger) error {
 // openFrontEnds returns those that it has opened even when it fails.
 func openFrontEnds(h *hub.Hub, s *settings.Settings, syncs *metrics.Syncs) (fronts []io.Closer, _ error) {
 	log := s.Hub.Log
+	var zenohFront atomic.Pointer[zenoh.Front] // opened last, and the only one that knows the links
+	status := func() wire.Status {
+		if front := zenohFront.Load(); front != nil {
+			return front.Status()
+		}
+		return zenoh.Status(s.HubID, version, h.Status())
+	}
 	if s.HTTP != "" {
 		server, err := metrics.Start(metrics.Options{
 			Addr:    s.HTTP,
-			Status:  func() wire.Status { return zenoh.Status(s.HubID, version, h.Status()) },
+			Status:  status,
 			Stopped: func() bool { return h.Status().Stopped },
 			Syncs:   syncs,
 			Log:     log,
@@ -137,6 +146,7 @@ func openFrontEnds(h *hub.Hub, s *settings.Settings, syncs *metrics.Syncs) (fron
 	if err != nil {
 		return fronts, err
 	}
+	zenohFront.Store(front)
 	return append(fronts, front), nil
 }
 

@@ -1,4 +1,4 @@
-// A child process whose output is kept and whose life is bound to a test.
+// A child process whose output is kept and that ends with its test.
 
 package hubproc
 
@@ -63,8 +63,11 @@ func Spawn(tb testing.TB, cmd *exec.Cmd) *Process {
 	}
 	tb.Cleanup(func() {
 		p.Kill()
+		output := p.Log()
+		if _, report, found := strings.Cut(output, "WARNING: DATA RACE"); found {
+			tb.Errorf("%s had a data race:%s", cmd, report)
+		}
 		if tb.Failed() {
-			output := p.Log()
 			tb.Logf("%s printed:\n%s", cmd, output[max(0, len(output)-logTailBytes):])
 		}
 	})

@@ -1,0 +1,39 @@
+# The tests, on both editions. Each program is linked once, and the tests find it through variables.
+
+TEST_PROGRAMS := $(CURDIR)/bin/test
+SLIMHUB_TEST_RELEASE_DIR ?= $(CURDIR)/.deps/release
+export SLIMHUB_TEST_RELEASE_DIR
+
+# These have one goroutine, so the race detector would only make them ten times slower.
+SIMULATIONS := TestRandomCrashes|TestCrashAtEvery|TestOneFlippedBit
+
+# Those of PKGS whose tests link zenoh-go. The others are the same in both editions, and run once.
+full_packages = $(GO) list -test -f '{{.ImportPath}} {{.Deps}}' $(PKGS) | sed -n 's,^\([^ ]*\)\.test .*/zen/zenohc[] ].*,\1,p'
+
+.PHONY: test test-single test-full test-simulations release-programs test-arm64 test-arm64-contract
+
+test: test-single test-full test-simulations ## Test both editions (PKGS=./hub TESTFLAGS=-v)
+
+test-single: release-programs ## Test all but zenoh-go, with the race detector, in the hub and the relay too
+	$(GO) build -race -tags purego -ldflags "$(GO_LDFLAGS)" -o "$(TEST_PROGRAMS)/single/" ./cmd/slimhub ./cmd/slimrelay
+	$(GO_BUILD) -o "$(TEST_PROGRAMS)/single/" ./cmd/slimcollect
+	SLIMHUB_TEST_PROGRAMS="$(TEST_PROGRAMS)/single" SLIMHUB_TEST_RACE=1 GORACE=atexit_sleep_ms=0 \
+		$(GO) test -race -tags purego -count=1 -skip '$(SIMULATIONS)' $(TESTFLAGS) $(or $(filter-out ./internal/zen/zenohc,$(PKGS)),./internal/zen)
+
+test-full: release-programs ## Test what depends on zenoh-go
+	$(GO_BUILD) -o "$(TEST_PROGRAMS)/full/" ./cmd/...
+	packages=$$($(full_packages)); [ -z "$$packages" ] || \
+		SLIMHUB_TEST_PROGRAMS="$(TEST_PROGRAMS)/full" $(GO) test -count=1 $(TESTFLAGS) $$packages
+	$(if $(filter ./... ./internal/zen/zenohc,$(PKGS)),$(GO) test -race -count=1 $(TESTFLAGS) ./internal/zen/zenohc)
+
+test-simulations:
+	$(if $(filter ./... ./fuzz,$(PKGS)),$(GO) test -count=1 -run '$(SIMULATIONS)' $(TESTFLAGS) ./fuzz)
+
+release-programs: zenoh
+	@[ -x "$(SLIMHUB_TEST_RELEASE_DIR)/slimhub" ] || GO="$(GO)" scripts/release.sh "$(SLIMHUB_TEST_RELEASE_DIR)"
+
+test-arm64: test-arm64-contract ## That, then the store's tests under qemu-user, and a ring carried between architectures
+	GO="$(GO)" scripts/arm64.sh store $(TESTFLAGS)
+
+test-arm64-contract: static-arm64 ## Run the contract's tests against the ARM64 single file under qemu-user
+	GO="$(GO)" scripts/arm64.sh contract $(TESTFLAGS)
