@@ -130,6 +130,9 @@ func (c *Config) chooseEndpoints() (err error) {
 	if err != nil {
 		return err
 	}
+	if !o.Hub {
+		c.Connect = append([]string{}, connect...) // whole, because a client opens a session with each
+	}
 	return c.checkProtocols(c.Listeners)
 }
 

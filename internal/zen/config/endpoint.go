@@ -90,6 +90,11 @@ func (e Endpoint) Redact(text string) string {
 	for name, value := range e.options {
 		if value != "" && (strings.HasSuffix(name, "_raw") || strings.HasSuffix(name, "_base64")) {
 			text = strings.ReplaceAll(text, value, "...")
+			for _, line := range strings.Fields(value) { // in case text has the line ends escaped
+				if len(line) > len("CERTIFICATE-----") {
+					text = strings.ReplaceAll(text, line, "...")
+				}
+			}
 		}
 	}
 	return text

@@ -3,116 +3,58 @@
 package zenohc
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
-	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
+	"slimhub/internal/testing/testcert"
 	"slimhub/internal/zen/api"
 )
 
-func file(t *testing.T, text string) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "file")
-	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
-
-func withDictionary(t *testing.T, text string) string {
-	return file(t, fmt.Sprintf(`{transport: {auth: {usrpwd: {dictionary_file: %q}}}}`, file(t, text)))
-}
-
-func TestEveryDefaultAppliesUnderAFileThatIsSilentOnIt(t *testing.T) {
-	c := must(newConfig(api.Options{File: file(t, "\ufeff// saved on Windows\r\n{scouting: {delay: 1}}\r\n"), MaxPayloadBytes: 4096}))
-	for key := range defaults {
-		if !c.inFile(key) {
-			t.Errorf("%s is still Zenoh's %s", key, c.text(key))
-		}
-	}
-	for key, want := range map[string]string{
-		"scouting/multicast/enabled": "false", "scouting/gossip/enabled": "false", "scouting/delay": "1",
-		"transport/link/rx/max_message_size": "3149824", "listen/endpoints": "[]",
-	} {
-		if got := c.text(key); got != want {
-			t.Errorf("%s is %s, want %s", key, got, want)
-		}
-	}
-}
-
-func TestScoutingIsOnOnlyWhenAsked(t *testing.T) {
-	for _, o := range []api.Options{{Scouting: true}, {File: file(t, `{scouting: {multicast: {enabled: true}}}`)}} {
-		if c := must(newConfig(o)); c.text("scouting/multicast/enabled") != "true" || len(c.Connect) > 0 {
-			t.Errorf("%+v does not scout, or connects to %q", o, c.Connect)
-		}
-	}
-}
-
-func TestOptionsWinOverTheFileAndTheFileOverDefaults(t *testing.T) {
-	a, b, none, standard := []string{"tcp/127.0.0.1:1"}, []string{"tcp/127.0.0.1:2"}, []string{}, []string{api.DefaultEndpoint}
-	router := file(t, `{mode: "router", listen: {endpoints: ["tcp/127.0.0.1:1"]}, connect: {endpoints: {router: ["tcp/127.0.0.1:2"]}}}`)
+func TestWhatZenohIsGiven(t *testing.T) {
+	windows := testcert.File(t, "\ufeff// saved on Windows\r\n{scouting: {delay: 1}}\r\n")
+	own := testcert.File(t, `{scouting: {multicast: {enabled: true}},
+		transport: {unicast: {max_sessions: 7}, link: {tx: {queue: {congestion_control: {block: {wait_before_close: 9}}}}}}}`)
+	const sessions, scouts = "transport/unicast/max_sessions", "scouting/multicast/enabled"
 	for _, c := range []struct {
 		o    api.Options
-		want api.Settings
+		want map[string]string
 	}{
-		{api.Options{}, api.Settings{Mode: "peer", Listen: none, Connect: standard}},
-		{api.Options{Hub: true}, api.Settings{Mode: "peer", Listen: standard, Connect: none}},
-		{api.Options{Hub: true, File: file(t, `{listen: {endpoints: []}}`)}, api.Settings{Mode: "peer", Listen: none, Connect: none}},
-		{api.Options{Hub: true, File: router}, api.Settings{Mode: "router", Listen: a, Connect: b}},
-		{api.Options{Hub: true, File: router, Mode: "peer", Listen: b}, api.Settings{Mode: "peer", Listen: b, Connect: none}},
+		{api.Options{File: windows, MaxPayloadBytes: 4096}, map[string]string{
+			scouts: "false", "scouting/gossip/enabled": "false", "scouting/delay": "1", "listen/endpoints": "[]",
+			"transport/link/rx/max_message_size": "3149824", putDeadlineKey: "30000000", sessions: "16384",
+			"transport/unicast/accept_pending": "4096", "transport/link/tx/queue/size/data": "16", "transport/shared_memory/enabled": "false",
+		}},
+		{api.Options{Paced: true, Scouting: true}, map[string]string{putDeadlineKey: "3000000", scouts: "true", "connect/endpoints": "[]"}},
+		{api.Options{Paced: true, File: own}, map[string]string{putDeadlineKey: "9", sessions: "7", scouts: "true", "connect/endpoints": "[]"}},
+		{api.Options{MaxConnections: 3, File: own}, map[string]string{sessions: "3"}},
 	} {
-		if got, err := Check(c.o); err != nil || !reflect.DeepEqual(got, c.want) {
-			t.Errorf("%+v gives %+v, %v", c.o, got, err)
+		_, z, err := configure(c.o)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for key, want := range c.want {
+			if got := valueAt(z, key); got != want {
+				t.Errorf("%+v: %s is %s, want %s", c.o, key, got, want)
+			}
 		}
 	}
 }
 
-func TestUnprotectedEndpoints(t *testing.T) {
-	local := []string{"tcp/127.0.0.9:1", "tcp/[::1]:1", "tcp/LocalHost:1", "unixsock-stream//run/s"}
-	exposed := []string{"tcp/0.0.0.0:1", "tls/[::]:1#enable_mtls=false", "tls/hub.example:1"}
-	for path, want := range map[string][]string{
-		"": exposed,
-		file(t, `{transport: {link: {tls: {enable_mtls: true}}}}`): exposed[:2],
-		withDictionary(t, "\r\nuser:secret\r\n"):                   nil,
+func TestZenohsOwnRefusalsAreNamedWithNoSecret(t *testing.T) {
+	for want, text := range map[string]string{
+		"lisen":         `{lisen: {}, transport: {auth: {usrpwd: {user: "a", password: "hunter2"}}}}`,
+		"not supported": `{qos: {publication: [{key_exprs: ["a"], config: {congestion_control: "block_first"}}]}}`,
 	} {
-		if got := must(Check(api.Options{Listen: slices.Concat(local, exposed), File: path})); !slices.Equal(got.Unprotected, want) {
-			t.Errorf("got %q, want %q", got.Unprotected, want)
-		}
-	}
-}
-
-func TestMistakesAreNamed(t *testing.T) {
-	for want, o := range map[string]api.Options{
-		`mode "hub"`:         {Mode: "hub"},
-		"PROTOCOL/HOST:PORT": {Listen: []string{"127.0.0.1:7447"}},
-		"missing port":       {Connect: []string{"tcp/localhost"}},
-		"up to 65535":        {Listen: []string{"tcp/localhost:70000"}},
-		"no such file":       {File: filepath.Join(t.TempDir(), "absent")},
-		"lisen":              {File: file(t, `{lisen: {}}`)},
-		"expected":           {File: file(t, `{mode: `)},
-		"is empty":           {File: withDictionary(t, " \r\n\n")},
-		"line 2":             {File: withDictionary(t, "a:b\nhunter2\n")},
-		"byte order mark":    {File: withDictionary(t, "\ufeffa:b\n")},
-		"listen_private_key": {File: file(t, `{transport: {link: {tls: {listen_private_key: "absent.pem"}}}}`)},
-		"not supported":      {File: file(t, `{qos: {publication: [{key_exprs: ["a"], config: {congestion_control: "block_first"}}]}}`)},
-	} {
-		_, err := Check(o)
+		_, err := Check(api.Options{File: testcert.File(t, text)})
 		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("want %q, got %v", want, err)
 		}
 	}
 }
 
-func TestPacedShortensThePutDeadlineUnlessTheFileSetsIt(t *testing.T) {
-	const key = "transport/link/tx/queue/congestion_control/block/wait_before_close"
-	own := file(t, `{transport: {link: {tx: {queue: {congestion_control: {block: {wait_before_close: 9}}}}}}}`)
-	for want, o := range map[string]api.Options{"30000000": {}, "3000000": {Paced: true}, "9": {Paced: true, File: own}} {
-		if got := must(newConfig(o)).text(key); got != want {
-			t.Errorf("%+v gives %s, want %s", o, got, want)
-		}
+func TestWhatOnlyTheFullEditionCanDoIsAccepted(t *testing.T) {
+	file := testcert.File(t, `{namespace: "site", adminspace: {enabled: true}}`)
+	if _, err := Check(api.Options{File: file, Listen: []string{"udp/127.0.0.1:1?rel=0", "ws/127.0.0.1:1", "tcp/127.0.0.1:1#iface=lo"}}); err != nil {
+		t.Error(err)
 	}
 }

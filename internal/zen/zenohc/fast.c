@@ -18,6 +18,15 @@ static z_moved_bytes_t *lend(z_owned_bytes_t *bytes, const char *data, size_t le
   return z_bytes_move(bytes);
 }
 
+// reply_bytes lends where that is sound. After zenoh-c 1.7 a reply takes the congestion control of its
+// get, and under BlockFirst it is queued after the call has returned, so it must own its bytes.
+static z_moved_bytes_t *reply_bytes(z_owned_bytes_t *bytes, const char *data, size_t len) {
+  bool may_outlive_call = ZENOH_C_MAJOR > 1 || ZENOH_C_MINOR > 7;
+  if (len == 0 || !may_outlive_call) return lend(bytes, data, len);
+  z_bytes_copy_from_buf(bytes, (const uint8_t *)data, len);
+  return z_bytes_move(bytes);
+}
+
 static bool view_key(z_view_keyexpr_t *view, const char *key, size_t len) {
   return len > 0 && z_view_keyexpr_from_substr(view, key, len) == Z_OK;
 }
@@ -158,13 +167,14 @@ z_result_t zen_query_reply(const z_owned_query_t *query, const char *key, size_t
   z_query_reply_options_t options;
   z_query_reply_options_default(&options);
   z_owned_bytes_t body, extra;
-  if (attachment_len > 0) options.attachment = lend(&extra, attachment, attachment_len);
-  return z_query_reply(z_query_loan(query), z_view_keyexpr_loan(&view), lend(&body, payload, payload_len), &options);
+  if (attachment_len > 0) options.attachment = reply_bytes(&extra, attachment, attachment_len);
+  return z_query_reply(z_query_loan(query), z_view_keyexpr_loan(&view), reply_bytes(&body, payload, payload_len),
+                       &options);
 }
 
 z_result_t zen_query_refuse(const z_owned_query_t *query, const char *reason, size_t reason_len) {
   z_owned_bytes_t body;
-  return z_query_reply_err(z_query_loan(query), lend(&body, reason, reason_len), NULL);
+  return z_query_reply_err(z_query_loan(query), reply_bytes(&body, reason, reason_len), NULL);
 }
 
 void zen_query_finish(z_owned_query_t *query) {

@@ -8,25 +8,58 @@ package zenohc
 import "C"
 
 import (
+	"fmt"
 	"os"
 	"sync"
+	"unsafe"
+
+	"github.com/eclipse-zenoh/zenoh-go/zenoh"
 )
 
-// When a peer dies while a put waits for its link, Zenoh's clean-up can wait behind that put
+// When a peer dies while a put or a reply waits for its link, Zenoh's clean-up can wait behind it
 // until its deadline, on one send thread and one receive thread. By default there is a single
-// send thread, so every link of every session would stall. These outlast three such deaths at once.
-const spareThreads = "(tx: (worker_threads: 4), rx: (worker_threads: 4))"
+// send thread, so every link of every session would stall.
+const (
+	libraryThreads = 4  // outlasts three such deaths at once
+	programThreads = 12 // outlasts the death of all who pull from a hub, and of its subscribers
+)
 
-// prepareZenoh must run before the first session opens, when Zenoh reads its environment.
-var prepareZenoh = sync.OnceFunc(func() {
-	if os.Getenv("ZENOH_RUNTIME") == "" {
-		_ = os.Setenv("ZENOH_RUNTIME", spareThreads) // fails only for a malformed name
+var started sync.Once
+
+// startZenoh gives Zenoh spare threads, unless the user has set ZENOH_RUNTIME or Zenoh is running already.
+// Zenoh takes the number only from that variable, and reads it once. So it is there for one empty
+// session, in C's environment alone: Go never sees it, and no child process inherits it.
+func startZenoh(threads int) {
+	started.Do(func() {
+		C.zc_try_init_log_from_env() // silent unless RUST_LOG is set
+		if os.Getenv("ZENOH_RUNTIME") != "" {
+			return
+		}
+		name := C.CString("ZENOH_RUNTIME")
+		value := C.CString(fmt.Sprintf("(tx: (worker_threads: %d), rx: (worker_threads: %[1]d))", threads))
+		defer C.free(unsafe.Pointer(name))
+		defer C.free(unsafe.Pointer(value))
+		C.setenv(name, value, 1)
+		defer C.unsetenv(name)
+		openEmptySession()
+	})
+}
+
+// openEmptySession ignores errors: a real session comes next, and reports its own.
+func openEmptySession() {
+	z, err := zenoh.NewConfigFromStr(`{listen: {endpoints: []}, transport: {shared_memory: {enabled: false}},
+		scouting: {multicast: {enabled: false}, gossip: {enabled: false}}}`)
+	if err != nil {
+		return
 	}
-	C.zc_try_init_log_from_env() // silent unless RUST_LOG is set
-})
+	if session, err := zenoh.Open(z, nil); err == nil {
+		session.Drop()
+	}
+}
 
-// TuneProcess bounds the memory that the C allocator keeps for Zenoh. That is a program's
-// choice and not a library's, so a program calls it before it opens its first session.
+// TuneProcess gives Zenoh the threads that a hub needs, and bounds the memory that the C allocator keeps.
+// That is a program's choice and not a library's, so a program calls it before it opens its first session.
 func TuneProcess() {
 	C.zen_tune_malloc()
+	startZenoh(programThreads)
 }

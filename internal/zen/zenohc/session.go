@@ -1,6 +1,6 @@
 //go:build cgo && !purego
 
-// The session's life: opening, the guard that keeps calls off a closed session, and closing.
+// The session, the guard that keeps calls off a closed one, and closing.
 
 package zenohc
 
@@ -43,42 +43,10 @@ type Session struct {
 	closeOnce sync.Once
 	closeErr  error
 
-	stopLimitingStalls func()
+	links *linkWatcher
 
 	mu       sync.Mutex
 	declared map[*api.Declaration]struct{} // nil once closing has begun
-}
-
-// Open opens a session. A peer or router goes on trying its Connect endpoints in the
-// background, so success does not mean that anyone is there.
-func Open(o api.Options) (*Session, error) {
-	prepareZenoh()
-	c, err := newConfig(o)
-	if err != nil {
-		return nil, err
-	}
-	s := &Session{Settings: c.Settings, declared: map[*api.Declaration]struct{}{}}
-	err = call(func() (err error) {
-		s.zenoh, err = zenoh.Open(c.zenoh, nil)
-		return err
-	})
-	if err != nil {
-		return nil, fmt.Errorf("open Zenoh on %s: %w", strings.Join(slices.Concat(c.Listen, c.Connect), ", "), err)
-	}
-	s.c = (*C.z_owned_session_t)(sessionGetInner(&s.zenoh))
-	s.stopLimitingStalls = s.limitStalls()
-	return s, nil
-}
-
-// Network implements [api.Session].
-func (s *Session) Network() api.Network {
-	if !s.inUse.TryRLock() {
-		return api.Network{}
-	}
-	defer s.inUse.RUnlock()
-	peers, _ := s.zenoh.PeersZId()
-	routers, _ := s.zenoh.RoutersZId()
-	return api.Network{Connections: len(peers) + len(routers)}
 }
 
 // Close ends every declaration, sends what is queued and closes the links. Unblock
@@ -98,7 +66,7 @@ func (s *Session) Close() error {
 }
 
 func (s *Session) close() error {
-	defer s.stopLimitingStalls()
+	s.links.stop()
 	s.mu.Lock()
 	declared := slices.Collect(maps.Keys(s.declared))
 	s.declared = nil

@@ -1,0 +1,60 @@
+//go:build cgo && !purego
+
+// What needs libzenohc: the second engine, and real Zenoh's verdict on key expressions.
+
+package conformance
+
+import (
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/eclipse-zenoh/zenoh-go/zenoh"
+
+	"slimhub/internal/testing/hubproc"
+	"slimhub/internal/zen/api"
+	"slimhub/internal/zen/keyexpr"
+	"slimhub/internal/zen/zenohc"
+)
+
+func init() {
+	zenohc.TuneProcess() // many sessions share Zenoh's threads here
+	engines = append(engines, engine{"C", func(o api.Options) (api.Session, error) { return zenohc.Open(o) }})
+}
+
+func TestKeyExpressionsMeanWhatTheyDoInZenoh(t *testing.T) {
+	t.Parallel()
+	random := rand.New(rand.NewPCG(hubproc.Seed(t), 0))
+	join := func(separator string, most int, pieces ...string) string {
+		chosen := make([]string, 1+random.IntN(most))
+		for i := range chosen {
+			chosen[i] = pieces[random.IntN(len(pieces))]
+		}
+		return strings.Join(chosen, separator)
+	}
+	var texts []string
+	var keys []zenoh.KeyExpr
+	for i := 0; len(keys) < 400; i++ {
+		text := join("", 7, "a", "b", "é", "/", "/", "*", "**", "$*", "$", "@", "?", "#", " ")
+		if i%8 == 0 {
+			text = join("/", 5, "a", "b", "ab", "*", "**", "**", "@a", "@$*", join("", 4, "a", "b", "$*"))
+		}
+		key, err := zenoh.NewKeyExpr(text)
+		if ours := keyexpr.Check(text); (ours == nil) != (err == nil) {
+			t.Fatalf("%q: Check says %v, and Zenoh %v", text, ours, err)
+		}
+		if err == nil && (i%8 == 0 || i%8 == 1) {
+			texts, keys = append(texts, text), append(keys, key)
+		}
+	}
+	for i, a := range keys {
+		for j, b := range keys {
+			if want := a.Intersects(b); keyexpr.Intersects(texts[i], []byte(texts[j])) != want {
+				t.Fatalf("%q intersects %q: Zenoh says %v", texts[i], texts[j], want)
+			}
+			if want := a.Includes(b); keyexpr.Includes([]byte(texts[i]), texts[j]) != want {
+				t.Fatalf("%q includes %q: Zenoh says %v", texts[i], texts[j], want)
+			}
+		}
+	}
+}

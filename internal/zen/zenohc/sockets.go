@@ -1,0 +1,143 @@
+//go:build cgo && !purego
+
+// Finding libzenohc's sockets among those of the process, since it lists none and has no setting for stalls.
+//
+// Zenoh cannot close a link while a write to it is stuck. The link stays open and matching,
+// a blocked put waits out its whole deadline, and once the lease expires a receive thread
+// waits behind that put. A write that fails clears all of it, so the kernel is asked to fail it.
+
+package zenohc
+
+import (
+	"context"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"slimhub/internal/zen/config"
+)
+
+// stallTimeout is how long a TCP link may take none of the bytes offered to it.
+// A link that is only slow is never closed for it.
+const stallTimeout = 7 * time.Second
+
+// zenohLingerSeconds is the SO_LINGER that Zenoh gives each TCP and TLS link. It tells Zenoh's
+// connection from one that the program has to the very same address.
+const zenohLingerSeconds = 10
+
+// An address is a TCP address, or the path of a Unix socket.
+type address struct {
+	tcp  netip.AddrPort
+	path string
+}
+
+// A socket is a listener, or a stream that may be Zenoh's.
+type socket struct {
+	fd            int
+	local, remote address
+	listens       bool
+}
+
+// listed is shared by all sessions, so that together they spend little time on looking.
+var listed struct {
+	sync.Mutex
+	sockets []socket
+	stale   time.Time
+}
+
+// listSockets reuses its last answer for 50 times as long as that took, unless it must be fresh.
+func listSockets(fresh bool) []socket {
+	listed.Lock()
+	defer listed.Unlock()
+	started := time.Now()
+	if !fresh && started.Before(listed.stale) {
+		return listed.sockets
+	}
+	listed.sockets = nil
+	descriptors, _ := os.ReadDir("/proc/self/fd") // without it, Zenoh's own deadline still ends a stuck put
+	for _, entry := range descriptors {
+		fd, _ := strconv.Atoi(entry.Name())
+		if s, ok := describe(fd); ok {
+			listed.sockets = append(listed.sockets, s)
+		}
+	}
+	listed.stale = time.Now().Add(min(50*time.Since(started), 2*time.Second))
+	return listed.sockets
+}
+
+func describe(fd int) (s socket, ok bool) {
+	local, err := unix.Getsockname(fd)
+	if err != nil {
+		return s, false
+	}
+	s = socket{fd: fd, local: addressOf(local)}
+	remote, err := unix.Getpeername(fd)
+	if err != nil {
+		listens, _ := unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_ACCEPTCONN)
+		s.listens = listens == 1
+		return s, s.listens
+	}
+	s.remote = addressOf(remote)
+	if !s.local.tcp.IsValid() {
+		return s, true
+	}
+	linger, err := unix.GetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER)
+	return s, err == nil && linger.Onoff != 0 && linger.Linger == zenohLingerSeconds
+}
+
+func addressOf(a unix.Sockaddr) address {
+	switch a := a.(type) {
+	case *unix.SockaddrInet4:
+		return address{tcp: netip.AddrPortFrom(netip.AddrFrom4(a.Addr), uint16(a.Port))}
+	case *unix.SockaddrInet6:
+		return address{tcp: netip.AddrPortFrom(netip.AddrFrom16(a.Addr).Unmap(), uint16(a.Port))}
+	case *unix.SockaddrUnix:
+		return address{path: a.Name}
+	}
+	return address{}
+}
+
+// resolve gives the addresses that a stream endpoint stands for at present.
+func resolve(ctx context.Context, e config.Endpoint) (addresses []address) {
+	switch e.Network {
+	case "unix":
+		return []address{{path: e.Address}}
+	case "udp":
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	host, portText, _ := net.SplitHostPort(e.Address)
+	port, _ := strconv.ParseUint(portText, 10, 16)
+	ips, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	for _, ip := range ips {
+		addresses = append(addresses, address{tcp: netip.AddrPortFrom(ip.Unmap().WithZone(""), uint16(port))})
+	}
+	return addresses
+}
+
+// covers reports whether a socket that is bound to a reaches, or is reached at, other.
+func (a address) covers(other address) bool {
+	return a == other || a.tcp.Addr().IsUnspecified() && a.tcp.Port() == other.tcp.Port()
+}
+
+// limitStalls works on a copy of the descriptor, because its number may have passed to another socket.
+func (s socket) limitStalls() {
+	if now, _ := describe(s.fd); now != s {
+		return // nor copy what may be a file: closing the copy would drop the program's locks on it
+	}
+	fd, err := unix.FcntlInt(uintptr(s.fd), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return
+	}
+	defer unix.Close(fd)
+	s.fd = fd
+	if now, _ := describe(fd); now == s {
+		_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT, int(stallTimeout.Milliseconds()))
+	}
+}
