@@ -93,6 +93,8 @@ func prepare(text []byte) error {
 					token[j] = ' '
 				}
 			}
+		case bytes.HasPrefix(token, []byte("/*")):
+			return fmt.Errorf("line %d: not JSON5: a comment is never closed", lineAt(text, i))
 		case token[0] == '{' || token[0] == '[':
 			if len(open) == maxNesting {
 				return fmt.Errorf("line %d: nested over %d deep", lineAt(text, i), maxNesting)

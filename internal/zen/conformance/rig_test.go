@@ -12,6 +12,7 @@ import (
 
 	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/zen/api"
+	"slimhub/internal/zen/session"
 )
 
 const patience = 20 * time.Second
@@ -21,7 +22,7 @@ type engine struct {
 	try  func(api.Options) (api.Session, error)
 }
 
-var engines []engine //GO
+var engines = []engine{{"Go", func(o api.Options) (api.Session, error) { return session.Open(o) }}}
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "16") // these tests mostly wait

@@ -4,6 +4,28 @@ package keyexpr
 
 import "strings"
 
+// A relation is a value and not a function, because a call through a function would move the caller's key to the heap.
+type relation bool
+
+const (
+	intersection relation = false
+	inclusion    relation = true
+)
+
+func (r relation) ofRuns(a, b string) bool {
+	if r == inclusion {
+		return covers(a, b, inclusion)
+	}
+	return runsIntersect(a, b)
+}
+
+func (r relation) ofParts(a, b string) bool {
+	if r == inclusion {
+		return partIncludes(a, b)
+	}
+	return partsIntersect(a, b)
+}
+
 func intersects(a, b string) bool {
 	switch {
 	case !isWild(b):
@@ -11,7 +33,7 @@ func intersects(a, b string) bool {
 	case !isWild(a):
 		return includes(b, a)
 	}
-	return betweenVerbatims(a, b, runsIntersect)
+	return betweenVerbatims(a, b, intersection)
 }
 
 func includes(outer, inner string) bool {
@@ -23,15 +45,15 @@ func includes(outer, inner string) bool {
 	if !strings.HasPrefix(inner, outer[:max(star-1, 0)]) {
 		return false
 	}
-	return betweenVerbatims(outer, inner, runIncludes)
+	return betweenVerbatims(outer, inner, inclusion)
 }
 
 // betweenVerbatims requires the same verbatim parts of both keys, and compares the runs of parts around them.
-func betweenVerbatims(a, b string, match func(a, b string) bool) bool {
+func betweenVerbatims(a, b string, r relation) bool {
 	for a != "" || b != "" {
 		runA, verbatimA, restA := cutVerbatim(a)
 		runB, verbatimB, restB := cutVerbatim(b)
-		if verbatimA != verbatimB || !match(runA, runB) {
+		if verbatimA != verbatimB || !r.ofRuns(runA, runB) {
 			return false
 		}
 		a, b = restA, restB
@@ -54,14 +76,12 @@ func cutVerbatim(key string) (before, verbatim, after string) {
 	return before, verbatim, after
 }
 
-func runIncludes(outer, inner string) bool { return covers(outer, inner, partIncludes) }
-
 func runsIntersect(a, b string) bool {
 	switch {
 	case !strings.Contains(b, "**"):
-		return covers(a, b, partsIntersect)
+		return covers(a, b, intersection)
 	case !strings.Contains(a, "**"):
-		return covers(b, a, partsIntersect)
+		return covers(b, a, intersection)
 	}
 	// Each side's ** can stand for the other's middle, so only the ends must agree.
 	for restA, restB := a, b; restA != "" && restB != ""; {
@@ -90,7 +110,7 @@ func runsIntersect(a, b string) bool {
 }
 
 // covers matches key part by part, letting each ** of pattern stand for as few parts as it can.
-func covers(pattern, key string, match func(pattern, part string) bool) bool {
+func covers(pattern, key string, r relation) bool {
 	var retryPattern, retryKey string
 	for key != "" {
 		want, patternRest := first(pattern)
@@ -100,7 +120,7 @@ func covers(pattern, key string, match func(pattern, part string) bool) bool {
 			return true
 		case want == "**":
 			pattern, retryPattern, retryKey = patternRest, patternRest, key
-		case want != "" && match(want, part):
+		case want != "" && r.ofParts(want, part):
 			pattern, key = patternRest, keyRest
 		case retryPattern == "":
 			return false
