@@ -1,12 +1,19 @@
-# The demonstration, and the client's tests that are too long for CI.
+# The relay, the demonstration, and the tests of the relay and the client that are too long for CI.
 
-.PHONY: bin/filerelay demo kill-test failover-test slow-link-test
+.PHONY: bin/slimrelay bin/filerelay demo relay-test bench-relay kill-test failover-test slow-link-test
 
-bin/filerelay: zenoh
-	$(GO_BUILD) -o $@ ./examples/filerelay
+# filerelay is slimrelay's earlier name.
+bin/slimrelay bin/filerelay: zenoh
+	$(GO_BUILD) -o $@ ./cmd/slimrelay
 
-demo: bin/slimhub bin/filerelay ## Relay DEMO_FOLDER (default: Go's src/net) through a hub that is killed midway
+demo: bin/slimhub bin/slimrelay ## Relay DEMO_FOLDER (default: Go's src/net) through a hub that is killed midway
 	scripts/demo.sh
+
+relay-test: zenoh ## Relay the Go toolchain's folder and a 2 GiB stream while hubs and the receiver are killed
+	$(GO) test -tags long -count=1 -timeout 30m -v -run '^TestFullSize' ./cmd/slimrelay
+
+bench-relay: zenoh ## Measure slimrelay's speed and memory
+	$(GO) test -run '^$$' -bench . -benchtime 1x ./cmd/slimrelay
 
 kill-test: zenoh ## Kill a loaded hub 200 times, and check every ACKed chunk
 	$(GO) test -tags long -count=1 -timeout 30m -v -run '^TestTwoHundredKills' ./e2e

@@ -38,10 +38,10 @@ start_hub() {
 }
 
 say "Starting a hub, and sending $folder ($bytes bytes) with no consumer"
-"$bin/filerelay" keygen "$work/key"
+"$bin/slimrelay" keygen "$work/key"
 start_hub
 # Slowed to about four seconds, so that there is a middle to kill the hub in.
-"$bin/filerelay" send --key "$work/key" --connect "$endpoint" --rate $((bytes / 4 + 1)) "$folder" &
+"$bin/slimrelay" send --key "$work/key" --connect "$endpoint" --rate $((bytes / 4 + 1)) "$folder" &
 sender=$!
 sleep 2
 "$bin/slimhub" status --connect "$endpoint"
@@ -60,7 +60,7 @@ wait "$sender"
 "$bin/slimhub" status --connect "$endpoint"
 
 say "Bringing the consumer up"
-"$bin/filerelay" recv --key "$work/key" --connect "$endpoint" --until-drained "$work/copy"
+"$bin/slimrelay" recv --key "$work/key" --connect "$endpoint" --until-drained "$work/copy"
 "$bin/slimhub" status --connect "$endpoint"
 
 say "Comparing"

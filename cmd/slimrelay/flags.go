@@ -1,0 +1,130 @@
+// The command line. All of it is checked before anything is opened.
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/docker/go-units"
+	"github.com/spf13/pflag"
+
+	"slimhub/client"
+	"slimhub/cmd/slimrelay/internal/bridge"
+	"slimhub/cmd/slimrelay/internal/format"
+	"slimhub/internal/zen"
+	"slimhub/internal/zen/keyexpr"
+)
+
+const defaultStream = "stream"
+
+const usage = `Slimrelay carries data through slimhub hubs that cannot read it.
+
+Usage:
+  slimrelay keygen KEY_FILE
+  slimrelay send --key KEY_FILE FILE|FOLDER
+  slimrelay send --key KEY_FILE -                    standard input, as a stream
+  slimrelay send --key KEY_FILE --subscribe KEYS     Zenoh samples, as a stream
+  slimrelay recv --key KEY_FILE FOLDER               files, and a file for each stream
+  slimrelay recv --key KEY_FILE -                    one stream, to standard output
+  slimrelay recv --key KEY_FILE --publish KEYS       Zenoh samples
+
+Flags:
+`
+
+// A command is a checked command line.
+type command struct {
+	answer     string // to --help or --version, which is then all there is to do
+	verb, path string // path is empty for Zenoh traffic
+
+	keyFile, name, state            string
+	hubs                            client.Options
+	local                           bridge.Local
+	bytesPerSecond                  int64
+	untilDrained, untilEnd, verbose bool
+	giveUpAfter                     time.Duration
+}
+
+func parseCommand(args []string) (*command, error) {
+	c := &command{}
+	flags := pflag.NewFlagSet("slimrelay", pflag.ContinueOnError)
+	flags.SortFlags, flags.Usage = false, func() {}
+	flags.StringVar(&c.keyFile, "key", "", "the `FILE` that keygen wrote")
+	flags.StringArrayVar(&c.hubs.Connect, "connect", nil, "`ENDPOINT` of a hub or router; repeatable (default "+zen.DefaultEndpoint+")")
+	flags.StringVar(&c.hubs.ZenohConfigFile, "zenoh-config", "", "a Zenoh JSON5 `FILE`, for TLS or a password")
+	flags.StringSliceVar(&c.hubs.Hubs, "hub", nil, "use only the hub with this `ID`; repeatable")
+	flags.StringVar(&c.name, "name", "", "the `NAME` of the stream (default \""+defaultStream+"\"), or of a folder's source (default host:path)")
+	rate := flags.String("rate", "0", "send: at most this many `BYTES` a second, such as 500000 or 10MiB; 0 is no limit")
+	flags.BoolVar(&c.untilDrained, "until-drained", false, "recv: stop once the hubs hold nothing for this receiver")
+	flags.BoolVar(&c.untilEnd, "until-end", false, "recv: stop once one transfer or stream has come to its end")
+	flags.DurationVar(&c.giveUpAfter, "give-up-after", time.Hour, "recv: how long a stream waits at a gap that may be only late")
+	flags.StringVar(&c.state, "state", "", "recv - and --publish: the `FOLDER` for the spool (default under ~/.local/state/slimrelay)")
+	subscribe := flags.StringArray("subscribe", nil, "send: carry the samples that match these `KEYS`; repeatable")
+	publish := flags.StringArray("publish", nil, "recv: publish the samples within these `KEYS`; repeatable")
+	flags.StringArrayVar(&c.local.Connect, "local-connect", nil, "`ENDPOINT` at which to reach the Zenoh programs; repeatable")
+	flags.StringArrayVar(&c.local.Listen, "local-listen", nil, "`ENDPOINT` at which the Zenoh programs reach slimrelay; repeatable")
+	flags.StringVar(&c.local.ConfigFile, "local-config", "", "a Zenoh JSON5 `FILE` for that local session")
+	flags.BoolVarP(&c.verbose, "verbose", "v", false, "also log hubs as they are found")
+	showVersion := flags.Bool("version", false, "print the version")
+
+	switch err := flags.Parse(args); {
+	case errors.Is(err, pflag.ErrHelp):
+		return &command{answer: usage + flags.FlagUsages()}, nil
+	case err != nil:
+		return nil, err
+	case *showVersion:
+		return &command{answer: "slimrelay " + version + "\n"}, nil
+	}
+	c.verb, c.path, c.local.Keys = flags.Arg(0), flags.Arg(1), slices.Concat(*subscribe, *publish)
+	var err error
+	c.bytesPerSecond, err = units.RAMInBytes(*rate)
+	switch {
+	case !slices.Contains([]string{"keygen", "send", "recv"}, c.verb):
+		return nil, errors.New("the verb must be keygen, send or recv")
+	case err != nil || c.bytesPerSecond < 0:
+		return nil, fmt.Errorf("--rate: %q is not a number of bytes, such as 500000 or 10MiB", *rate)
+	case c.verb != "send" && len(*subscribe) > 0 || c.verb != "recv" && len(*publish) > 0:
+		return nil, errors.New("--subscribe goes with send, and --publish with recv")
+	case len(c.local.Keys) > 0 && flags.NArg() > 1:
+		return nil, errors.New("--subscribe and --publish take the place of a path")
+	case len(c.local.Keys) == 0 && (flags.NArg() != 2 || c.path == ""):
+		return nil, fmt.Errorf("%s takes one path", c.verb)
+	case c.verb == "keygen":
+		return c, nil
+	}
+	return c, errors.Join(c.checkRest(), c.checkLocal())
+}
+
+func (c *command) checkRest() error {
+	intoFolder := c.verb == "recv" && c.path != "" && c.path != "-"
+	switch {
+	case c.keyFile == "":
+		return errors.New("--key is needed: slimrelay keygen makes one")
+	case c.giveUpAfter < 0:
+		return errors.New("--give-up-after cannot be negative")
+	case intoFolder && (c.name != "" || c.state != ""):
+		return errors.New("recv FOLDER takes every stream and keeps its state in FOLDER, so it has no use for --name or --state")
+	case c.name != "":
+		return format.CheckStreamName(c.name)
+	}
+	return nil
+}
+
+func (c *command) checkLocal() error {
+	hasLocal := len(c.local.Connect)+len(c.local.Listen) > 0 || c.local.ConfigFile != ""
+	if hasLocal != (len(c.local.Keys) > 0) {
+		return errors.New("--subscribe and --publish go with --local-connect, --local-listen or --local-config")
+	}
+	for _, keys := range c.local.Keys {
+		if err := keyexpr.Check(keys); err != nil {
+			return fmt.Errorf("%q is not a key expression: %w", keys, err)
+		}
+	}
+	if !hasLocal {
+		return nil
+	}
+	_, err := zen.Check(c.local.Options(nil))
+	return err
+}

@@ -1,0 +1,174 @@
+// The sending end: Zenoh's callbacks fill a queue, and one goroutine sends it.
+
+package bridge
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"slimhub/cmd/slimrelay/internal/format"
+	"slimhub/cmd/slimrelay/internal/outbound"
+	"slimhub/cmd/slimrelay/internal/stream"
+	"slimhub/internal/zen"
+)
+
+const (
+	queueBytesMax = 8 << 20
+	// itemBytes is about what an item adds. Counting it bounds a flood of tiny samples.
+	itemBytes = 64
+	// A callback that waits slows the publisher down, which is wanted, but one that
+	// waits long has its link closed, and then nobody counts what is lost.
+	roomPatience = 3 * time.Second
+)
+
+// An item is an encoded sample, or the size of those that were dropped in its place.
+type item struct {
+	sample       []byte
+	droppedBytes uint64
+}
+
+type queue struct {
+	log           *slog.Logger
+	added, sent   chan struct{}
+	complaints    rate.Sometimes
+	hubKeyWarning sync.Once
+
+	mu      sync.Mutex
+	items   []item
+	bytes   int  // of the items, and of those being sent
+	stalled bool // a callback has waited in vain, so the next ones do not wait
+	dropped uint64
+}
+
+// Send sends the samples that match local.Keys until ctx ends.
+func Send(ctx context.Context, run *outbound.Run, local Local) error {
+	session, err := local.open(ctx, run.Log)
+	if err != nil {
+		return err
+	}
+	q := &queue{log: run.Log, added: make(chan struct{}, 1), sent: make(chan struct{}, 1), complaints: rate.Sometimes{Interval: 10 * time.Second}}
+	for i, keys := range local.Keys {
+		_, err := session.Subscribe(keys, func(sample zen.Sample) {
+			if !anyIntersects(local.Keys[:i], sample.Key) { // an earlier subscription has that one
+				q.add(sample)
+			}
+		})
+		if err != nil {
+			return errors.Join(fmt.Errorf("subscribing to %s: %w", keys, err), session.Close())
+		}
+	}
+	run.Log.Info("subscribed", "keys", local.Keys)
+
+	sending, cancel := outbound.WithGrace(ctx)
+	defer cancel()
+	w := stream.NewWriter(run, format.Samples)
+	for err == nil && ctx.Err() == nil {
+		select {
+		case <-q.added:
+		case <-time.After(stream.Linger):
+		}
+		err = q.sendAll(sending, w)
+	}
+	_ = session.Close() // nothing was put on it
+	if err == nil {
+		err = q.sendAll(sending, w)
+	}
+	if err == nil {
+		err = w.End(sending, format.Stopped)
+	}
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.dropped > 0 {
+		err = errors.Join(err, fmt.Errorf("%d samples were dropped, and the log says why", q.dropped))
+	}
+	return err
+}
+
+func (q *queue) add(s zen.Sample) {
+	if anyIntersects(hubKeys, s.Key) {
+		q.hubKeyWarning.Do(func() { q.log.Warn("a hub's own keys are not carried", "key", string(s.Key)) })
+		return
+	}
+	sample := format.Sample{Key: s.Key, Payload: s.Payload, Attachment: s.Attachment, Delete: s.Delete}
+	size := sample.EncodedBytes()
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	switch {
+	case s.Oversized || size > format.SampleBytesMax:
+		q.drop(sample, "it is over 8 MiB")
+	case !q.awaitRoom(size + itemBytes):
+		q.drop(sample, "no hub is taking chunks, and the queue is full")
+	default:
+		q.items = append(q.items, item{sample: sample.Append(make([]byte, 0, size))})
+		q.bytes += size + itemBytes
+	}
+	signal(q.added)
+}
+
+// awaitRoom lets go of the lock while it waits.
+func (q *queue) awaitRoom(bytes int) bool {
+	for q.bytes > 0 && q.bytes+bytes > queueBytesMax {
+		if q.stalled {
+			return false
+		}
+		q.mu.Unlock()
+		timedOut := false
+		select {
+		case <-q.sent:
+		case <-time.After(roomPatience):
+			timedOut = true
+		}
+		q.mu.Lock()
+		q.stalled = timedOut
+	}
+	return true
+}
+
+// drop leaves a gap in the stream, so that the far end reports the loss too.
+func (q *queue) drop(sample format.Sample, cause string) {
+	q.dropped++
+	if len(q.items) == 0 || q.items[len(q.items)-1].sample != nil {
+		q.items = append(q.items, item{})
+	}
+	q.items[len(q.items)-1].droppedBytes += uint64(sample.EncodedBytes())
+	q.complaints.Do(func() {
+		q.log.Error("dropped a sample", "key", string(sample.Key), "cause", cause, "dropped_total", q.dropped)
+	})
+}
+
+func (q *queue) sendAll(ctx context.Context, w *stream.Writer) error {
+	q.mu.Lock()
+	items := q.items
+	q.items = nil
+	q.mu.Unlock()
+	for i, next := range items {
+		items[i] = item{}
+		if next.sample == nil {
+			if err := w.Skip(ctx, next.droppedBytes); err != nil {
+				return err
+			}
+			continue
+		}
+		if err := w.WriteWhole(ctx, next.sample); err != nil {
+			return err
+		}
+		q.mu.Lock()
+		q.bytes, q.stalled = q.bytes-len(next.sample)-itemBytes, false
+		q.mu.Unlock()
+		signal(q.sent)
+	}
+	return w.FlushIfDue(ctx)
+}
+
+func signal(wake chan struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

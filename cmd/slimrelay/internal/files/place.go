@@ -1,0 +1,201 @@
+// What follows a commit: ready files get their names, and a transfer that is whole is finished.
+// Each step may be done twice, as it is after a crash.
+
+package files
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+
+	"golang.org/x/sys/unix"
+
+	"slimhub/cmd/slimrelay/internal/format"
+	"slimhub/cmd/slimrelay/internal/store"
+)
+
+// rememberedMax bounds the transfers that are over, and are remembered so that their repeats are known.
+const rememberedMax = 1024
+
+// AfterCommit must be called only when the state is durable. It may change the state again.
+func (r *Receiver) AfterCommit() error {
+	defer r.tree.forget()
+	for _, file := range r.state.Ready {
+		if err := r.place(file); err != nil {
+			return fmt.Errorf("putting %q in its place: %w", file.Version.Path, err)
+		}
+	}
+	r.state.Ready = r.state.Ready[:0]
+	for _, t := range r.state.Transfers {
+		if !t.Done && t.Pieces > 0 && t.Seen.FirstMissing(0) >= t.Pieces {
+			if err := r.finish(t); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Receiver) place(file readyFile) error {
+	parts, name := int(r.parts.Fd()), file.Version.Path
+	err := stamp(parts, file.Part.name(), file.Mode, file.Type == format.File && !file.Filerelay, file.Version.ModifiedNs)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // it was placed before a crash
+	} else if err != nil {
+		return err
+	}
+	if file.Outdated {
+		if exists, same := r.tree.look(file.Version); same {
+			return r.store.Remove(file.Part.path())
+		} else if exists {
+			return r.setOutdatedAside(file)
+		}
+	}
+	folderMode := uint32(privateFolderMode)
+	if file.Filerelay {
+		folderMode = filerelayFolderMode
+	}
+	parent, err := r.tree.openParent(name, folderMode)
+	if err == nil {
+		err = unix.Renameat(parts, file.Part.name(), parent, path.Base(name))
+	}
+	if err == nil {
+		r.meter.Files.Add(1)
+	}
+	if err == nil || isFatal(err) {
+		return err
+	}
+	r.store.Problem("%q was refused: %v. It is kept as %s", name, err, r.store.Path(asideName(file)))
+	return r.store.Rename(file.Part.path(), asideName(file))
+}
+
+func asideName(file readyFile) string { return store.Aside + "/file-" + file.Part.name() }
+
+func (r *Receiver) setOutdatedAside(file readyFile) error {
+	text := fmt.Sprintf("%q came from an earlier transfer than one already seen, and replaced nothing. It is kept as %s",
+		file.Version.Path, r.store.Path(asideName(file)))
+	if file.Behind {
+		r.store.Problem("%s. If it was sent later, the sender's clock has gone back: set it, or send under another --name", text)
+	} else {
+		r.store.Log.Warn(text)
+	}
+	return r.store.Rename(file.Part.path(), asideName(file))
+}
+
+// isFatal tells trouble with this machine, which stops the receiver, from trouble with one path.
+func isFatal(err error) bool {
+	var errno unix.Errno
+	errors.As(err, &errno)
+	return slices.Contains([]unix.Errno{unix.ENOSPC, unix.EDQUOT, unix.EIO, unix.EROFS, unix.EMFILE, unix.ENFILE, unix.ENOMEM}, errno)
+}
+
+func (r *Receiver) reportUnlessFatal(name string, err error) error {
+	if err == nil || isFatal(err) {
+		return err
+	}
+	r.store.Problem("%q was refused: %v", name, err)
+	return nil
+}
+
+// finish comes after the last file, because each new file changes its folder's time.
+func (r *Receiver) finish(t *transfer) error {
+	_, outdated := r.state.later(t)
+	err := r.eachListed(t, func(e *format.Entry) error {
+		if e.Type == format.Unsent {
+			r.store.Problem("%q never came: the sender could not read it", e.Path)
+		}
+		if e.Type != format.Folder {
+			return nil
+		}
+		return r.reportUnlessFatal(e.Path, r.placeFolder(e, outdated))
+	})
+	if err != nil {
+		return err
+	}
+	for _, file := range t.Partials { // the sender gave these up
+		r.store.RemoveLater(file.Part.path())
+	}
+	r.dropList(t)
+	t.Done, t.Partials, r.store.Changed = true, nil, true
+	r.Finished++
+	for _, earlier := range r.state.Transfers {
+		if !earlier.Done && earlier.Source == t.Source && earlier.StartedNs < t.StartedNs {
+			earlier.Replaced = true
+			r.dropPartials(earlier.Partials, true)
+		}
+	}
+	r.forgetOldest()
+	return nil
+}
+
+func (r *Receiver) placeFolder(e *format.Entry, outdated bool) error {
+	if outdated {
+		if exists, _ := r.tree.look(versionOf(e)); exists {
+			return nil
+		}
+	}
+	if _, err := r.tree.open(e.Path, privateFolderMode); err != nil {
+		return err
+	}
+	parent, err := r.tree.openParent(e.Path, privateFolderMode)
+	if err != nil {
+		return err
+	}
+	return stamp(parent, path.Base(e.Path), e.Mode, true, e.ModifiedNs)
+}
+
+// eachListed visits, in order, what there is of a transfer's list.
+func (r *Receiver) eachListed(t *transfer, visit func(*format.Entry) error) error {
+	for _, number := range slices.Sorted(maps.Keys(t.List)) {
+		data, err := r.store.ReadFile(t.List[number].path())
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		entries, parseErr := format.ParseEntries(data)
+		if err := cmp.Or(err, parseErr); err != nil {
+			r.store.Problem("the list of files from %q was damaged here, so send them again: %v", t.Source, err)
+		}
+		for i := range entries {
+			if err := visit(&entries[i]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *Receiver) dropList(t *transfer) {
+	for _, piece := range t.List {
+		r.store.RemoveLater(piece.path())
+	}
+	t.List = nil
+}
+
+// dropPartials gives up the incomplete files that have come some other way.
+func (r *Receiver) dropPartials(partials map[version]*partial, anyVersionWillDo bool) {
+	for v, file := range partials {
+		if exists, same := r.tree.look(v); same || exists && anyVersionWillDo {
+			r.store.RemoveLater(file.Part.path())
+			delete(partials, v)
+		}
+	}
+}
+
+func (r *Receiver) forgetOldest() {
+	var over []format.RunID
+	for id, t := range r.state.Transfers {
+		if (t.Done || t.Told) && len(t.Partials)+len(t.List) == 0 {
+			over = append(over, id)
+		}
+	}
+	slices.SortFunc(over, func(a, b format.RunID) int {
+		return cmp.Compare(r.state.Transfers[b].StartedNs, r.state.Transfers[a].StartedNs)
+	})
+	for _, id := range over[min(len(over), rememberedMax):] {
+		delete(r.state.Transfers, id)
+	}
+}

@@ -1,0 +1,64 @@
+// The receiver's last words about files: what is incomplete, and what never came.
+
+package files
+
+import (
+	"time"
+
+	"slimhub/cmd/slimrelay/internal/format"
+)
+
+// TellMissing calls tell once for each thing that is missing.
+func (r *Receiver) TellMissing(tell func(format string, args ...any)) error {
+	defer r.tree.forget()
+	r.dropPartials(r.state.Filerelay, false) // these were repeats, or slimrelay has sent them since
+	tellPartials(r.state.Filerelay, tell)
+	for _, t := range r.state.Transfers {
+		if t.Done {
+			continue
+		}
+		r.dropPartials(t.Partials, t.Replaced)
+		if !t.Told {
+			if err := r.tellTransfer(t, tell); err != nil {
+				return err
+			}
+		}
+		if t.Replaced { // sending again cannot mend what is left, so it is told only once
+			t.Told = true
+			r.dropList(t)
+		}
+	}
+	return nil
+}
+
+func tellPartials(partials map[version]*partial, tell func(string, ...any)) {
+	for v, file := range partials {
+		tell("%q is incomplete: %d of its %d bytes came", v.Path, file.Bytes.Count(0, v.Size), v.Size)
+	}
+}
+
+func (r *Receiver) tellTransfer(t *transfer, tell func(string, ...any)) error {
+	tellPartials(t.Partials, tell)
+	err := r.eachListed(t, func(e *format.Entry) error {
+		came := t.Seen.FirstMissing(e.FirstPiece) >= e.EndPiece && e.Type != format.Unsent
+		if came || t.Partials[versionOf(e)] != nil {
+			return nil
+		}
+		if exists, same := r.tree.look(versionOf(e)); !same && (!exists || !t.Replaced) {
+			tell("%q never came", e.Path)
+		}
+		return nil
+	})
+	if t.Replaced {
+		return err
+	}
+	began, came := time.Unix(0, t.StartedNs).UTC().Format(time.RFC3339), t.Seen.Count(0, t.Seen.End())
+	if t.Pieces == 0 {
+		tell("the transfer of %s from %q has no end after %d chunks, so more may be missing: its sender is still at work or was stopped, or a hub is away",
+			began, t.Source, came)
+	} else {
+		tell("the transfer of %s from %q lacks %d of its %d chunks, which may also have named more files: send it again",
+			began, t.Source, t.Pieces-t.Seen.Count(0, t.Pieces), t.Pieces)
+	}
+	return err
+}

@@ -1,0 +1,109 @@
+// Package files carries files and folders. One run of a sender is a transfer: pieces with the
+// contents of files, and then pieces with the list of all that it had.
+//
+// The receiver gathers each file in the store. Once it is whole and checked, the state says that
+// it is ready, and only after that state is durable does the file get its name. A receiver that
+// starts gives the names again, so a crash at any step leaves the old file or the whole new one.
+//
+// The package imports format, outbound, store, ranges and progress. Its caller's lock guards a Receiver.
+package files
+
+import (
+	"strconv"
+
+	"slimhub/cmd/slimrelay/internal/format"
+	"slimhub/cmd/slimrelay/internal/ranges"
+	"slimhub/cmd/slimrelay/internal/store"
+)
+
+// State is what a receiver of files remembers from one start to the next.
+type State struct {
+	Transfers map[format.RunID]*transfer
+	// Filerelay has the incomplete files that filerelay sent. It knew no transfers.
+	Filerelay map[version]*partial
+	Ready     []readyFile
+	NextPart  part
+}
+
+// A part is the number of a file in the store. No state that was durable has used it for another.
+type part uint64
+
+func (p part) name() string { return strconv.FormatUint(uint64(p), 10) }
+func (p part) path() string { return store.Parts + "/" + p.name() }
+
+type transfer struct {
+	Source    string
+	StartedNs int64
+	Seen      ranges.Set // the numbers of the pieces that came
+	Pieces    uint64     // how many there are, or 0 until the last has come
+	Partials  map[version]*partial
+	List      map[uint64]part // the pieces of the list, by their number
+
+	Done     bool // every piece came, and the folders have their modes and times
+	Behind   bool // its first piece came when a later transfer of its source was done
+	Replaced bool // it is incomplete, and a later transfer of its source is done
+	Told     bool // it was replaced, and the user has been told what that did not mend
+}
+
+// A version tells one content of a file from another.
+type version struct {
+	Path       string
+	Size       uint64
+	ModifiedNs int64
+}
+
+func versionOf(e *format.Entry) version { return version{e.Path, e.Size, e.ModifiedNs} }
+
+// A partial is a file of which some bytes have come.
+type partial struct {
+	Part  part
+	Bytes ranges.Set
+	Sum   uint64
+}
+
+// A readyFile is whole, checked and waiting for its name.
+type readyFile struct {
+	Version version
+	Part    part
+	Type    format.Type
+	Mode    uint16
+	// Filerelay carried no modes, so its files and folders have the usual ones, less the umask.
+	Filerelay bool
+	// Outdated says that a later transfer of the same source has begun, so this file replaces nothing.
+	Outdated, Behind bool
+}
+
+// later reports whether a transfer from the same source began after t, and whether one such is done.
+func (s *State) later(t *transfer) (begun, done bool) {
+	for _, other := range s.Transfers {
+		if other.Source == t.Source && other.StartedNs > t.StartedNs {
+			begun, done = true, done || other.Done
+		}
+	}
+	return begun, done
+}
+
+// partsInUse returns the names of the parts that the state needs.
+func (s *State) partsInUse() map[string]bool {
+	names := map[string]bool{}
+	for _, t := range s.Transfers {
+		for _, file := range t.Partials {
+			names[file.Part.name()] = true
+		}
+		for _, piece := range t.List {
+			names[piece.name()] = true
+		}
+	}
+	for _, file := range s.Filerelay {
+		names[file.Part.name()] = true
+	}
+	for _, file := range s.Ready {
+		names[file.Part.name()] = true
+	}
+	return names
+}
+
+func (s *State) newPart() part {
+	s.NextPart++
+	return s.NextPart
+}

@@ -1,0 +1,98 @@
+// The entries of a transfer, and the pieces that filerelay wrote in their place.
+
+package format
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+)
+
+// Type says what an entry describes.
+type Type uint8
+
+const (
+	File   Type = 1
+	Link   Type = 2 // its contents are the target
+	Folder Type = 3 // in the list only, after all that is in it
+	Unsent Type = 4 // in the list only: the sender could not read it
+)
+
+// EntryHeader begins every entry.
+type EntryHeader struct {
+	Type       Type
+	Mode       uint16 // the low bits of st_mode
+	ModifiedNs int64
+	Size       uint64
+	Offset     uint64 // of the data in its file
+	Sum        uint64 // XXH64 of the whole file, in the entry that has its last byte
+	// In the list, the pieces that carry the file are those from FirstPiece up to, and without, EndPiece.
+	FirstPiece, EndPiece uint64
+	DataBytes            uint32
+}
+
+// An Entry is part of a file, or one line of the list.
+type Entry struct {
+	EntryHeader
+	Path string // from the top of the folder, with slashes
+	Data []byte
+}
+
+// EncodedBytes is how much Append adds.
+func (e *Entry) EncodedBytes() int {
+	return binary.Size(&e.EntryHeader) + 2 + len(e.Path) + len(e.Data)
+}
+
+// Append encodes the entry.
+func (e *Entry) Append(to []byte) []byte {
+	e.DataBytes = uint32(len(e.Data))
+	return append(appendText(appendStruct(to, &e.EntryHeader), e.Path), e.Data...)
+}
+
+// ParseEntries returns the entries of a piece. It does not judge their paths.
+func ParseEntries(data []byte) (entries []Entry, err error) {
+	for len(data) > 0 {
+		var e Entry
+		e.Path, data, err = cutStructAndText(data, &e.EntryHeader)
+		if err != nil || uint64(e.DataBytes) > uint64(len(data)) {
+			return nil, errCutShort
+		}
+		e.Data, data = data[:e.DataBytes], data[e.DataBytes:]
+		if err := e.check(); err != nil {
+			return nil, err
+		}
+		entries = append(entries, e)
+	}
+	return entries, nil
+}
+
+func (e *Entry) check() error {
+	if e.Type < File || e.Type > Unsent {
+		return errors.New("it has an entry that only a newer slimrelay knows")
+	}
+	if max(e.Size, e.Offset) > numberMax || e.Offset+uint64(len(e.Data)) > e.Size {
+		return fmt.Errorf("a part of %q lies outside the file", e.Path)
+	}
+	return nil
+}
+
+// ParseFilerelay reads the plaintext of a chunk that filerelay sealed. It has no Sum.
+func ParseFilerelay(plaintext []byte) (e Entry, err error) {
+	var header struct {
+		Size, Offset       uint64
+		ModifiedNs         int64
+		Folder, Executable bool
+	}
+	e.Path, e.Data, err = cutStructAndText(plaintext, &header)
+	if err != nil {
+		return e, err
+	}
+	e.EntryHeader = EntryHeader{Type: File, Mode: 0o644, ModifiedNs: header.ModifiedNs, Size: header.Size, Offset: header.Offset}
+	if header.Executable {
+		e.Mode = 0o755
+	}
+	if header.Folder {
+		e.Type = Folder
+	}
+	return e, e.check()
+}

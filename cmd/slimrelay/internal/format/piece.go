@@ -1,0 +1,132 @@
+// Package format lays out what is inside a sealed chunk. docs/relay.md draws the bytes.
+// Each struct that is written whole has its fields in order, big-endian, with no padding.
+//
+// The package imports only seal, and has no state.
+package format
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"slimhub/cmd/slimrelay/internal/seal"
+)
+
+const (
+	// ChunkBytesMax is the size of the largest payload.
+	ChunkBytesMax = 64 << 10
+	// NameBytesMax bounds a run's name.
+	NameBytesMax = 200
+	// numberMax keeps the sum of any two counts within an int64.
+	numberMax = 1 << 61
+)
+
+var errCutShort = errors.New("it is cut short")
+
+// Unusable is the error for a chunk that this receiver cannot take. It stays on its hub, and the others go on.
+type Unusable struct{ Cause error }
+
+func (u Unusable) Error() string { return u.Cause.Error() }
+func (u Unusable) Unwrap() error { return u.Cause }
+
+// Kind says what a piece's data is.
+type Kind uint8
+
+const (
+	Files   Kind = 1 // entries with the contents of files
+	List    Kind = 2 // entries that name all that a transfer had
+	Bytes   Kind = 3 // part of a stream
+	Samples Kind = 4 // part of a stream of Zenoh samples
+)
+
+// End marks the last piece of a run.
+type End uint8
+
+const (
+	Finished End = 1 // the sender read all of its input
+	Stopped  End = 2 // a signal or an error stopped it, and it sent all that it had read
+)
+
+// A RunID names one run of a sender, from its start to its exit. It is random.
+type RunID [16]byte
+
+// Header begins every piece.
+type Header struct {
+	Kind       Kind
+	End        End
+	Run        RunID
+	StartedNs  int64  // when the run began, by the sender's clock
+	Number     uint64 // counts the run's pieces from 0
+	AckedBelow uint64 // hubs had ACKed every lower number when this piece was sealed
+	Offset     uint64 // of the data in its stream
+	// A sample that needs several pieces has them to itself, and each says which of how many it is.
+	Part, Parts uint16
+}
+
+// A Piece is the plaintext of one chunk.
+type Piece struct {
+	Header
+	Name string // of the stream, or of a transfer's source
+	Data []byte
+}
+
+// DataBytesMax is how much data fits a piece of the run with this name.
+func DataBytesMax(name string) int {
+	return ChunkBytesMax - seal.Overhead - binary.Size(Header{}) - 2 - len(name)
+}
+
+// Append encodes the piece.
+func (p *Piece) Append(to []byte) []byte {
+	return append(appendText(appendStruct(to, &p.Header), p.Name), p.Data...)
+}
+
+// ParsePiece returns a piece whose Data is part of plaintext.
+func ParsePiece(plaintext []byte) (p Piece, err error) {
+	p.Name, p.Data, err = cutStructAndText(plaintext, &p.Header)
+	switch {
+	case err != nil:
+		return p, err
+	case p.Kind < Files || p.Kind > Samples || p.End > Stopped:
+		return p, errors.New("it is of a kind that only a newer slimrelay knows")
+	case max(p.Number, p.Offset) > numberMax || p.AckedBelow > p.Number || p.Part >= max(p.Parts, 1) || p.Parts > partsMax:
+		return p, errors.New("its numbers are out of range")
+	case len(p.Name) > NameBytesMax || len(plaintext) > ChunkBytesMax:
+		return p, errors.New("it is too long")
+	case p.Kind == Bytes || p.Kind == Samples:
+		return p, CheckStreamName(p.Name)
+	}
+	return p, nil
+}
+
+// CheckStreamName accepts the names that are safe as the name of a file.
+func CheckStreamName(name string) error {
+	if name == "" || len(name) > NameBytesMax || name[0] == '.' || strings.Contains(name, "/") || strings.ContainsFunc(name, unicode.IsControl) {
+		return fmt.Errorf("%q cannot name a stream: use 1 to %d bytes, with no slash, control character or leading dot", name, NameBytesMax)
+	}
+	return nil
+}
+
+func appendStruct(to []byte, fixed any) []byte {
+	to, _ = binary.Append(to, binary.BigEndian, fixed) // fails only for a type of no fixed size
+	return to
+}
+
+// appendText writes two bytes of length, then the text.
+func appendText(to []byte, text string) []byte {
+	return append(binary.BigEndian.AppendUint16(to, uint16(len(text))), text...)
+}
+
+// cutStructAndText undoes appendStruct followed by appendText.
+func cutStructAndText(encoded []byte, fixed any) (text string, rest []byte, err error) {
+	size, err := binary.Decode(encoded, binary.BigEndian, fixed)
+	if err != nil || len(encoded) < size+2 {
+		return "", nil, errCutShort
+	}
+	textBytes, rest := int(binary.BigEndian.Uint16(encoded[size:])), encoded[size+2:]
+	if len(rest) < textBytes {
+		return "", nil, errCutShort
+	}
+	return string(rest[:textBytes]), rest[textBytes:], nil
+}

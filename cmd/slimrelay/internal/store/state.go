@@ -1,0 +1,66 @@
+// The state file: a version, the problems and the caller's state in Go's gob encoding, and a checksum.
+
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"path/filepath"
+)
+
+const (
+	version = "slimrelay state 1\n"
+	// problemsMax bounds the problems that are kept in words. All are logged as they happen.
+	problemsMax = 100
+)
+
+// problems are saved with the state, so that a crash does not keep one from being told.
+type problems struct {
+	Texts []string
+	Count int
+}
+
+// Problem logs something that the user must know, and keeps it for the receiver's last words.
+func (s *Store) Problem(format string, args ...any) {
+	text := fmt.Sprintf(format, args...)
+	s.Log.Error(text)
+	if len(s.problems.Texts) < problemsMax {
+		s.problems.Texts = append(s.problems.Texts, text)
+	}
+	s.problems.Count++
+	s.Changed = true
+}
+
+// TellProblems passes on the problems that have not been told yet, and forgets them.
+func (s *Store) TellProblems(tell func(format string, args ...any)) {
+	for _, text := range s.problems.Texts {
+		tell("%s", text)
+	}
+	if more := s.problems.Count - len(s.problems.Texts); more > 0 {
+		tell("%d more problems are in the log", more)
+	}
+	s.problems = problems{}
+}
+
+// Path is where the user finds a file of the store.
+func (s *Store) Path(name string) string { return filepath.Join(s.Root.Name(), name) }
+
+func (s *Store) encode() ([]byte, error) {
+	buffer := bytes.NewBufferString(version)
+	encoder := gob.NewEncoder(buffer)
+	err := errors.Join(encoder.Encode(&s.problems), encoder.Encode(s.state))
+	return binary.BigEndian.AppendUint32(buffer.Bytes(), crc32.ChecksumIEEE(buffer.Bytes())), err
+}
+
+func (s *Store) decode(encoded []byte) error {
+	end := len(encoded) - crc32.Size
+	if end < len(version) || string(encoded[:len(version)]) != version || crc32.ChecksumIEEE(encoded[:end]) != binary.BigEndian.Uint32(encoded[end:]) {
+		return errors.New("it is damaged, or a newer slimrelay wrote it. To start afresh, move that folder away and send again what was incomplete")
+	}
+	decoder := gob.NewDecoder(bytes.NewReader(encoded[len(version):end]))
+	return errors.Join(decoder.Decode(&s.problems), decoder.Decode(s.state))
+}

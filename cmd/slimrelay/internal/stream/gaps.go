@@ -1,0 +1,134 @@
+// Telling late from lost.
+//
+// A survey reads all that the hubs hold. A piece is lost if some hub had ACKed it before a survey
+// of every hub began, and it has still not come. Any other gap is late, until GiveUpAfter has
+// passed and a survey of the hubs in reach has not filled it.
+
+package stream
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// Most gaps close, and most runs begin, within these times and with no survey.
+	gapPatience = 5 * time.Second
+	runPatience = 300 * time.Millisecond
+)
+
+// A Survey is what was known of each run before the hubs were read.
+type Survey struct {
+	began time.Time
+	runs  []surveyed
+}
+
+type surveyed struct {
+	name            string
+	run             *run
+	ackedBelow, end uint64
+	gapsSince       time.Time
+	gapsBelow       uint64
+	followedSince   time.Time // when a later run was first seen, if this one has no end
+}
+
+// followedSince is zero unless runs[i] has no end, and keeps a later run waiting.
+func followedSince(runs []*run, i int) time.Time {
+	if runs[i].End != 0 || runs[i].Cut || i == len(runs)-1 {
+		return time.Time{}
+	}
+	return runs[i+1].FirstSeen
+}
+
+// WantsSurvey reports whether something has waited long enough, given when the last survey ended.
+func (rc *Receiver) WantsSurvey(last time.Time) bool {
+	waited := func(since time.Time, patience time.Duration) bool {
+		return !since.IsZero() && time.Since(since) >= patience && time.Since(last) >= patience
+	}
+	for _, runs := range rc.state.Runs {
+		for i, r := range runs {
+			isNew := !r.Begun && !r.HubsRead && (!rc.noEarlierRunOnHubs(r) || i > 0 && !followedSince(runs, i-1).IsZero())
+			patience := min(gapPatience, max(rc.GiveUpAfter, runPatience))
+			if isNew && waited(r.FirstSeen, runPatience) || waited(r.GapsSince, patience) || waited(followedSince(runs, i), patience) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Undecided reports whether a survey could change anything.
+func (rc *Receiver) Undecided() bool {
+	for _, runs := range rc.state.Runs {
+		if slices.ContainsFunc(runs, func(r *run) bool { return !r.Begun || r.hasGap() }) {
+			return true
+		}
+	}
+	return false
+}
+
+// BeginSurvey must come before the hubs are asked anything.
+func (rc *Receiver) BeginSurvey() Survey {
+	survey := Survey{began: time.Now()}
+	for name, runs := range rc.state.Runs {
+		for i, r := range runs {
+			survey.runs = append(survey.runs, surveyed{name, r, r.AckedBelow, r.Settled.End(), r.GapsSince, r.GapsBelow, followedSince(runs, i)})
+		}
+	}
+	return survey
+}
+
+// NoteEmpty names the hubs that were found to hold nothing.
+func (s Survey) NoteEmpty(hubs []string) {
+	for _, before := range s.runs {
+		before.run.emptyHubs = hubs
+	}
+}
+
+// EndSurvey follows the reading of the hubs. all has their ids if none was missing, and is otherwise nil.
+func (rc *Receiver) EndSurvey(survey Survey, all []string) {
+	overdue := func(since time.Time) bool { return !since.IsZero() && survey.began.Sub(since) >= rc.GiveUpAfter }
+	for _, before := range survey.runs {
+		r, certain := before.run, all != nil
+		if r.Begun && r.over() {
+			continue
+		}
+		for hub := range r.Hubs {
+			certain = certain && slices.Contains(all, hub)
+		}
+		r.HubsRead, rc.store.Changed = true, true
+		if certain {
+			r.loseBelow(before.ackedBelow)
+		}
+		if overdue(before.gapsSince) {
+			r.loseBelow(before.gapsBelow)
+		}
+		if r.End == 0 && !before.followedSince.IsZero() && (certain || overdue(before.followedSince)) {
+			r.Cut = true
+			r.loseBelow(before.end)
+			rc.store.Problem("%s has no end, so its last bytes may be lost: its sender was killed, or two senders share the name", r.describe(before.name))
+		}
+		if r.hasGap() && !certain && !r.warned {
+			r.warned = true
+			rc.store.Log.Warn(r.describe(before.name)+" waits at a gap while a hub is away", "give_up_after", rc.GiveUpAfter)
+		}
+	}
+}
+
+// TellMissing calls tell for each stream that is held up. With wantEnds, it does so for each that has not ended too.
+func (rc *Receiver) TellMissing(tell func(format string, args ...any), wantEnds bool) {
+	for name, runs := range rc.state.Runs {
+		for _, r := range runs {
+			switch {
+			case r.over() && r.Begun:
+			case r.hasGap():
+				tell("%s is incomplete: %d chunks have not come, and what follows them waits in the spool",
+					r.describe(name), r.Settled.End()-r.Settled.Count(0, r.Settled.End()))
+			case wantEnds && !r.written():
+				tell("%s is incomplete: it is written up to byte %d, and the rest waits in the spool", r.describe(name), r.Offset)
+			case wantEnds:
+				tell("%s has no end after %d bytes: its sender is still at work or was killed, or a hub is away", r.describe(name), r.Offset)
+			}
+		}
+	}
+}

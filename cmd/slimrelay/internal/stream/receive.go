@@ -1,0 +1,157 @@
+// Taking pieces in: straight to the output if it is their turn, and otherwise to the spool.
+
+package stream
+
+import (
+	"cmp"
+	"context"
+	"encoding/hex"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"slimhub/cmd/slimrelay/internal/format"
+	"slimhub/cmd/slimrelay/internal/store"
+)
+
+// rememberedMax bounds the runs that are over, and are remembered so that their repeats are known.
+const rememberedMax = 1024
+
+// An Output is where streams go.
+type Output interface {
+	// Check says why this output does not take a stream, or returns nil.
+	Check(name string, kind format.Kind) error
+	// Write returns how much it took. It may take less than all only if Waits is then true.
+	// It may commit the store before it writes.
+	Write(name string, data []byte) (int, error)
+	// Waits reports whether Write would take nothing now.
+	Waits(name string) bool
+}
+
+// Options say how a Receiver behaves.
+type Options struct {
+	Output Output
+	// GiveUpAfter is how long a gap is waited for, when it cannot be shown to be lost.
+	GiveUpAfter time.Duration
+	// UntilEnd stops all writing once a run has been written to its end.
+	UntilEnd bool
+}
+
+// A Receiver puts streams in order.
+type Receiver struct {
+	// Ended counts the runs that it has written to their end.
+	Ended int
+	// Hubs are the ids of all hubs, or nil while one may be missing.
+	Hubs []string
+
+	Options
+	state            *State
+	store            *store.Store
+	unit             []byte
+	uncommittedBytes int
+}
+
+// NewReceiver goes on from state.
+func NewReceiver(state *State, s *store.Store, options Options) (*Receiver, error) {
+	if state.Runs == nil {
+		state.Runs = map[string][]*run{}
+	}
+	byID := map[string]*run{}
+	for _, runs := range state.Runs {
+		for _, r := range runs {
+			byID[hex.EncodeToString(r.ID[:])] = r
+		}
+	}
+	err := s.Sweep(store.Spool, func(name string) bool {
+		id, digits, _ := strings.Cut(name, "-")
+		number, err := strconv.ParseUint(digits, 10, 64)
+		r := byID[id]
+		return err == nil && r != nil && number >= r.Next && r.Settled.Has(number)
+	})
+	return &Receiver{Options: options, state: state, store: s}, err
+}
+
+// Accept takes a piece, which hub delivered as plaintext. It is safe after the next Commit.
+func (rc *Receiver) Accept(ctx context.Context, piece *format.Piece, plaintext []byte, hub string) error {
+	if err := rc.Output.Check(piece.Name, piece.Kind); err != nil {
+		return format.Unusable{Cause: err}
+	}
+	r := rc.findRun(piece)
+	r.Hubs[hub] = true
+	if r.Lost.Has(piece.Number) {
+		return rc.setAside(r, piece)
+	}
+	if r.Settled.Has(piece.Number) {
+		return nil
+	}
+	if !r.Begun {
+		if err := rc.drainStream(ctx, piece.Name); err != nil {
+			return err
+		}
+	}
+	if r.Begun && piece.Number == r.Next && piece.Parts == 0 && !rc.halted() && !rc.Output.Waits(piece.Name) {
+		if err := rc.write(r, piece, piece.Data); err != nil {
+			return err
+		}
+	}
+	if piece.Number >= r.Next {
+		if err := rc.store.WriteFile(r.spoolPath(piece.Number), plaintext, 0o600); err != nil {
+			return err
+		}
+	}
+	r.Settled.Add(piece.Number, piece.Number+1)
+	r.AckedBelow, r.End = max(r.AckedBelow, piece.AckedBelow), max(r.End, piece.End)
+	r.noteGaps()
+	rc.store.Changed = true
+	return rc.drainStream(ctx, piece.Name)
+}
+
+func (rc *Receiver) halted() bool { return rc.UntilEnd && rc.Ended > 0 }
+
+func (rc *Receiver) findRun(piece *format.Piece) *run {
+	for _, r := range slices.Backward(rc.state.Runs[piece.Name]) {
+		if r.ID == piece.Run {
+			return r
+		}
+	}
+	rc.forgetOldest()
+	runs := rc.state.Runs[piece.Name]
+	r := &run{ID: piece.Run, StartedNs: piece.StartedNs, FirstSeen: time.Now(), Hubs: map[string]bool{}}
+	// A run that began earlier than one that is being written goes after it, since that cannot be undone.
+	place := len(runs)
+	for place > 0 && !runs[place-1].Begun && runs[place-1].StartedNs > r.StartedNs {
+		place--
+	}
+	if place > 0 && runs[place-1].StartedNs > r.StartedNs {
+		rc.store.Log.Warn(r.describe(piece.Name) + " follows a later run: a hub was away, or the sender's clock has gone back")
+	}
+	rc.state.Runs[piece.Name] = slices.Insert(runs, place, r)
+	return r
+}
+
+func (rc *Receiver) setAside(r *run, piece *format.Piece) error {
+	name := fmt.Sprintf("%s/%s-%x-%d", store.Aside, piece.Name, r.ID[:4], piece.Offset)
+	rc.store.Problem("%s: %d bytes from byte %d came after they were reported lost, and are kept as %s",
+		r.describe(piece.Name), len(piece.Data), piece.Offset, rc.store.Path(name))
+	return rc.store.WriteFile(name, piece.Data, 0o600)
+}
+
+func (rc *Receiver) forgetOldest() {
+	var over []*run
+	for _, runs := range rc.state.Runs {
+		for _, r := range runs[:len(runs)-1] { // the last of a stream may yet go on
+			if r.over() {
+				over = append(over, r)
+			}
+		}
+	}
+	if len(over) < rememberedMax {
+		return
+	}
+	oldest := slices.MinFunc(over, func(a, b *run) int { return cmp.Compare(a.FirstSeen.UnixNano(), b.FirstSeen.UnixNano()) })
+	for name, runs := range rc.state.Runs {
+		rc.state.Runs[name] = slices.DeleteFunc(runs, func(r *run) bool { return r == oldest })
+	}
+}
