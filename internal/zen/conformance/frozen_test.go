@@ -48,19 +48,22 @@ func TestAFrozenPeerHoldsUpOnlyItsOwnQueueAndIsLetGo(t *testing.T) {
 		subscribe(t, hub, client, "a", ignore)
 		subscribe(t, client, hub, "a", ignore)
 		eventually(t, "the hub to count its client", func() bool { return hub.Network().Connections == 1 })
-		frozen.Store(true)
 
 		gone := make(chan bool, 2)
 		for _, s := range []api.Session{hub, client} {
 			changes, _ := watch(s, "a")
 			wantChange(t, changes, true)
 			go func() {
+				for !frozen.Load() {
+					time.Sleep(time.Millisecond)
+				}
 				for payload := make([]byte, 1<<20); len(changes) == 0; time.Sleep(time.Millisecond) {
 					_ = s.Put([]byte("a"), payload, nil, api.QoS{Priority: api.Bulk, Block: true})
 				}
 				gone <- true
 			}()
 		}
+		frozen.Store(true)
 		healthy := e.open(t, api.Options{Mode: "client", Connect: endpoint})
 		exchange(t, "meanwhile", hub, healthy)
 		check(t, hub.Put([]byte("a"), nil, nil, api.QoS{Priority: api.Urgent, Block: true}))

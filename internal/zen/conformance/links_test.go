@@ -5,7 +5,6 @@ package conformance
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"os"
 	"strings"
@@ -133,10 +132,8 @@ func TestADialledLinkComesBackWithItsDeclarationsAndIsReported(t *testing.T) {
 		for _, mode := range []string{"client", "peer"} {
 			run(t, mode, func(t *testing.T) {
 				endpoint, logPath := endpointOf(t, "tcp"), testcert.File(t, "")
-				logFile := must(os.Create(logPath))
-				t.Cleanup(func() { _ = logFile.Close() })
 				hub := listener.open(t, api.Options{Listen: endpoint})
-				s := dialler.open(t, api.Options{Mode: mode, Connect: endpoint, Log: slog.New(slog.NewTextHandler(logFile, nil))})
+				s := dialler.open(t, api.Options{Mode: mode, Connect: endpoint, Log: logTo(t, logPath)})
 				got := make(chan api.Sample, 1)
 				must(s.Serve("q", answer("still here")))
 				subscribe(t, hub, s, "down", collect(got))

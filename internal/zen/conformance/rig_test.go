@@ -7,10 +7,13 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"log/slog"
+	"os"
 	"testing"
 	"time"
 
 	"slimhub/internal/testing/hubproc"
+	"slimhub/internal/testing/testcert"
 	"slimhub/internal/zen/api"
 	"slimhub/internal/zen/session"
 )
@@ -45,10 +48,25 @@ func check(t testing.TB, err error) {
 
 func (e engine) open(t testing.TB, o api.Options) api.Session {
 	t.Helper()
+	if o.Log == nil {
+		path := testcert.File(t, "")
+		o.Log = logTo(t, path)
+		t.Cleanup(func() {
+			if t.Failed() {
+				t.Logf("the %s session on %s%s said:\n%s", e.name, o.Listen, o.Connect, must(os.ReadFile(path)))
+			}
+		})
+	}
 	s, err := e.try(o)
 	check(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
+}
+
+func logTo(t testing.TB, path string) *slog.Logger {
+	f := must(os.Create(path))
+	t.Cleanup(func() { _ = f.Close() })
+	return slog.New(slog.NewTextHandler(f, nil))
 }
 
 func tcp(t testing.TB) []string { return []string{"tcp/" + hubproc.FreeAddress(t)} }

@@ -3,6 +3,7 @@
 package conformance
 
 import (
+	"errors"
 	"slices"
 	"testing"
 
@@ -90,6 +91,12 @@ func TestTwoPeersThatDialEachOtherHearEachPutOnce(t *testing.T) {
 		left, right := tcp(t), tcp(t)
 		a := first.open(t, api.Options{Listen: left, Connect: right})
 		b := second.open(t, api.Options{Listen: right, Connect: left})
+		eventually(t, "each to have reached the other", func() bool {
+			return !slices.ContainsFunc([]api.Session{a, b}, func(s api.Session) bool {
+				uplink := s.Network().Uplinks[0]
+				return !uplink.Up && !errors.Is(uplink.Cause, api.ErrTurnedAway)
+			})
+		})
 		for _, pair := range [][2]api.Session{{a, b}, {b, a}} {
 			exchange(t, "either", pair[0], pair[1])
 		}
