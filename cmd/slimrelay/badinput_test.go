@@ -1,0 +1,172 @@
+// Wrong keys, forged chunks, paths that lead out, a full disk, and wrong command lines.
+
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/cespare/xxhash/v2"
+
+	"slimhub/client"
+	"slimhub/cmd/slimrelay/internal/format"
+	"slimhub/internal/testing/hubproc"
+	"slimhub/internal/wire"
+)
+
+func TestAWrongKeyConfirmsNothing(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	r.write("file", randomBytes(200_000))
+	r.sendFolder()
+	pending, right := int(r.hubs[0].Status().PendingChunks), r.keyFile
+
+	r.useNewKey()
+	r.drain(1, fmt.Sprintf("wrong key? None of the %d chunks", pending))
+	running := r.start("recv", "-")
+	r.awaitLog(running, "the key is wrong")
+	running.Signal(syscall.SIGTERM)
+	r.wantExit(running, 1, "nothing was confirmed")
+	r.wantPending(pending)
+
+	r.useKey(right)
+	r.drain(0)
+	r.wantIdentical()
+}
+
+func TestForgedAndForeignChunksBlockNothing(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1, "--window=16", "--redeliver-after=1h")
+	flipped, renamed := r.seal(lines("s", 1, "x")[0]), r.seal(lines("s", 1, "x")[0])
+	flipped.Payload[30]++
+	renamed.ID[0]++
+	bad := []client.Chunk{flipped, renamed}
+	for size := range 98 { // more than a window of them, and some too short to be sealed
+		bad = append(bad, client.Chunk{ID: client.ID(randomBytes(16)), Payload: randomBytes(1 + size)})
+	}
+	var garbled client.Chunk
+	garbled.ID, garbled.Payload = r.key.Seal(nil, []byte("no header"))
+	r.put(r.hubs[0], append(bad, garbled, r.seal(lines("../up", 1, "x")[0]))...)
+	r.write("file", randomBytes(200_000))
+	r.sendFolder()
+
+	r.drain(1, "100 chunks are forged or someone else's", "2 chunks opened and could not be used", wire.FormatID(flipped.ID))
+	r.wantIdentical()
+	r.wantPending(102)
+}
+
+func TestNothingIsWrittenOutsideTheFolder(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	parent := filepath.Dir(r.target)
+	must(t, os.MkdirAll(r.target, 0o755))
+	must(t, os.WriteFile(filepath.Join(parent, "precious"), []byte("precious"), 0o600))
+	must(t, os.Symlink(parent, filepath.Join(r.target, "theirs")))
+	must(t, os.Symlink("../precious", filepath.Join(r.target, "log")))
+	before := describeTree(t, parent)["precious"]
+
+	pieces := lines("source", 1, "", "")
+	pieces[0].Kind, pieces[1].Kind = format.Files, format.List
+	add := func(piece int, kind format.Type, path, data string) {
+		header := format.EntryHeader{Type: kind, Mode: 0o777, Size: uint64(len(data)), Sum: xxhash.Sum64String(data)}
+		pieces[piece].Data = (&format.Entry{EntryHeader: header, Path: path, Data: []byte(data)}).Append(pieces[piece].Data)
+	}
+	add(0, format.Link, "sub/top", "..")
+	var refused []string
+	for _, path := range []string{"../out", parent + "/out", "theirs/out", "sub/../../out", "sub/top/out", "", ".", "nul\x00", ".slimrelay/state"} {
+		add(0, format.File, path, "x")
+		add(1, format.Folder, path, "")
+		refused = append(refused, fmt.Sprintf("%q was refused", path))
+	}
+	for name, target := range map[string]string{"absolute": parent, "up": "..", "sub/up": "../..", "sly": "sub/top/.."} {
+		add(0, format.Link, name, target)
+		refused = append(refused, fmt.Sprintf("%q was refused", name))
+	}
+	add(0, format.File, "good", "good")
+	r.putPieces(0, append(pieces, lines("log", 1, "through a link")...)...)
+
+	r.drain(1, append(refused, "something other than a file has its name")...)
+	r.wantFile("good", "good")
+	tree := describeTree(t, parent)
+	if tree["precious"] != before || len(tree) != len([]string{"precious", "copy", "theirs", "log", "sub", "sub/top", "good"}) {
+		t.Errorf("the parent folder holds %q", tree)
+	}
+}
+
+func TestAFullDiskConfirmsNothingThatWasNotKept(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1, "--window=4")
+	for i := range 6 {
+		r.write(fmt.Sprint("file-", i), randomBytes(300_000))
+	}
+	r.sendFolder()
+	text := string(randomBytes(2 << 20))
+	r.sendStream(text)
+
+	// The disk fills first with files and then with the stream, and is made larger each time.
+	const script = `disk=$1 copy=$2; shift 2
+mount -t tmpfs -o size=1m tmpfs "$disk" || exit 7
+"$@"; [ $? = 1 ] || exit 8
+mount -o remount,size=3m "$disk"
+"$@"; [ $? = 1 ] || exit 9
+mount -o remount,size=16m "$disk"
+"$@" && cp -a "$disk" "$copy"`
+	disk := t.TempDir()
+	cmd := r.command("recv", "--until-drained", disk)
+	inside := exec.Command("sh", append([]string{"-c", script, "sh", disk, r.target}, cmd.Args...)...)
+	inside.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+	}
+	if output := r.run(inside, 0); strings.Count(output, "no space left on device") != 2 {
+		t.Fatal("the disk did not fill twice")
+	}
+	r.wantFile("stream", text)
+	must(t, os.Remove(filepath.Join(r.target, "stream")))
+	r.wantIdentical()
+}
+
+func TestAFolderTakesOneReceiver(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	first := r.start("recv", "-v", r.target)
+	r.awaitLog(first, "hub found")
+	r.drain(1, "another slimrelay recv is using")
+	first.Stop()
+}
+
+func TestAHubThatTakesOnlySmallerChunksIsNamed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1, "--max-chunk=32KiB")
+	r.write("file", randomBytes(100_000))
+	r.run(r.command("send", r.source), 1, "--max-chunk of 64KiB")
+}
+
+func TestWrongCommandLines(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 0)
+	r.hubs = append(r.hubs, hubproc.New(t, "never-started"))
+	for line, want := range map[string]string{
+		"":                                       "the verb must be",
+		"send":                                   "takes one path",
+		"send a b":                               "takes one path",
+		"send - --rate=fast":                     "not a number of bytes",
+		"send - --name=a/b":                      "cannot name a stream",
+		"send - --key=":                          "--key is needed",
+		"recv out --name=a":                      "no use for --name",
+		"recv --subscribe=a":                     "--subscribe goes with send",
+		"send --subscribe=a":                     "go with --local-connect",
+		"send --subscribe=a//b --local-config=x": "not a key expression",
+	} {
+		r.run(r.command(strings.Fields(line)...), 2, want)
+	}
+	r.run(r.command("keygen", r.keyFile), 1, "file exists")
+	r.run(r.command("send", filepath.Join(r.source, "absent")), 1, "no such file")
+	r.run(r.command("send", "-", "--key=rig_test.go"), 1, "is not a key")
+}
