@@ -119,7 +119,7 @@ func (c *Config) chooseEndpoints() (err error) {
 	switch {
 	case o.Hub && c.Mode != "client" && len(listen) == 0 && !listenInFile:
 		listen = []string{api.DefaultEndpoint}
-	case !o.Hub && len(listen)+len(connect) == 0 && !findsOthers:
+	case !o.Hub && len(listen)+len(connect) == 0 && !findsOthers && c.allowsProtocol("tcp"):
 		connect = []string{api.DefaultEndpoint}
 	}
 	c.Listeners, c.Listen, err = parseEndpoints(listen)
@@ -150,11 +150,16 @@ func (c *Config) keyForMode(key string) string {
 	return key + "/" + c.Mode
 }
 
+const protocolsKey = "transport/link/protocols"
+
+func (c *Config) allowsProtocol(protocol string) bool {
+	return !c.Sets(protocolsKey) || slices.Contains(c.file.texts(protocolsKey), protocol)
+}
+
 func (c *Config) checkProtocols(endpoints []Endpoint) error {
-	const key = "transport/link/protocols"
 	for _, e := range endpoints {
-		if c.Sets(key) && !slices.Contains(c.file.texts(key), e.Protocol) {
-			return fmt.Errorf("endpoint %q: the Zenoh file's %s does not allow %s", e.Name, key, e.Protocol)
+		if !c.allowsProtocol(e.Protocol) {
+			return fmt.Errorf("endpoint %q: the Zenoh file's %s does not allow %s", e.Name, protocolsKey, e.Protocol)
 		}
 	}
 	return nil

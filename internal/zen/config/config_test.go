@@ -88,8 +88,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		"up to 65535":               {Listen: []string{"tcp/localhost:70000"}},
 		`"enable_mtls" is repeated`: {Listen: []string{"tls/localhost:1#enable_mtls=true;enable_mtls=false"}},
 		"enable_mtls: want true":    {Listen: []string{"tls/localhost:1#enable_mtls=yes"}},
-		"needs root_ca_certificate": {Listen: []string{"tls/localhost:1#enable_mtls=true"}},
-		"needs listen_certificate":  {Listen: secured},
+		"needs root_ca_certificate": {Hub: true, Listen: []string{"tls/localhost:1#enable_mtls=true"}},
+		"needs listen_certificate":  {Hub: true, Listen: secured},
 		"does not match":            {Listen: secured, File: ca.ZenohFile(mismatched, false)},
 		"holds no certificate":      {Connect: []string{"tls/localhost:1#root_ca_certificate_raw=hunter2"}},
 		"expired on":                {Connect: secured, File: ca.ZenohFile(ca.IssueUntil("sender", time.Now().Add(-time.Hour)), true)},
@@ -123,6 +123,21 @@ func TestMistakesAreNamed(t *testing.T) {
 	} {
 		_, err := Merge(api.Options{File: file(t, text)})
 		wantError(t, err, want)
+	}
+}
+
+func TestEachOfAHubsFlagsPassesByItself(t *testing.T) {
+	secured := []string{"tls/127.0.0.1:1#enable_mtls=true"}
+	onlyTLS := file(t, `{transport: {link: {protocols: ["tls"]}}}`)
+	for _, o := range []api.Options{{Listen: secured}, {Connect: secured}, {File: onlyTLS}} {
+		c := must(Load(o))
+		if len(c.Connect) != len(o.Connect) {
+			t.Errorf("%+v connects to %q", o, c.Connect)
+		}
+		for _, e := range c.Listeners {
+			_, err := e.TLS.GetConfigForClient(nil)
+			wantError(t, err, "needs root_ca_certificate")
+		}
 	}
 }
 

@@ -20,6 +20,8 @@ var (
 	tlsFlags    = []string{"enable_mtls", "verify_name_on_connect", "close_link_on_expiration"}
 )
 
+var errNotGiven = errors.New("under transport/link/tls in the Zenoh file")
+
 // tlsOptions are named as an endpoint's are.
 type tlsOptions map[string]string
 
@@ -40,7 +42,13 @@ func (c *Config) readCertificates() error {
 					options[name] = value
 				}
 			}
-			if err := c.secure(e, options, side == 0); err != nil {
+			err := c.secure(e, options, side == 0)
+			if errors.Is(err, errNotGiven) && c.options.File == "" && !c.options.Hub {
+				// A hub checks each flag by itself, to blame the right one, and the certificate may be in its file.
+				c.Warn("endpoint %q: %v", e.Name, err)
+				e.TLS.GetConfigForClient = func(*tls.ClientHelloInfo) (*tls.Config, error) { return nil, err }
+				e.TLS.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return nil, err }
+			} else if err != nil {
 				return fmt.Errorf("endpoint %q: %w", e.Name, err)
 			}
 		}
@@ -111,7 +119,7 @@ func (c *Config) secure(e *Endpoint, o tlsOptions, listens bool) error {
 	}
 	if listens {
 		if e.Mutual && authority == nil {
-			return errors.New("enable_mtls needs root_ca_certificate")
+			return fmt.Errorf("enable_mtls needs root_ca_certificate, %w", errNotGiven)
 		}
 		if e.Mutual {
 			e.TLS.ClientAuth, e.TLS.ClientCAs = tls.RequireAndVerifyClientCert, authority
@@ -192,7 +200,7 @@ func (c *Config) readOwnCertificate(e *Endpoint, o tlsOptions, side string) erro
 		return err
 	}
 	if chain == nil || key == nil {
-		return fmt.Errorf("it needs %s and %s, under transport/link/tls in the Zenoh file", name, keyName)
+		return fmt.Errorf("it needs %s and %s, %w", name, keyName, errNotGiven)
 	}
 	pair, err := tls.X509KeyPair(withoutMark(chain), withoutMark(key))
 	if err != nil {
@@ -210,7 +218,7 @@ func (c *Config) readOwnCertificate(e *Endpoint, o tlsOptions, side string) erro
 	}
 	leaf := pair.Leaf
 	switch now := time.Now(); {
-	case now.After(leaf.NotAfter) && !c.options.Hub:
+	case now.After(leaf.NotAfter) && !c.options.Hub && side == "connect" && len(c.options.Connect) > 0:
 		return fmt.Errorf("%s expired on %s", o.describe(name), leaf.NotAfter.Format(time.RFC3339))
 	case now.Before(leaf.NotBefore):
 		c.Warn("%s is not valid until %s: check the clock", o.describe(name), leaf.NotBefore.Format(time.RFC3339))
