@@ -15,21 +15,21 @@ import (
 
 var (
 	crashes   = flag.Int("crashes", 3000, "how many crashes to simulate")
-	firstSeed = flag.Uint64("seed", 1, "the first seed; each serves for 50 lives")
+	firstSeed = flag.Uint64("seed", 1, "the first seed; each serves for 50 runs of the hub")
 )
 
-const livesPerSeed = 50
+const runsPerSeed = 50
 
 var faultKinds = []error{sim.ErrKilled, syscall.EIO, syscall.ENOSPC}
 
 func requireInjected(err error) {
-	if err != nil && !errors.Is(err, sim.ErrKilled) && !errors.Is(err, syscall.EIO) && !errors.Is(err, syscall.ENOSPC) {
+	if err != nil && !errors.Is(err, sim.ErrKilled) && !errors.Is(err, syscall.EIO) && !errors.Is(err, syscall.ENOSPC) && !failedRead(err) {
 		violate("the hub stopped for no injected reason: %v", err)
 	}
 }
 
-// randomLife plans a fault, perhaps within recovery, and ends in a crash or a clean stop.
-func (s *simulation) randomLife() {
+// randomRun plans a fault, perhaps within recovery, and ends in a crash or a clean stop.
+func (s *simulation) randomRun() {
 	r := s.random
 	if r.IntN(25) == 0 {
 		s.options.CapacityBytes += int64(1+r.IntN(3)) * simhub.SegmentBytes
@@ -67,7 +67,7 @@ func (s *simulation) randomLife() {
 		s.disk.Restart()
 	}
 	if clean || r.IntN(4) == 0 {
-		s.verify(clean)
+		s.disk.WithSoundReads(func() { s.verify(clean) })
 	}
 }
 
@@ -77,8 +77,8 @@ func TestRandomCrashesKeepThePromises(t *testing.T) {
 	for ; seen["crash"] < *crashes; seed++ {
 		s := newSimulation(seed, seed, seen)
 		if err := attempt(func() {
-			for range livesPerSeed {
-				s.randomLife()
+			for range runsPerSeed {
+				s.randomRun()
 			}
 		}); err != nil {
 			t.Fatalf("%v\nreplay: go test ./fuzz -run %s -seed %d -crashes 1", err, t.Name(), seed)
@@ -86,7 +86,8 @@ func TestRandomCrashesKeepThePromises(t *testing.T) {
 	}
 	t.Logf("seeds %d to %d: %v", *firstSeed, seed-1, seen)
 	if *crashes >= 1000 {
-		requireSeen(t, seen, "crash in recovery", "growing the ring", "resizing the acknowledged set", "dropped a torn write from past the synced point")
+		requireSeen(t, seen, "crash in recovery", "growing the ring", "resizing the acknowledged set", "dropped a torn write from past the synced point",
+			"a start failed on a read", "a request failed on a read", "a batch", "a chunk was taken", "a drop")
 	}
 }
 
@@ -103,7 +104,7 @@ func requireSeen(t *testing.T, seen coverage, events ...string) {
 func shortWorkload(diskSeed uint64, seen coverage) (*simulation, func() error) {
 	s := newSimulation(7, diskSeed, seen)
 	s.options.OnFull, s.options.TTL, s.options.LowMarkPct, s.options.HighMarkPct = hub.Evict, 0, 10, 20
-	s.confirmPct, s.stragglerPct, s.chunkBytesMax = 60, 20, 3000
+	s.confirmPct, s.stragglerPct, s.chunkBytesMax, s.failsReads = 60, 20, 3000, false
 	return s, func() error {
 		return errors.Join(s.live(60), s.end())
 	}
@@ -126,7 +127,8 @@ func TestCrashAtEveryChangeKeepsThePromises(t *testing.T) {
 					violate("the fault was not reported: %v", err)
 				}
 				// Where the page cache survives, it is the danger: the power then goes after a recovery.
-				if s.disk.Restart(); variant == 0 {
+				s.disk.Restart()
+				if variant == 0 {
 					s.disk.CutPower()
 				}
 				for range 2 {

@@ -47,7 +47,7 @@ func TestATornWriteKeepsEveryACKedChunkAndInventsNone(t *testing.T) {
 		if len(held) > 2 && held[len(held)-1] > len(held) {
 			partial++
 		}
-		// The sender tries again with the same bytes, which must not complete the debris.
+		// The sender tries again with the same bytes, which must not complete the torn records.
 		r.Send(700, numbers(3, 9)...)
 		r.CutPower()
 		if held := r.Open().Held(); len(held) != 9 || len(without(numbers(1, 9), held)) > 0 {

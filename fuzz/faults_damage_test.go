@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,6 +24,9 @@ func TestALostSegmentIsNamedAndTheRestIsServed(t *testing.T) {
 	for harm, do := range harms {
 		for number, lost := range map[int][]int{1: numbers(5, 8), 2: numbers(9, 10)} {
 			for _, running := range []bool{false, true} {
+				if running && number == 2 { // the open segment: a running hub stops, as faults_folder_test.go shows
+					continue
+				}
 				r, name := simhub.InDir(t, t.TempDir()).Open(), cell.SegmentFile(number)
 				r.Send(1900, numbers(1, 10)...)
 				if !running {
@@ -37,8 +41,7 @@ func TestALostSegmentIsNamedAndTheRestIsServed(t *testing.T) {
 				}
 				rest := without(numbers(1, 10), lost)
 				r.Expect(name+" "+harm, r.Held(), rest...)
-				if got := r.Losses(); len(got) != 1 || got[0].Reason != "corrupt" || int(got[0].Count) != len(lost) ||
-					int(got[0].FirstSeq) != lost[0] || int(got[0].LastSeq) != lost[len(lost)-1] || !strings.Contains(r.Logs.String(), name) {
+				if got := r.Losses(); !slices.Equal(seqsLost(got, "corrupt"), lost) || int(r.Status().Corrupt) != len(lost) || !strings.Contains(r.Logs.String(), name) {
 					t.Errorf("%s %s: losses %+v, and this log:\n%s", name, harm, got, &r.Logs)
 				}
 				r.Send(1900, lost...)
@@ -47,6 +50,16 @@ func TestALostSegmentIsNamedAndTheRestIsServed(t *testing.T) {
 			}
 		}
 	}
+}
+
+// seqsLost lists the seqs that the losses of one reason span.
+func seqsLost(losses []hub.Loss, reason string) (seqs []int) {
+	for _, loss := range losses {
+		if loss.Reason == reason {
+			seqs = append(seqs, numbers(int(loss.FirstSeq), int(loss.LastSeq))...)
+		}
+	}
+	return seqs
 }
 
 func flipPayloadOf(r *simhub.Rig, n, size int) {

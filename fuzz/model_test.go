@@ -27,6 +27,8 @@ type stored struct {
 	fate fate
 	// putAt is the model's running time, which is never behind the hub's.
 	putAt time.Duration
+	// dropAsked allows a drop to account for it, and unsure allows its confirmation to have failed.
+	dropAsked, unsure bool
 }
 
 type confirmation struct {
@@ -52,6 +54,9 @@ type model struct {
 	confirms      int
 	acked         map[hub.ID]confirmation
 	everConfirmed map[hub.ID]bool
+	// mayBeTwice holds the ids that may be stored twice: a crash can undo a confirmation after the id
+	// was stored anew, and a copy that cannot be read does not make a duplicate.
+	mayBeTwice map[hub.ID]bool
 }
 
 // violation is the panic with which the model stops a run.
@@ -77,10 +82,23 @@ func (m *model) confirm(ids []hub.ID) (pending int) {
 			}
 			m.confirms++
 			m.acked[id], m.everConfirmed[id] = confirmation{at: m.now, nth: m.confirms}, true
+			m.mayBeTwice[id] = true
 			pending++
 		}
 	}
 	return pending
+}
+
+// allowForFailedReads follows a commit in which a read failed. That may have cost confirmations, and
+// the hub's memory of ids, but never a chunk.
+func (m *model) allowForFailedReads(confirmed []hub.ID, puts []hub.Chunk) {
+	clear(m.acked)
+	for _, c := range m.chunks {
+		c.unsure = c.fate == confirmedUnsynced && slices.Contains(confirmed, c.ID)
+	}
+	for _, put := range puts {
+		m.mayBeTwice[put.ID] = true
+	}
 }
 
 // remembers reports whether the acknowledged set is bound to hold id.
@@ -89,26 +107,33 @@ func (m *model) remembers(id hub.ID) bool {
 	return ok && m.now-c.at < m.options.AckTTL && m.confirms-c.nth < m.options.AckSlots
 }
 
-// answered checks one receipt of a commit, which may have evicted. It returns the copy that must be
+// answered checks one receipt of a commit, given the status before and after it. It returns the copy that must be
 // gone, if the id was stored anew.
-func (m *model) answered(put hub.Chunk, r hub.Receipt, evicted bool) (superseded *stored) {
+func (m *model) answered(put hub.Chunk, r hub.Receipt, before, after hub.Status) (superseded *stored) {
 	pending := m.owedCopy(put.ID)
 	inBatch := slices.ContainsFunc(m.newlyACKed, func(c stored) bool { return c.ID == put.ID })
+	unsure := slices.ContainsFunc(m.chunks, func(c *stored) bool { return c.ID == put.ID && c.unsure })
+	evicted, readsFailed := after.Evicted > before.Evicted, after.ReadErrors > before.ReadErrors
 	switch {
 	case r.Refusal == hub.IO:
 		m.inDoubt = append(m.inDoubt, stored{Chunk: put, putAt: m.now})
 		return nil
 	case r.Duplicate:
-		if pending == nil && !inBatch && (!m.everConfirmed[put.ID] || m.options.AckTTL == 0) {
+		if pending == nil && !inBatch && !unsure && (!m.everConfirmed[put.ID] || m.options.AckTTL == 0) {
 			violate("promise 4: %x was called a duplicate, but is neither pending nor confirmed", put.ID)
 		}
 		return nil
-	case (inBatch && !evicted) || m.remembers(put.ID):
+	case (inBatch && !evicted && !readsFailed) || m.remembers(put.ID):
 		violate("promise 4: %x was not called a duplicate: %+v", put.ID, r)
 	case r.Refusal == "":
 		m.newlyACKed = append(m.newlyACKed, stored{Chunk: put, putAt: m.now})
-	case r.Refusal != hub.Full || m.options.OnFull != hub.Reject:
+	case r.Refusal == hub.Busy && readsFailed: // the next segment did not open
+	case r.Refusal == hub.Full && (m.options.OnFull == hub.Reject || after.ReadErrors > 0): // eviction waits for a merge
+	default:
 		violate("%x was refused: %s", put.ID, r.Refusal)
+	}
+	if readsFailed {
+		return nil
 	}
 	return pending
 }
@@ -134,6 +159,8 @@ func (m *model) audit(h *hub.Hub, restarted bool) {
 	}
 	m.ringID = status.RingID
 	seqBefore := m.lastSeq
+	// The oldest go first, unless a crash undid a part of a loss, or expiry passed over what it could not read.
+	inOrder := !restarted && status.ReadErrors == 0
 	var kept []*stored
 	var chunks, payloadBytes int64
 	rest, ids := m.chunks, map[hub.ID]bool{}
@@ -142,21 +169,20 @@ func (m *model) audit(h *hub.Hub, restarted bool) {
 			violate("reading the pending chunks: %v", err)
 		}
 		for ; len(rest) > 0 && rest[0].Seq < chunk.Seq; rest = rest[1:] {
-			kept = append(kept, m.missing(rest[0], losses, chunks > 0, restarted))
+			kept = append(kept, m.missing(rest[0], losses, chunks > 0 && inOrder, restarted))
 		}
 		if len(rest) > 0 && rest[0].Seq == chunk.Seq {
 			kept, rest = append(kept, m.stillThere(rest[0], chunk, restarted)), rest[1:]
 		} else {
 			kept = append(kept, m.appeared(chunk))
 		}
-		// A crash can undo a confirmation after the id was stored anew.
-		if ids[chunk.ID] && !m.everConfirmed[chunk.ID] {
+		if ids[chunk.ID] && !m.mayBeTwice[chunk.ID] {
 			violate("promise 4: %x is stored twice", chunk.ID)
 		}
 		ids[chunk.ID], chunks, payloadBytes = true, chunks+1, payloadBytes+int64(len(chunk.Payload))
 	}
 	for _, c := range rest {
-		kept = append(kept, m.missing(c, losses, chunks > 0, restarted))
+		kept = append(kept, m.missing(c, losses, chunks > 0 && inOrder, restarted))
 	}
 	// A chunk can be lost before it is ever seen: evicted by its own batch, or expired by a restart.
 	if slices.ContainsFunc(losses, func(l hub.Loss) bool { return l.LastSeq >= seqBefore+uint64(len(m.newlyACKed)) }) {
@@ -168,7 +194,8 @@ func (m *model) audit(h *hub.Hub, restarted bool) {
 	if status.PendingChunks != chunks || status.PendingBytes != payloadBytes || status.LastSeq < m.lastSeq || status.Corrupt > 0 {
 		violate("%d chunks of %d bytes up to seq %d are pending and none is damaged, but the status is %+v", chunks, payloadBytes, m.lastSeq, status)
 	}
-	if m.chunks = kept; restarted {
+	m.chunks = kept
+	if restarted {
 		m.inDoubt = nil
 		for id, c := range m.acked {
 			if !c.durable {
@@ -183,10 +210,10 @@ func (m *model) stillThere(c *stored, chunk hub.Chunk, restarted bool) *stored {
 	if c.ID != chunk.ID || c.ArrivalNs != chunk.ArrivalNs || !bytes.Equal(c.Payload, chunk.Payload) {
 		violate("promises 2 and 5: seq %d has changed", c.Seq)
 	}
-	if c.fate != owed && !restarted {
+	if c.fate != owed && !restarted && !c.unsure {
 		violate("seq %d is settled, and still pending", c.Seq)
 	}
-	c.fate = owed
+	c.fate, c.dropAsked, c.unsure = owed, false, false
 	return c
 }
 
@@ -210,14 +237,16 @@ func (m *model) appeared(chunk hub.Chunk) *stored {
 }
 
 // missing accepts a chunk's absence only if it was confirmed, or its loss is on record and allowed.
-func (m *model) missing(c *stored, losses []hub.Loss, olderPending, restarted bool) *stored {
+func (m *model) missing(c *stored, losses []hub.Loss, outOfTurn, restarted bool) *stored {
+	c.unsure = false
 	if c.fate == confirmedUnsynced || (c.fate == lostUnsynced && !restarted) {
 		return c
 	}
 	for _, loss := range losses {
 		allowed := (loss.Reason == "evicted" && m.options.OnFull == hub.Evict) ||
 			(loss.Reason == "expired" && m.options.TTL > 0 && m.now-c.putAt >= m.options.TTL)
-		if allowed && (!olderPending || restarted) && loss.FirstSeq <= c.Seq && c.Seq <= loss.LastSeq &&
+		allowed = (allowed && !outOfTurn) || (loss.Reason == "dropped" && c.dropAsked)
+		if allowed && loss.FirstSeq <= c.Seq && c.Seq <= loss.LastSeq &&
 			loss.FirstArrivalNs <= c.ArrivalNs && c.ArrivalNs <= loss.LastArrivalNs {
 			c.fate = lostUnsynced
 			return c
@@ -227,7 +256,7 @@ func (m *model) missing(c *stored, losses []hub.Loss, olderPending, restarted bo
 	return nil
 }
 
-// delivered checks a pushed chunk.
+// delivered checks a chunk that went out.
 func (m *model) delivered(chunk hub.Chunk) {
 	i := slices.IndexFunc(m.chunks, func(c *stored) bool { return c.Seq == chunk.Seq })
 	if i < 0 {

@@ -1,4 +1,4 @@
-// The simulation: the real hub on a simulated machine, driven by a seeded workload, life after life.
+// The simulation: the real hub on a simulated machine, driven by a seeded workload, run after run.
 
 package fuzz
 
@@ -41,6 +41,8 @@ type simulation struct {
 	chunkBytesMax            int
 	sent                     []hub.Chunk
 	pendingAtStart           int64
+	failsReads               bool
+	leasedUntil              map[uint64]time.Duration
 }
 
 func pick[T any](random *rand.Rand, among ...T) T { return among[random.IntN(len(among))] }
@@ -50,7 +52,8 @@ func newSimulation(seed, diskSeed uint64, seen coverage) *simulation {
 	s := &simulation{
 		random: r, disk: sim.New(diskSeed), seen: seen, clock: sim.Clock{Wall: pick[int64](r, 0, 1.8e18)},
 		confirmPct: pick(r, 0, 10, 60, 100), stragglerPct: pick(r, 0, 5, 20), chunkBytesMax: pick(r, 40, 900, 3000, 3000),
-		model: model{options: simhub.SmallOptions(), acked: map[hub.ID]confirmation{}, everConfirmed: map[hub.ID]bool{}},
+		model:      model{options: simhub.SmallOptions(), acked: map[hub.ID]confirmation{}, everConfirmed: map[hub.ID]bool{}, mayBeTwice: map[hub.ID]bool{}},
+		failsReads: r.IntN(2) == 0,
 	}
 	o := &s.options
 	o.OnFull, o.TTL = pick(r, hub.Evict, hub.Reject), pick(r, 0, 0, 20*time.Second, 3*time.Minute)
@@ -85,10 +88,19 @@ func (s *simulation) live(steps int) error {
 
 func (s *simulation) open() (err error) {
 	s.clock.Running = time.Duration(s.random.IntN(1000)) * time.Hour // each boot has a zero of its own
-	if s.hub, err = hub.Open(s.options); err != nil {
+	s.changeReadFaults(2)
+	s.hub, err = hub.Open(s.options)
+	if failedRead(err) {
+		s.seen["a start failed on a read"]++
+		if s.random.IntN(2) == 0 {
+			s.disk.MendBlocks()
+		}
+	}
+	if err != nil {
 		return err
 	}
-	s.audit(s.hub, true)
+	s.disk.WithSoundReads(func() { s.audit(s.hub, true) })
+	s.leasedUntil = map[uint64]time.Duration{}
 	status := s.hub.Status()
 	s.pendingAtStart = status.PendingChunks + int64(status.Evicted+status.Expired)
 	s.hub.SetConsumer(true)
@@ -97,22 +109,31 @@ func (s *simulation) open() (err error) {
 
 func (s *simulation) work(steps int) (err error) {
 	for range steps {
+		s.changeReadFaults(4)
 		switch n := s.random.IntN(100); {
-		case n < 70:
+		case n < 66:
 			err = s.commit()
-		case n < 85:
+		case n < 80:
 			err = s.tick()
-		case n < 93:
+		case n < 85:
 			err = s.deliver()
+		case n < 90:
+			err = s.take()
+		case n < 92:
+			err = s.drop()
+		case n < 94:
+			s.pull()
 		case n < 96:
-			s.snapshot()
+			s.disk.WithSoundReads(s.snapshot)
 		case n < 98:
 			s.clock.Wall += pick[int64](s.random, -1, 1) * int64(s.random.IntN(20*365)) * int64(24*time.Hour)
 			s.clock.Wall = min(max(s.clock.Wall, -1e18), 4e18)
 		default:
 			s.disk.DropCaches()
 		}
-		if err != nil {
+		if failedRead(err) {
+			violate("a failed read stopped the hub: %v", err)
+		} else if err != nil {
 			return err
 		}
 	}
@@ -122,7 +143,6 @@ func (s *simulation) work(steps int) (err error) {
 // end closes the hub. That is a clean stop unless the disk has been killed or has failed.
 func (s *simulation) end() (err error) {
 	if s.hub != nil {
-		s.disk.FailRead(0)
 		err = s.hub.Close()
 		s.hub = nil
 	}
@@ -146,13 +166,10 @@ func (s *simulation) commit() error {
 	var answers simhub.Receipts
 	var puts []hub.Chunk
 	stage := func(count int) {
-		for range count {
-			put := s.nextPut()
-			puts = append(puts, put)
-			s.hub.Put(put.ID, put.Payload, &answers)
-		}
+		puts = append(puts, s.put(count, &answers)...)
 	}
-	if stage(s.random.IntN(12)); len(answers) > 0 {
+	stage(s.random.IntN(12))
+	if len(answers) > 0 {
 		violate("promise 1: a put was answered before its commit: %+v", answers[0])
 	}
 	// More may come during the syncs, which must not answer for it.
@@ -163,17 +180,23 @@ func (s *simulation) commit() error {
 			stage(1 + s.random.IntN(4))
 		}
 	}
-	evictedBefore := s.hub.Status().Evicted
+	before := s.hub.Status()
 	err := s.hub.Commit()
-	if s.disk.BeforeSync = nil; len(answers) < len(puts) {
+	s.disk.BeforeSync = nil
+	if len(answers) < len(puts) {
 		err = s.hub.Commit()
 	}
 	if len(answers) != len(puts) {
 		violate("%d puts got %d answers", len(puts), len(answers))
 	}
+	after := s.hub.Status()
+	if after.ReadErrors > before.ReadErrors {
+		s.allowForFailedReads(ids, puts)
+		answer = nil
+	}
 	var superseded []*stored
 	for i, r := range answers {
-		if old := s.answered(puts[i], r, s.hub.Status().Evicted > evictedBefore); old != nil {
+		if old := s.answered(puts[i], r, before, after); old != nil {
 			superseded = append(superseded, old)
 		}
 	}
@@ -192,16 +215,34 @@ func (s *simulation) commit() error {
 	return err
 }
 
+// put stages chunks one by one, or as a batch.
+func (s *simulation) put(count int, to *simhub.Receipts) (puts []hub.Chunk) {
+	var batch []hub.BatchChunk
+	asBatch := s.random.IntN(2) == 0
+	for range count {
+		put := s.nextPut()
+		puts = append(puts, put)
+		if asBatch {
+			batch = append(batch, hub.BatchChunk{ID: put.ID, Payload: put.Payload})
+		} else {
+			s.hub.Put(put.ID, put.Payload, to)
+		}
+	}
+	if batch != nil {
+		s.seen["a batch"]++
+		if err := s.hub.PutBatch(batch, to); err != nil {
+			violate("a sound batch was refused: %v", err)
+		}
+	}
+	return puts
+}
+
 // check audits the hub and its counts.
 func (s *simulation) check() {
-	s.disk.FailRead(0)
-	s.audit(s.hub, false)
+	s.disk.WithSoundReads(func() { s.audit(s.hub, false) })
 	t := s.hub.Status()
-	if s.pendingAtStart+int64(t.Stored) != t.PendingChunks+int64(t.Confirmed+t.Evicted+t.Expired+t.Corrupt) {
+	if s.pendingAtStart+int64(t.Stored) != t.PendingChunks+int64(t.Confirmed+t.Evicted+t.Expired+t.Corrupt+t.Dropped) {
 		violate("the counts do not add up from %d: %+v", s.pendingAtStart, t)
-	}
-	if s.random.IntN(20) == 0 {
-		s.disk.FailRead(1 + s.random.IntN(8))
 	}
 }
 
@@ -260,25 +301,13 @@ func (s *simulation) tick() error {
 	}
 	s.check()
 	s.flushed()
-	if age := s.hub.Status().OldestPendingAge; s.options.TTL > 0 && age >= s.options.TTL {
-		violate("a chunk of age %v has not expired", age)
+	if t := s.hub.Status(); s.options.TTL > 0 && t.OldestPendingAge >= s.options.TTL && t.ReadErrors == 0 {
+		violate("a chunk of age %v has not expired", t.OldestPendingAge)
 	}
 	return nil
 }
 
-func (s *simulation) deliver() error {
-	if s.random.IntN(4) == 0 {
-		s.hub.Replay()
-	}
-	for {
-		if sent, err := s.hub.Deliver(s.delivered); !sent {
-			return err
-		}
-	}
-}
-
 func (s *simulation) snapshot() {
-	s.disk.FailRead(0)
 	var sinceMs int64
 	if len(s.chunks) > 0 {
 		sinceMs = pick(s.random, s.chunks...).ArrivalNs/1e6 - pick[int64](s.random, 0, 1)

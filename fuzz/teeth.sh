@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Shows that the crash simulation can fail: each safeguard is taken out in turn, through a build
 # overlay that leaves the source alone, and the simulation must then report a violation.
+# ONLY=TEXT runs just those whose name holds the text.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 scratch=$(mktemp -d)
@@ -11,6 +12,7 @@ status=0
 without() {
   local name=$1 replace="" copy
   shift
+  [[ $name == *"${ONLY:-}"* ]] || return 0
   for (( ; $# > 0; )); do
     copy=$scratch/${1//\//_}
     sed "$2" "$1" >"$copy"
@@ -42,6 +44,9 @@ without "the generation, and the check that seqs rise" segment/record.go "$no_ge
 without "the sync after recovery" segment/recover.go 's/return found, r.writeMended(file, s, directory)/return found, nil/'
 without "the rewrite after recovery" segment/recover.go 's/r.rewriteTail(file, syncedEnd,/r.rewriteTail(file, int64(found.End),/'
 without "the sync before a merge's header" segment/merge.go 's/err := w.file.Sync()/err := error(nil)/'
-without "the sync of the losses" hub/losses.go 's/return l.file.Sync()/return nil/'
+without "the sync of the losses" hub/internal/store/lossfile.go 's/return l.file.Sync()/return nil/'
 without "the sync of the acknowledged set" index/acked.go 's/return a.file.Sync()/return nil/'
+without "the difference between a failed read and zeros" internal/vfs/read.go 's/if err != nil && !errors.Is(err, io.EOF) {/if err != nil \&\& false {/'
+without "the sync before a batch's receipt" hub/commit.go \
+  's/^\t\tif err := sync(); err != nil {/if c := h.syncing.chunks; len(c) > 0 \&\& c[0].to == nil { (\&unanswered{chunks: c}).answer(); h.syncing.chunks = nil }\n&/'
 exit $status

@@ -1,26 +1,28 @@
-// The group commit: write what is staged, sync, and only then answer.
+// The commit: write what is staged, sync, and only then answer.
 //
 // A light load takes one round: write, sync, answer. Under a heavy one the disk would idle while the
-// next batch is written, so the sync runs beside the committer, which meanwhile writes the next
-// group. That group waits for a sync of its own, begun after its last write.
+// next chunks are written, so the sync runs beside the committer, which meanwhile writes them. They
+// wait for a sync of their own, begun after their last write.
 
 package hub
 
 import (
 	"slices"
 	"time"
+
+	"slimhub/internal/vfs"
 )
 
 const (
 	// commitSpan ends a commit under endless load, so that the monitor and Get have their turns.
 	commitSpan = 100 * time.Millisecond
-	// A group takes no further batch once it is this large.
-	groupBytesMax  = 8 << 20
-	groupChunksMax = stagingChunks
+	// No further buffer is written during a sync once this much waits for the next.
+	unansweredBytesMax  = 8 << 20
+	unansweredChunksMax = stagingChunks
 )
 
-// group is the chunks that one sync answers.
-type group struct {
+// unanswered is the chunks that one sync answers.
+type unanswered struct {
 	chunks []stagedChunk
 	// stored and storedBytes leave out duplicates and refusals.
 	stored, storedBytes int
@@ -29,8 +31,24 @@ type group struct {
 }
 
 // Commit applies the staged confirmations, stores and syncs the staged chunks, and answers both.
-// Run calls it. An error is final.
+// An error is final.
 func (h *Hub) Commit() error {
+	h.writing.Lock()
+	defer h.writing.Unlock()
+	return h.commitAll()
+}
+
+// commitAll commits until the confirmations that are queued now have been applied.
+func (h *Hub) commitAll() error {
+	for queued := h.confirms.added.Load(); ; {
+		if err := h.commit(); err != nil || h.confirms.finished.Load() >= queued {
+			return err
+		}
+	}
+}
+
+// commitOnce is Commit for Run, which comes back for the next slice of confirmations.
+func (h *Hub) commitOnce() error {
 	h.writing.Lock()
 	defer h.writing.Unlock()
 	return h.commit()
@@ -39,7 +57,7 @@ func (h *Hub) Commit() error {
 func (h *Hub) commit() error {
 	if h.step(h.writeSyncAndAnswer) != nil {
 		h.collect(h.staging.take()) // staging is closed by now, so this is the last of it
-		for _, g := range []*group{&h.syncing, &h.written} {
+		for _, g := range []*unanswered{&h.syncing, &h.written} {
 			for i := range g.chunks {
 				g.chunks[i].receipt = Receipt{ID: g.chunks[i].receipt.ID, Refusal: IO}
 			}
@@ -56,8 +74,8 @@ func (h *Hub) writeSyncAndAnswer() error {
 		}
 		h.syncing, h.written = h.written, h.syncing
 		start := h.clock.Elapsed()
-		overlap := h.syncing.storedBytes >= h.staging.pileBytes && start < end && len(h.waiting) == 0
-		sync := h.ring.Sync
+		overlap := h.syncing.storedBytes >= h.staging.overlapBytes && start < end && len(h.waiting) == 0
+		sync := h.store.Sync
 		if overlap {
 			sync = h.syncWhileWriting
 		}
@@ -72,35 +90,36 @@ func (h *Hub) writeSyncAndAnswer() error {
 }
 
 func (h *Hub) syncWhileWriting() error {
-	done, err := h.ring.BeginSync()
-	for more := true; err == nil && more && h.staging.awaitPile(done); {
+	done, err := h.store.BeginSync()
+	for more := true; err == nil && more && h.staging.awaitOverlap(done); {
 		err = h.writeStaged()
 		select {
 		case <-done:
 			more = false
 		default:
-			more = h.written.storedBytes < groupBytesMax && len(h.written.chunks) < groupChunksMax
+			more = h.written.storedBytes < unansweredBytesMax && len(h.written.chunks) < unansweredChunksMax
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return h.ring.EndSync()
+	return h.store.EndSync()
 }
 
-// writeStaged takes one batch into h.written.
+// writeStaged takes one buffer into h.written.
 func (h *Hub) writeStaged() error {
-	b := h.staging.take()
-	defer h.collect(b)
-	h.nowMs = h.ring.ReadClocks()
-	// Confirmations go first: they can only mean earlier chunks, and they make room.
-	if err := h.applyConfirmations(b); err != nil {
+	h.nowMs = h.store.ReadClocks()
+	// Confirmations go first, since they make room.
+	if err := h.applyConfirmations(); err != nil {
 		return err
 	}
+	b := h.staging.take()
+	defer h.collect(b)
+	h.store.BeginLookups()
 	for i := range b.chunks {
 		c := &b.chunks[i]
 		if c.receipt.Refusal == "" {
-			if err := h.store(&c.receipt, b.payloads[c.offset:c.end], c.checksum); err != nil {
+			if err := h.accept(&c.receipt, b.payloads[c.offset:c.end], c.checksum); err != nil {
 				return err
 			}
 		}
@@ -117,28 +136,45 @@ func (h *Hub) writeStaged() error {
 	return nil
 }
 
-// collect keeps those of a batch who are owed an answer, since the batch will be reused.
-func (h *Hub) collect(b *batch) {
-	h.written.chunks = append(h.written.chunks, b.chunks...)
-	for _, c := range b.confirms {
-		if c.durable != nil {
-			h.waiting = append(h.waiting, c)
-		}
+// accept appends one chunk unless it is a duplicate or there is no room, and fills in its receipt.
+func (h *Hub) accept(r *Receipt, payload []byte, checksum uint64) (err error) {
+	r.Duplicate, r.ArrivalNs, err = h.store.Seen(r.ID)
+	if r.Duplicate || err != nil {
+		return err
 	}
+	if h.levels.level == Critical {
+		r.Refusal = Full
+		return nil
+	}
+	used := h.store.UsedSegments()
+	stamp, err := h.store.Append(r.ID, payload, checksum)
+	if err != nil && vfs.Unreadable(err) { // no descriptor is left for the next segment
+		r.Refusal = Busy
+		return nil
+	}
+	r.ArrivalNs = stamp.ArrivalNs
+	if err != nil || h.store.UsedSegments() == used {
+		return err
+	}
+	return h.keepRoom()
 }
+
+// collect keeps the chunks that are owed an answer, since the buffer will be reused.
+func (h *Hub) collect(b *buffer) { h.written.chunks = append(h.written.chunks, b.chunks...) }
 
 func (h *Hub) answerSynced(took time.Duration) {
 	g := &h.syncing
-	if h.totals.stored += uint64(g.stored); g.stored > 0 && h.options.OnSync != nil {
+	h.totals.stored += uint64(g.stored)
+	if g.stored > 0 && h.options.OnSync != nil {
 		h.options.OnSync(took, g.stored, g.storedBytes)
 	}
 	h.publish() // first, so that the status is never behind an ACK
 	g.answer()
-	h.board.stepping.begin(h.clock.Elapsed())
+	h.stepping.begin(h.clock.Elapsed())
 	h.delivery.Wake()
 }
 
-func (g *group) answer() {
+func (g *unanswered) answer() {
 	for i := range g.chunks {
 		c := &g.chunks[i]
 		if c.to != nil {
@@ -151,5 +187,5 @@ func (g *group) answer() {
 			g.receipts = g.receipts[:0]
 		}
 	}
-	*g = group{chunks: slices.Delete(g.chunks, 0, len(g.chunks)), receipts: g.receipts}
+	*g = unanswered{chunks: slices.Delete(g.chunks, 0, len(g.chunks)), receipts: g.receipts}
 }

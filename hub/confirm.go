@@ -1,4 +1,5 @@
-// Confirmations: staged like chunks, applied by the committer, durable at the next flush.
+// Confirmations: queued apart from chunks, applied by the committer a slice at a time, and durable at
+// the next flush. However many wait, a chunk waits for one slice only.
 
 package hub
 
@@ -6,8 +7,18 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
-	"slimhub/segment"
+	"slimhub/internal/vfs"
+)
+
+const (
+	// confirmIDsMax is the most ids that one Confirm takes.
+	confirmIDsMax = 65536
+	// A slice ends at either bound. The clock is read once for each confirmClockIDs.
+	confirmSliceIDs  = 8192
+	confirmSliceTime = 10 * time.Millisecond
+	confirmClockIDs  = 16
 )
 
 // Confirmation counts the ids that were pending, and those that were not.
@@ -15,77 +26,117 @@ type Confirmation struct {
 	Confirmed, Unknown int
 }
 
+// confirmRequest is one call of Confirm.
+type confirmRequest struct {
+	// ids shrinks as they are applied.
+	ids []ID
+	// throughSeq keeps it from settling a chunk that nobody could have been given when it came.
+	throughSeq uint64
+	durable    func(Confirmation, error)
+	result     Confirmation
+	// unreadable is the last failure to look an id up.
+	unreadable error
+}
+
 // Confirm settles the chunks with these ids, of which it copies at most 65,536. If durable is nil,
-// that reaches the disk within a second. Otherwise durable, which must not block, is called once it
-// has, or has failed. While staging is full, Confirm waits for up to a second.
+// that reaches the disk within a second of its turn. Otherwise durable, which must not block, is called
+// once it has, or has failed.
+//
+// With half a million ids waiting, Confirm waits a tenth of a second for room, and then refuses.
+// Ids that are refused, or cannot be looked up, are counted and logged; their chunks come again.
 func (h *Hub) Confirm(ids []ID, durable func(Confirmation, error)) {
 	var err error
 	if len(ids) > confirmIDsMax {
 		err = fmt.Errorf("a confirmation holds at most %d ids, not %d", confirmIDsMax, len(ids))
 		h.Malformed(err)
-	} else if refusal := h.staging.addConfirm(ids, durable); refusal != "" {
+	} else if refusal := h.confirms.add(confirmRequest{ids: slices.Clone(ids), throughSeq: h.store.SyncedSeq(), durable: durable}); refusal != "" {
 		err = errors.New(string(refusal))
+		h.refuseConfirms(len(ids), err)
+	} else {
+		signal(h.staging.filled)
 	}
 	if err != nil && durable != nil {
 		durable(Confirmation{}, err)
 	}
 }
 
-// applyConfirmations notes each result in the batch.
-func (h *Hub) applyConfirmations(b *batch) error {
-	if len(b.confirms) == 0 {
+func (h *Hub) refuseConfirms(ids int, cause error) {
+	total := h.counts.refusedConfirms.Add(uint64(ids))
+	h.counts.confirmLog.Do(func() {
+		h.log.Warn("confirmations were not applied, so their chunks will be delivered again", "ids", ids, "cause", cause, "since_start", total)
+	})
+}
+
+// applyConfirmations applies one slice of the queue.
+func (h *Hub) applyConfirmations() error {
+	c := &h.confirming
+	if !h.confirms.next(c) {
 		return nil
 	}
-	ids, now := b.ids, h.clock.Elapsed()
-	for i := range b.confirms {
-		c := &b.confirms[i]
-		for _, id := range ids[:c.ids] {
-			seq, err := h.confirm(id)
-			if err != nil {
+	now := h.clock.Elapsed()
+	for applied := 1; ; applied++ {
+		if len(c.ids) > 0 {
+			if err := h.confirmFirst(c, now); err != nil {
 				return err
-			} else if seq != 0 {
-				c.result.Confirmed++
-				h.lastConfirm = now
 			}
-			h.delivery.Confirmed(id, seq, now)
 		}
-		c.result.Unknown, ids = c.ids-c.result.Confirmed, ids[c.ids:]
-		h.totals.unknownConfirm += uint64(c.result.Unknown)
+		if len(c.ids) == 0 {
+			h.finish(c)
+			if !h.confirms.next(c) {
+				break
+			}
+		}
+		if applied == confirmSliceIDs || (applied%confirmClockIDs == 0 && h.clock.Elapsed()-now >= confirmSliceTime) {
+			signal(h.staging.filled)
+			break
+		}
 	}
 	h.delivery.Wake() // it can use the time of the coming sync
 	return h.keepRoom()
 }
 
-// confirm settles every pending copy of id, and returns the seq of one, or zero. There can be two:
-// with --ack-ttl 0, a crash may undo the confirmation of an id that was then stored anew.
-func (h *Hub) confirm(id ID) (seq uint64, err error) {
-	for {
-		e, ok, err := h.find(id)
-		ok = ok && h.ring.Synced(e) // nobody can have been given it yet
-		if err != nil || (!ok && seq == 0) {
-			return 0, err
-		} else if !ok {
-			return seq, h.acked.Add(id, h.nowMs)
-		}
-		h.settle(e)
-		h.totals.confirmed++
-		seq = e.Seq
+func (h *Hub) confirmFirst(c *confirmRequest, now time.Duration) error {
+	id := c.ids[0]
+	c.ids = c.ids[1:]
+	copies, seq, err := h.store.Confirm(id, c.throughSeq)
+	h.totals.confirmed += uint64(copies)
+	h.delivery.Confirmed(id, seq, now)
+	switch {
+	case copies > 0:
+		c.result.Confirmed++
+		h.lastConfirm = now
+	case err == nil:
+		c.result.Unknown++
+		h.totals.unknownConfirm++
 	}
+	if vfs.Unreadable(err) {
+		c.unreadable = err
+		h.refuseConfirms(1, err)
+		return nil
+	}
+	return err
 }
 
-func (h *Hub) settle(e segment.Entry) {
-	h.pending.Remove(e.ID, h.ring.Group(e))
-	h.ring.Settle(e)
+// finish takes a request out of the queue. If somebody waits for it, it waits for a flush.
+func (h *Hub) finish(c *confirmRequest) {
+	if c.durable != nil {
+		h.waiting = append(h.waiting, *c)
+	}
+	h.confirms.done(c)
 }
 
 // answerConfirmations flushes only if somebody waits for it, and after the ACKs have left.
 func (h *Hub) answerConfirmations() error {
+	for h.failure != nil && h.confirms.next(&h.confirming) {
+		h.refuseConfirms(len(h.confirming.ids), h.failure)
+		h.finish(&h.confirming)
+	}
 	if len(h.waiting) == 0 {
 		return h.failure
 	}
-	err := h.step(h.flush)
+	err := h.step(h.store.Flush)
 	for _, c := range h.waiting {
-		c.durable(c.result, err)
+		c.durable(c.result, errors.Join(err, c.unreadable))
 	}
 	h.waiting = slices.Delete(h.waiting, 0, len(h.waiting))
 	return err

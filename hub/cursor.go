@@ -1,15 +1,13 @@
-// The one cursor over pending chunks, which push, pulls and snapshots share.
+// Reading pending chunks without changing what is due: pulls, snapshots and single chunks.
 
 package hub
 
 import (
-	"errors"
 	"iter"
 	"math"
-	"slices"
 	"time"
 
-	"slimhub/segment"
+	"slimhub/hub/internal/store"
 )
 
 // Chunk is a pending chunk. It is durable, and its checksum has just been verified.
@@ -21,48 +19,14 @@ type Chunk struct {
 	Payload []byte
 }
 
-// cursor reads beside the writer, and takes its lock only to have damage salvaged.
-type cursor struct {
-	hub *Hub
-	*segment.Reader
-}
-
-func (h *Hub) newCursor() cursor { return cursor{hub: h, Reader: h.ring.NewReader()} }
-
-func (c cursor) peek(afterSeq uint64) (e segment.Entry, ok bool, err error) {
-	err = untilSound(func() (err error) {
-		e, ok, err = c.Next(afterSeq)
-		return err
-	}, c.hub.salvageForReader)
-	return e, ok, err
-}
-
-// read is false if the chunk has been settled or moved since peek, or is damaged: peek again.
-// With a nil buffer it leaves the payload out.
-func (c cursor) read(e segment.Entry, buffer *[]byte) (chunk Chunk, ok bool, err error) {
-	var stamp segment.Stamp
-	err = untilSound(func() (err error) {
-		if buffer == nil {
-			stamp, err = c.Stamp(e)
-			return err
-		}
-		*buffer = slices.Grow((*buffer)[:0], e.Size)
-		chunk.Payload = (*buffer)[:e.Size]
-		stamp, err = c.Read(e, chunk.Payload)
-		return err
-	}, c.hub.salvageForReader)
-	if errors.Is(err, segment.ErrGone) {
-		return Chunk{}, false, nil
-	}
-	chunk.ID, chunk.Seq, chunk.ArrivalNs = e.ID, e.Seq, stamp.ArrivalNs
-	return chunk, err == nil, err
-}
-
 // Pending yields the pending chunks after a seq, oldest first, up to the newest when it began. It
-// holds no lock while the caller has a chunk. An error ends it.
+// holds no lock while the caller has a chunk. An error ends it, and harms nothing else.
+//
+// A chunk that cannot be read is such an error for five seconds. From then on it is passed over, and
+// stays pending, unless there is no other chunk to yield.
 func (h *Hub) Pending(afterSeq uint64) iter.Seq2[Chunk, error] {
 	return func(yield func(Chunk, error) bool) {
-		h.walk(afterSeq, h.ring.SyncedSeq(), math.MinInt64, yield)
+		h.yieldChunks(store.Span{AfterSeq: afterSeq, ThroughSeq: h.store.SyncedSeq(), AfterNs: store.Always}, yield)
 	}
 }
 
@@ -74,58 +38,39 @@ func (h *Hub) Snapshot(sinceMs int64) iter.Seq2[Chunk, error] {
 	afterNs := (min(max(sinceMs, -1), math.MaxInt64/nsPerMs-1)+1)*nsPerMs - 1
 	return func(yield func(Chunk, error) bool) {
 		h.writing.Lock() // between steps, no chunk is stamped but not yet synced
-		h.ring.CloseMillisecond()
-		throughSeq := h.ring.SyncedSeq()
+		h.store.CloseMillisecond()
+		throughSeq := h.store.SyncedSeq()
 		h.writing.Unlock()
-		if afterSeq, ok := h.ring.SeqBefore(afterNs); ok {
-			h.walk(afterSeq, throughSeq, afterNs, yield)
-		}
+		h.yieldChunks(store.Span{ThroughSeq: throughSeq, AfterNs: afterNs}, yield)
 	}
 }
 
-func (h *Hub) walk(afterSeq, throughSeq uint64, afterNs int64, yield func(Chunk, error) bool) {
-	c := h.newCursor()
-	defer c.Close()
-	var buffer []byte
-	// Arrival times never decrease, so only a first stretch is passed over, by its headers alone.
-	passing := afterNs > 0
-	for {
-		e, ok, err := c.peek(afterSeq)
-		if err == nil && (!ok || e.Seq > throughSeq) {
-			return
+func (h *Hub) yieldChunks(span store.Span, yield func(Chunk, error) bool) {
+	span.Payloads = true
+	err := h.walk(span, func(c store.Chunk) bool {
+		taken := yield(Chunk{ID: c.ID, Seq: c.Seq, ArrivalNs: c.ArrivalNs, Payload: c.Payload}, nil)
+		if taken {
+			h.counts.delivered.Add(1)
 		}
-		var chunk Chunk
-		if err == nil && passing {
-			chunk, ok, err = c.read(e, nil)
-		} else if err == nil {
-			chunk, ok, err = c.read(e, &buffer)
-		}
-		switch {
-		case err != nil:
-			yield(Chunk{}, err)
-			return
-		case !ok:
-		case passing && chunk.ArrivalNs > afterNs:
-			passing = false
-		case passing:
-			afterSeq = e.Seq
-		case yield(chunk, nil):
-			h.board.delivered.Add(1)
-			afterSeq = e.Seq
-		default:
-			return
-		}
+		return taken
+	})
+	if err != nil {
+		yield(Chunk{}, err)
 	}
+}
+
+func (h *Hub) walk(span store.Span, visit func(store.Chunk) bool) error {
+	cursor := h.store.NewCursor(h.request)
+	defer cursor.Close()
+	return cursor.Walk(span, visit)
 }
 
 // Get returns the pending chunk with this id. It may wait for one commit.
 func (h *Hub) Get(id ID) (chunk Chunk, ok bool, err error) {
-	h.writing.Lock()
-	defer h.writing.Unlock()
-	err = h.step(func() error {
-		e, stamp, found, err := h.findSound(id)
-		if ok = found; found {
-			chunk = Chunk{ID: id, Seq: e.Seq, ArrivalNs: stamp.ArrivalNs, Payload: slices.Clone(h.scratch)}
+	err = h.request(func() error {
+		payload, stamp, found, err := h.store.Get(id)
+		if found {
+			chunk, ok = Chunk{ID: id, Seq: stamp.Seq, ArrivalNs: stamp.ArrivalNs, Payload: payload}, true
 		}
 		return err
 	})

@@ -1,29 +1,37 @@
-// Package hub holds slimhub's rules and the order of its writes: accept, commit, ACK, deliver,
-// confirm, evict, expire. It knows no network; front ends call it.
+// Package hub holds slimhub's rules: accept, commit, ACK, deliver, confirm, evict, expire. It knows no
+// network; front ends call it. What is on disk, and in which order it is written, is the business of
+// hub/internal/store, and which chunk goes out next that of hub/internal/delivery. Beside those it
+// imports only segment, index and internal/vfs.
 //
 // # The pipeline
 //
-//	Put, Confirm ─► staging (two buffers, swapped) ─► Commit: append, sync, answer
-//	                                                  Tick:   expire, levels, flush
-//	Push, Pending, Snapshot ◄─ cursors over the ring's synced records
+//	Put, PutBatch ─► staging (two buffers, swapped) ─► Commit: append, sync, answer
+//	Confirm ───────► a queue ────────────────────────► Commit: a slice at a time
+//	                                                   Tick:   expire, levels, flush
+//	Push, Take, Pending, Snapshot ◄─ cursors over the ring's synced records
 //
-// Commit takes whatever was staged during the previous sync, so batches grow with load and a lone
+// Commit takes whatever was staged during the previous sync, so commits grow with load and a lone
 // chunk waits for one sync only. No answer, a duplicate's included, is given before that sync has
-// returned; commit.go explains how writing overlaps it. [Hub.Commit], [Hub.Tick] and [Hub.Deliver] are plain steps on an injected clock;
-// [Hub.Run] and [Hub.Push] only call them.
+// returned; commit.go explains how writing overlaps it. [Hub.Commit], [Hub.Tick] and [Hub.Deliver]
+// are plain steps on an injected clock; [Hub.Run] and [Hub.Push] only call them.
+//
+// # Errors
+//
+// A read that fails is the error of that request alone. A write or a sync that fails, or a folder that
+// is no longer where the next start would look, stops the hub for good.
 //
 // # Locks
 //
-// Hub.writing is held for a whole step, syncs included, and guards the ring's writer side, the
-// index and the levels. Staging, delivery and the published status each have a lock of
-// their own that is never held across I/O, so Put, Status and a slow consumer neither wait for the
-// disk nor hold it up.
+// They are taken from the top down, and never upwards.
 //
-// # The order of a flush
+//	Hub.pushing       one Deliver at a time, and its buffer. It alone is held while a send blocks.
+//	outlet.mu         the cursors of pushes, or of takes. A cursor that meets damage goes on to:
+//	Hub.writing       the store's writer side, the levels and the totals; held for a whole step,
+//	                  syncs included
+//	staging.mu, confirmQueue.mu, published.mu, delivery's lock and the store's own
+//	                  memory only, one at a time
 //
-// Acknowledged set, then losses, then marks, each synced before the next. A crash between them can
-// repeat a delivery or the report of a loss, but cannot hide a loss or forget a confirmed id whose
-// chunk is gone.
+// So Put, Status and a slow consumer neither wait for the disk nor hold it up.
 package hub
 
 // ID is a blind id.

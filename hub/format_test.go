@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -22,6 +23,7 @@ var writeFixtures = flag.Bool("write-fixtures", false, "add the fixtures of the 
 
 // fixtureRing writes what every fixture holds: expired chunks, two laps with stragglers that get
 // merged, and a wrapped acknowledged set. The last three chunks come after the last flush.
+// From version 2 on, the ring also has a second id, and chunk 983 was dropped.
 func fixtureRing(t *testing.T) *simhub.Rig {
 	r := simhub.InDir(t, t.TempDir())
 	r.Options.TTL = time.Hour
@@ -31,7 +33,12 @@ func fixtureRing(t *testing.T) *simhub.Rig {
 		r.Send(10, numbers(n, n+19)...)
 		r.Settle(numbers(n+1, n+19)...)
 	}
-	r.Pass(time.Minute)
+	_, _, err := r.Drop([]hub.ID{simhub.ID(983)})
+	r.Must(err)
+	r.Stop()
+	_, err = hub.NewRingID(hub.CheckOptions{Machine: r.Options.Machine})
+	r.Must(err)
+	r.Open().Pass(time.Minute)
 	r.Send(2000, 1003, 1004, 1005)
 	return r
 }
@@ -60,25 +67,35 @@ func TestARingOfEveryFormatVersionOpensWhole(t *testing.T) {
 			r.Must(err)
 			r.Must(os.CopyFS(r.Options.Dir, archive))
 			r.Must(archive.Close())
-			if report := r.Verify(); len(report.Faults) > 0 || report.Clean != (stop == "clean") {
+			if report := r.Verify(); len(report.Faults) > 0 || report.Clean != (stop == "clean") || report.FormatVersion != version {
 				t.Errorf("format %d, %s: %+v", version, stop, report.Faults)
 			}
-			expectFixtureContents(t, r.Open())
+			expectFixtureContents(t, r.Open(), version)
+			r.Stop()
+			if got := r.Verify().FormatVersion; got != version {
+				t.Errorf("ordinary use took a ring from format %d to %d", version, got)
+			}
 		}
 	}
 }
 
-func expectFixtureContents(t *testing.T, r *simhub.Rig) {
+func expectFixtureContents(t *testing.T, r *simhub.Rig, version int) {
 	var pending []int
 	for n := 3; n < 1000; n += 20 {
 		pending = append(pending, n)
+	}
+	losses := []hub.Loss{{Reason: "expired", Count: 2, FirstSeq: 1, LastSeq: 2, FirstArrivalNs: 1.8e18, LastArrivalNs: 1.8e18}}
+	if version >= 2 {
+		const arrivalNs = 1.8e18 + int64(time.Hour)
+		pending = pending[:len(pending)-1]
+		losses = append(losses, hub.Loss{Reason: "dropped", Count: 1, FirstSeq: 983, LastSeq: 983, FirstArrivalNs: arrivalNs, LastArrivalNs: arrivalNs, ID: fmt.Sprintf("%032x", 983)})
 	}
 	r.Expect("pending", r.Held(), append(pending, 1003, 1004, 1005)...)
 	oldest, _, _ := r.Get(simhub.ID(3))
 	if s := r.Status(); oldest.Seq != 3 || oldest.ArrivalNs != 1.8e18+int64(time.Hour) || s.OldestPendingAge != time.Minute || s.LastSeq != 1005 {
 		t.Errorf("the oldest is seq %d of %d, and the status %+v", oldest.Seq, oldest.ArrivalNs, s)
 	}
-	if got := r.Losses(); len(got) != 1 || got[0] != (hub.Loss{Reason: "expired", Count: 2, FirstSeq: 1, LastSeq: 2, FirstArrivalNs: 1.8e18, LastArrivalNs: 1.8e18}) {
+	if got := r.Losses(); !slices.Equal(got, losses) {
 		t.Errorf("losses: %+v", got)
 	}
 	if got := r.Send(10, 1002, 4); !got[0].Duplicate || got[1].Duplicate {

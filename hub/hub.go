@@ -13,12 +13,15 @@ import (
 	"time"
 
 	"slimhub/hub/internal/delivery"
-	"slimhub/index"
+	"slimhub/hub/internal/store"
 	"slimhub/internal/vfs"
 	"slimhub/segment"
 )
 
 var errStopped = errors.New("the hub is stopping")
+
+// ErrNoRing is wrapped by the error for a folder that has no ring, where none may be created.
+var ErrNoRing = segment.ErrNoRing
 
 // Hub is an open data folder and the rules that govern it. Its methods are safe for concurrent use.
 type Hub struct {
@@ -29,31 +32,32 @@ type Hub struct {
 	started    time.Duration
 	instanceID ID
 
-	staging       *staging
-	delivery      *delivery.Delivery
-	pusher, taker outlet
-	board         board
+	staging   *staging
+	confirms  confirmQueue
+	delivery  *delivery.Delivery
+	counts    counts
+	published published
+	// stepping runs during a step of the writer, and starts again at each sync that ends.
+	stepping stopwatch
 
-	// writing guards all that follows.
+	pusher, taker outlet
+	// pushing guards pushBuffer.
+	pushing    sync.Mutex
+	pushBuffer []byte
+
+	// writing guards all that follows, but for the methods of store that any goroutine may call.
 	writing sync.Mutex
-	ring    *segment.Ring
-	pending *index.Table
-	acked   *index.Acked
-	losses  *lossLog
-	// reader and scratch serve the writer's own reads.
-	reader  *segment.Reader
-	scratch []byte
-	places  []uint32
+	store   *store.Store
 	// written waits for a sync to begin, and syncing for one to end. Both are empty between steps.
-	written, syncing group
-	// waiting holds the confirmations whose senders want to hear when they are durable.
-	waiting []stagedConfirm
+	written, syncing unanswered
+	// confirming is the confirmation that is being applied. waiting holds those that have been, and whose
+	// senders want to hear when they are durable.
+	confirming confirmRequest
+	waiting    []confirmRequest
 	// nowMs is the running time at the start of the step.
-	nowMs  int64
-	levels levels
-	totals totals
-	// oldestStamp is that of the oldest pending chunk, as of the last Tick.
-	oldestStamp segment.Stamp
+	nowMs       int64
+	levels      levels
+	totals      totals
 	lastConfirm time.Duration
 	// failure is the disk error that stopped the hub, or errStopped once it is closed.
 	failure error
@@ -69,6 +73,36 @@ func Open(o Options) (*Hub, error) {
 	if mistakes != nil {
 		return nil, errors.Join(mistakes...)
 	}
+	h := newHub(o)
+	var err error
+	h.store, err = store.Open(store.Options{
+		Sizes: o.sizes(), Machine: h.options.Machine, Log: h.log, MustExist: o.RequireRing, AckSlots: o.AckSlots, AckTTL: o.AckTTL,
+		BeforeAllocating: h.checkRoomFor,
+		UsedSegmentsMax:  func(segments int) int { return newLevels(o, segments).fullAt(o.OnFull) },
+	})
+	if errors.Is(err, ErrNoRing) {
+		return nil, fmt.Errorf("%w, and --require-ring is set: mount its disk, or create a ring with `slimhub init`", err)
+	} else if err != nil {
+		return nil, explain(err)
+	}
+	usage := h.store.Usage()
+	h.levels = newLevels(o, usage.Segments)
+	h.pusher.open(h)
+	h.taker.open(h)
+	h.staging, err = newStaging(o.maxBatchBytes(), usage.SegmentBytes, h.clock)
+	if err != nil {
+		return nil, errors.Join(err, h.store.Abandon())
+	}
+	h.warnIfInMemory()
+	// The first tick makes recovery's findings durable before any append.
+	if err := h.Tick(); err != nil {
+		h.staging.free()
+		return nil, errors.Join(err, h.store.Abandon())
+	}
+	return h, nil
+}
+
+func newHub(o Options) *Hub {
 	if o.Machine == nil {
 		o.Machine = vfs.Real(o.Dir)
 	}
@@ -77,49 +111,9 @@ func Open(o Options) (*Hub, error) {
 	_, _ = rand.Read(h.instanceID[:]) // never fails
 	h.lastConfirm = h.started
 	h.delivery = delivery.New(delivery.Options{WindowChunks: o.WindowChunks, WindowBytes: o.WindowBytes, Timeout: o.RedeliverAfter, Now: h.clock.Elapsed})
-	h.board.init()
-
-	ring, lost, err := segment.Open(segment.Options{Sizes: o.sizes(), Machine: o.Machine, Log: h.log, BeforeAllocating: h.checkRoomFor})
-	if err != nil {
-		return nil, explain(err)
-	}
-	h.ring, h.reader = ring, ring.NewReader()
-	h.pusher.open(h)
-	h.taker.open(h)
-	if err := h.load(lost); err != nil {
-		return nil, errors.Join(explain(err), h.release(), ring.Abandon())
-	}
-	return h, nil
-}
-
-// load rebuilds what lives in memory, and makes recovery's findings durable before any append.
-func (h *Hub) load(lost []segment.Loss) (err error) {
-	usage := h.ring.Usage()
-	h.levels = newLevels(h.options, usage.Segments)
-	if h.staging, err = newStaging(h.options.maxBatchBytes(), usage.SegmentBytes, h.clock); err != nil {
-		return err
-	}
-	if h.losses, err = openLossLog(h.disk, h.ring.ID(), h.log); err != nil {
-		return err
-	}
-	h.board.setLosses(h.losses.list())
-	// An earlier policy may have filled more of the ring than this one will.
-	capacity := max(h.levels.fullAt(h.options.OnFull), usage.UsedSegments+1) * h.ring.RecordsPerSegment()
-	if h.pending, err = index.NewTable(capacity, h.ring.Groups(), h.ring.Secret()); err != nil {
-		return err
-	}
-	loadingAcked := h.options.Machine.Start(func() (err error) {
-		h.acked, err = index.OpenAcked(h.disk, h.ring.ID(), h.options.AckSlots, h.ring.Secret(), h.log)
-		return err
-	})
-	lostSince, err := h.ring.Load(h.pending.AddAll)
-	if err = errors.Join(err, loadingAcked.Wait()); err != nil {
-		return err
-	}
-	for _, loss := range append(lost, lostSince...) {
-		h.lose(corrupt, loss)
-	}
-	return h.Tick()
+	h.confirms.room, h.published.levelChanged = make(chan struct{}, 1), make(chan struct{}, 1)
+	h.counts.malformedLog.Interval, h.counts.confirmLog.Interval, h.counts.spaceLog.Interval = complaintInterval, complaintInterval, time.Minute
+	return h
 }
 
 // explain marks a full disk as such.
@@ -136,71 +130,58 @@ func (h *Hub) step(do func() error) error {
 	if h.failure != nil {
 		return h.failure
 	}
-	h.board.stepping.begin(h.clock.Elapsed())
-	defer h.board.stepping.end()
-	h.nowMs = h.ring.ReadClocks()
+	h.stepping.begin(h.clock.Elapsed())
+	defer h.stepping.end()
+	h.nowMs = h.store.ReadClocks()
 	if err := do(); err != nil {
 		h.failure = explain(err)
-		h.staging.close(IO)
+		h.stopAccepting(IO)
 	}
 	h.publish()
 	return h.failure
 }
 
-// flush makes confirmations and losses durable. The package's comment explains the order.
-func (h *Hub) flush() error {
-	if err := h.acked.Sync(); err != nil {
+// request runs a step for a caller from outside the writer. A failed read is that caller's error, and
+// does not stop the hub.
+func (h *Hub) request(do func() error) error {
+	h.writing.Lock()
+	defer h.writing.Unlock()
+	var unreadable error
+	err := h.step(func() error {
+		err := do()
+		if vfs.Unreadable(err) {
+			unreadable, err = err, nil
+		}
 		return err
-	}
-	if err := h.losses.sync(); err != nil {
-		return err
-	}
-	return h.ring.Flush()
+	})
+	return cmp.Or(err, unreadable)
+}
+
+func (h *Hub) stopAccepting(reason Refusal) {
+	h.confirms.close(reason)
+	h.staging.close(reason)
 }
 
 // Close answers what is still staged, makes everything durable and frees the folder. Call it after
 // Run and Push have returned. After a disk error, which Run has reported, it writes nothing.
 func (h *Hub) Close() error {
-	h.staging.close(Busy)
+	h.stopAccepting(Busy)
+	h.pusher.close()
+	h.taker.close()
 	h.writing.Lock()
 	defer h.writing.Unlock()
 	if errors.Is(h.failure, errStopped) {
 		return nil
 	}
-	defer func() { h.failure = errStopped }()
 	reported := h.failure != nil
-	_ = h.commit() // step returns the same error
-	err := h.step(func() error {
-		if err := h.flush(); err != nil {
-			return err
-		}
-		return h.losses.even()
-	})
+	err := h.commitAll()
+	h.failure = errStopped
+	h.staging.free()
 	switch {
 	case err == nil:
-		return errors.Join(h.release(), h.ring.Close())
+		return explain(h.store.Close())
 	case reported:
 		err = nil
 	}
-	return errors.Join(err, h.release(), h.ring.Abandon())
-}
-
-// release frees all but the ring, whichever parts exist.
-func (h *Hub) release() (err error) {
-	h.pusher.close()
-	h.taker.close()
-	h.reader.Close()
-	if h.staging != nil {
-		h.staging.free()
-	}
-	if h.pending != nil {
-		h.pending.Close()
-	}
-	if h.acked != nil {
-		err = h.acked.Close()
-	}
-	if h.losses != nil {
-		err = errors.Join(err, h.losses.file.Close())
-	}
-	return err
+	return errors.Join(err, h.store.Abandon())
 }

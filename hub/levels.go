@@ -5,14 +5,18 @@ package hub
 import (
 	"context"
 	"log/slog"
-	"math"
 	"time"
 
+	"slimhub/hub/internal/store"
+	"slimhub/internal/vfs"
 	"slimhub/segment"
 )
 
 // warningAfterEviction keeps an eviction visible, since it takes usage back to the low mark at once.
 const warningAfterEviction = 5 * time.Second
+
+// failedMergesMax bounds how long ACKs wait for reads that fail.
+const failedMergesMax = 4
 
 // Level tells senders how hard they may push.
 type Level uint8
@@ -34,6 +38,8 @@ type levels struct {
 	// warned is set at the high mark, and stays so until usage is back at the low one.
 	warned       bool
 	lastEviction time.Duration
+	// evictFrom is zero unless eviction is put off.
+	evictFrom    time.Duration
 	diskCritical bool
 	diskUsedPct  int
 }
@@ -46,7 +52,7 @@ func newLevels(o Options, segments int) levels {
 }
 
 // fullAt is the most segments that are ever used under a policy.
-func (l *levels) fullAt(policy Policy) int {
+func (l levels) fullAt(policy Policy) int {
 	if policy == Evict {
 		return l.high
 	}
@@ -56,15 +62,13 @@ func (l *levels) fullAt(policy Policy) int {
 // keepRoom runs whenever usage may have changed, and leaves the level up to date.
 func (h *Hub) keepRoom() error {
 	l := &h.levels
-	for h.ring.UsedSegments() >= l.high && h.ring.CanMerge() {
-		if err := h.merge(); err != nil {
-			return err
-		}
+	if err := h.mergeToHighMark(); err != nil {
+		return err
 	}
-	if h.ring.UsedSegments() >= l.high {
+	if h.store.UsedSegments() >= l.high {
 		l.warned = true
 		// A hub that is being drained takes nothing in, so it has no need to let anything go.
-		if h.options.OnFull == Evict && !h.options.Drain {
+		if h.options.OnFull == Evict && !h.options.Drain && h.clock.Elapsed() >= l.evictFrom {
 			if err := h.evict(); err != nil {
 				return err
 			}
@@ -72,11 +76,11 @@ func (h *Hub) keepRoom() error {
 	} else if h.options.OnFull == Evict {
 		l.warned = l.warned && h.clock.Elapsed()-l.lastEviction < warningAfterEviction
 	} else {
-		l.warned = l.warned && h.ring.UsedSegments() > l.low
+		l.warned = l.warned && h.store.UsedSegments() > l.low
 	}
 
 	level := Normal
-	if h.options.Drain || l.diskCritical || h.ring.UsedSegments() >= l.fullAt(h.options.OnFull) {
+	if h.options.Drain || l.diskCritical || h.store.UsedSegments() >= l.fullAt(h.options.OnFull) {
 		level = Critical
 	} else if l.warned {
 		level = Warning
@@ -84,40 +88,39 @@ func (h *Hub) keepRoom() error {
 	if level != l.level {
 		l.level = level
 		h.log.Log(context.Background(), [...]slog.Level{slog.LevelInfo, slog.LevelWarn, slog.LevelError}[level], "the level has changed",
-			"to", level.String(), "usage_pct", usagePct(h.ring.Usage()), "file_system_used_pct", l.diskUsedPct, "drain", h.options.Drain)
+			"to", level.String(), "usage_pct", usagePct(h.store.Usage()), "file_system_used_pct", l.diskUsedPct, "drain", h.options.Drain)
 	}
 	return nil
 }
 
-// evict flushes at once: a crash must not bring back a chunk whose id has since been stored anew.
-func (h *Hub) evict() error {
-	var all segment.Loss
-	for h.ring.UsedSegments() > h.levels.low {
-		all.Extend(h.ring.DropOldest(math.MaxInt64))
+// mergeToHighMark merges while the ring is at the high mark. A merge that cannot read puts eviction off
+// for a while: chunks are not to be lost to a passing fault, and senders can wait.
+func (h *Hub) mergeToHighMark() error {
+	l := &h.levels
+	for failures := 0; failures < failedMergesMax && h.store.UsedSegments() >= l.high && h.store.CanMerge(); {
+		err := h.store.Merge()
+		if !vfs.Unreadable(err) {
+			if err != nil {
+				return err
+			}
+			continue
+		}
+		failures++
+		if l.evictFrom == 0 {
+			l.evictFrom = h.clock.Elapsed() + store.ReadPatience
+		}
 	}
-	h.levels.lastEviction = h.clock.Elapsed()
-	h.lose(evicted, all)
-	return h.flush()
+	if h.store.UsedSegments() < l.high {
+		l.evictFrom = 0
+	}
+	return nil
 }
 
-// merge frees at least one segment, or finds that it cannot once damage is dealt with.
-func (h *Hub) merge() error {
-	return h.mending(func() error {
-		if !h.ring.CanMerge() {
-			return nil
-		}
-		if err := h.flush(); err != nil {
-			return err
-		}
-		h.forgetVacated()
-		relist, err := h.ring.Merge()
-		if err != nil {
-			return err
-		}
-		h.forgetVacated()
-		relist(h.pending.AddAll)
-		return nil
-	})
+func (h *Hub) evict() error {
+	throughSeq, err := h.store.Evict(h.levels.low)
+	h.levels.lastEviction, h.levels.evictFrom = h.clock.Elapsed(), 0
+	h.delivery.LostThrough(throughSeq)
+	return err
 }
 
 func usagePct(u segment.Usage) int { return 100 * u.UsedSegments / u.Segments }

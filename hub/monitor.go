@@ -11,7 +11,6 @@ import (
 	"slimhub/index"
 	"slimhub/internal/vfs"
 	"slimhub/internal/vfs/cell"
-	"slimhub/segment"
 )
 
 // ErrFileSystemFull is wrapped by the error of a hub that cannot start or go on for lack of space.
@@ -33,59 +32,47 @@ func (h *Hub) Tick() error {
 }
 
 func (h *Hub) monitor() error {
+	if err := h.store.CheckFiles(); err != nil {
+		return err
+	}
 	if err := h.expire(); err != nil {
 		return err
 	}
 	// Stragglers alone must not hold the level at Warning. One merge a tick keeps the pause short.
-	if h.levels.warned && h.ring.UsedSegments() > h.levels.low && h.options.OnFull == Reject {
-		if err := h.merge(); err != nil {
+	if h.levels.warned && h.store.UsedSegments() > h.levels.low && h.options.OnFull == Reject {
+		if err := h.store.Merge(); err != nil && !vfs.Unreadable(err) {
 			return err
 		}
 	}
 	if err := h.keepRoom(); err != nil {
 		return err
 	}
-	return h.flush()
+	return h.store.Flush()
 }
 
-// expire settles the chunks that are too old, and notes the age of the oldest that is left.
 func (h *Hub) expire() error {
 	throughMs := int64(-1)
 	if h.options.TTL > 0 {
 		throughMs = h.nowMs - h.options.TTL.Milliseconds()
 	}
-	var all segment.Loss
-	defer func() { h.lose(expired, all) }()
-	for {
-		if loss := h.ring.DropOldest(throughMs); loss.Count > 0 {
-			all.Extend(loss)
-			continue
-		}
-		e, stamp, ok, err := h.oldest(all.LastSeq)
-		if !ok || stamp.RunningMs > throughMs {
-			h.oldestStamp = stamp
-			return err
-		}
-		h.settle(e)
-		all.Extend(segment.LossOf(stamp))
+	throughSeq, err := h.store.Expire(throughMs)
+	if throughSeq > 0 {
+		h.delivery.LostThrough(throughSeq)
 	}
+	return err
 }
 
-func (h *Hub) oldest(afterSeq uint64) (e segment.Entry, stamp segment.Stamp, ok bool, err error) {
-	err = h.mending(func() (err error) {
-		if e, ok, err = h.reader.Next(afterSeq); ok {
-			stamp, err = h.reader.Stamp(e)
-		}
-		return err
-	})
-	return e, stamp, ok && err == nil, err
+func (h *Hub) warnIfInMemory() {
+	if space, err := h.disk.Space(); err == nil && space.InMemory {
+		h.log.Warn("the ring is on a file system in memory, such as tmpfs: its ACKs survive no reboot", "dir", h.disk.Path(""))
+	}
 }
 
 // checkFileSystem keeps its last verdict if the file system cannot be asked.
 func (h *Hub) checkFileSystem() error {
 	space, err := h.disk.Space()
 	if err != nil {
-		h.board.spaceLog.Do(func() { h.log.Warn("cannot tell how full the file system is", "error", err) })
+		h.counts.spaceLog.Do(func() { h.log.Warn("cannot tell how full the file system is", "error", err) })
 		return nil
 	}
 	o := h.options

@@ -3,18 +3,18 @@
 package hub
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"iter"
 
+	"slimhub/hub/internal/store"
+	"slimhub/internal/vfs"
 	"slimhub/segment"
 )
 
 const (
 	dropIDsMax = 4096
-	// A drop of up to namedDropsMax ids gives each a loss of its own. A larger one is one loss, so
-	// that it cannot push all others off the list.
-	namedDropsMax = 16
 	// dropsPerStep keeps the pause in ACKs short while a backlog is dropped.
 	dropsPerStep = 65536
 )
@@ -35,123 +35,61 @@ type Listed struct {
 // List is Pending that reads no payload, and counts as no delivery.
 func (h *Hub) List(afterSeq uint64) iter.Seq2[Listed, error] {
 	return func(yield func(Listed, error) bool) {
-		c := h.newCursor()
-		defer c.Close()
-		for after, through := afterSeq, h.ring.SyncedSeq(); ; {
-			e, ok, err := c.peek(after)
-			if err == nil && (!ok || e.Seq > through) {
-				return
-			}
-			var chunk Chunk
-			if err == nil {
-				chunk, ok, err = c.read(e, nil)
-			}
-			if err != nil {
-				yield(Listed{}, err)
-				return
-			}
-			if !ok {
-				continue
-			}
-			if !yield(Listed{ID: e.ID, Seq: e.Seq, Size: e.Size, ArrivalNs: chunk.ArrivalNs, Repeats: h.delivery.Repeats(e.Seq)}, nil) {
-				return
-			}
-			after = e.Seq
+		span := store.Span{AfterSeq: afterSeq, ThroughSeq: h.store.SyncedSeq(), AfterNs: store.Always}
+		err := h.walk(span, func(c store.Chunk) bool {
+			return yield(Listed{ID: c.ID, Seq: c.Seq, Size: c.Size, ArrivalNs: c.ArrivalNs, Repeats: h.delivery.Repeats(c.Seq)}, nil)
+		})
+		if err != nil {
+			yield(Listed{}, err)
 		}
 	}
 }
 
 // Drop gives up the pending chunks with these ids, of which it takes at most 4,096, and returns the
 // ids that were not pending. The drop is a loss, and is durable when Drop returns. A dropped id can be
-// sent again.
+// sent again. An id that cannot be looked up is the error; those before it are dropped all the same.
 func (h *Hub) Drop(ids []ID) (count int, unknown []ID, err error) {
 	if len(ids) > dropIDsMax {
 		return 0, nil, fmt.Errorf("a drop holds at most %d ids, not %d", dropIDsMax, len(ids))
 	}
-	h.writing.Lock()
-	defer h.writing.Unlock()
-	err = h.step(func() error {
-		var all segment.Loss
-		for _, id := range ids {
-			loss, err := h.dropID(id)
-			if err != nil {
-				return err
-			}
-			if loss.Count == 0 {
-				unknown = append(unknown, id)
-			}
-			count += int(loss.Count)
-			if len(ids) <= namedDropsMax {
-				h.lose(dropped, loss)
-			} else {
-				all.Extend(loss)
-			}
-		}
-		h.lose(dropped, all)
-		return h.monitor()
+	err = h.dropping(func() (err error) {
+		unknown, err = h.store.Drop(ids, func(id ID, seq uint64) {
+			count++
+			h.delivery.Lost(id, seq)
+		})
+		return err
 	})
 	return count, unknown, err
 }
 
-// dropID settles every pending copy of id.
-func (h *Hub) dropID(id ID) (loss segment.Loss, err error) {
-	for {
-		e, ok, err := h.find(id)
-		if !ok {
-			return loss, err
-		}
-		var stamp segment.Stamp
-		err = h.mending(func() (err error) {
-			stamp, err = h.reader.Stamp(e)
+// dropping makes what a drop has done durable, also if a failed read cut it short.
+func (h *Hub) dropping(drop func() error) error {
+	return h.request(func() error {
+		err := drop()
+		if err != nil && !vfs.Unreadable(err) {
 			return err
-		})
-		if errors.Is(err, segment.ErrGone) { // it was damaged, and is counted as that
-			continue
 		}
-		if err != nil {
-			return loss, err
-		}
-		h.settle(e)
-		h.delivery.Lost(id, e.Seq)
-		loss.Extend(segment.LossOf(stamp))
-	}
+		return cmp.Or(h.monitor(), err)
+	})
 }
 
 // DropThrough is Drop for every pending chunk up to and including a seq. Seqs count within one ring,
 // so it refuses any ringID but the hub's.
 func (h *Hub) DropThrough(ringID ID, seq uint64) (count int, err error) {
-	if ringID != h.ring.ID() {
+	if ringID != h.store.RingID() {
 		return 0, errOtherRing
 	}
-	seq = min(seq, h.ring.SyncedSeq()) // what comes during the drop stays
+	seq = min(seq, h.store.SyncedSeq()) // what comes during the drop stays
 	for {
-		n, err := h.dropSome(seq)
-		count += n
-		if n < dropsPerStep || err != nil {
+		var some segment.Loss
+		err := h.dropping(func() (err error) {
+			some, err = h.store.DropThrough(seq, dropsPerStep)
+			h.delivery.LostThrough(some.LastSeq)
+			return err
+		})
+		count += int(some.Count)
+		if some.Count < dropsPerStep {
 			return count, err
 		}
 	}
-}
-
-func (h *Hub) dropSome(throughSeq uint64) (count int, err error) {
-	h.writing.Lock()
-	defer h.writing.Unlock()
-	var all segment.Loss
-	err = h.step(func() error {
-		for all.Count < dropsPerStep {
-			e, stamp, ok, err := h.oldest(all.LastSeq)
-			if err != nil {
-				return err
-			}
-			if !ok || e.Seq > throughSeq {
-				break
-			}
-			h.settle(e)
-			all.Extend(segment.LossOf(stamp))
-		}
-		h.delivery.LostThrough(all.LastSeq)
-		h.lose(dropped, all)
-		return h.monitor()
-	})
-	return int(all.Count), err
 }

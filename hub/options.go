@@ -32,6 +32,9 @@ type OptionError = segment.OptionError
 type Options struct {
 	// Dir is the data folder. It is created if it is missing.
 	Dir string
+	// RequireRing creates neither the folder nor a ring: without one, Open returns [ErrNoRing]. It is
+	// for a disk that may not be mounted yet.
+	RequireRing bool
 	// CapacityBytes and SegmentBytes are the ring's own when zero. A new ring then gets 10 GiB, in
 	// segments of a size that suits it.
 	CapacityBytes, SegmentBytes int64
@@ -58,7 +61,7 @@ type Options struct {
 
 	// Log may be nil, for slog's default.
 	Log *slog.Logger
-	// OnSync, if set, is told of each batch that was written and synced. It must not block.
+	// OnSync, if set, is told of each sync that stored chunks. It must not block.
 	OnSync func(took time.Duration, chunks, bytes int)
 	// Machine is nil except in this module's crash simulation, where it replaces Dir.
 	Machine *vfs.Machine

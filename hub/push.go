@@ -5,68 +5,51 @@ package hub
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
 
 	"slimhub/hub/internal/delivery"
-	"slimhub/segment"
+	"slimhub/hub/internal/store"
+	"slimhub/internal/vfs"
 )
+
+// pauseAfterFailedRead keeps a short outage from putting a whole backlog off until its next turn.
+const pauseAfterFailedRead = 10 * time.Millisecond
 
 // An outlet is what one way of delivery reads with. Pushes and takes each have their own, so that a
 // push that is stuck on the network holds up no take.
 type outlet struct {
 	mu             sync.Mutex
 	fresh, repeats deliveryCursor
-	buffer         []byte
 	closed         bool
 }
 
-func (o *outlet) open(h *Hub) { o.fresh.cursor, o.repeats.cursor = h.newCursor(), h.newCursor() }
-
-func (o *outlet) cursors() delivery.Cursors {
-	return delivery.Cursors{Fresh: &o.fresh, Repeats: &o.repeats}
+func (o *outlet) open(h *Hub) {
+	o.fresh.Cursor, o.repeats.Cursor = h.store.NewCursor(h.request), h.store.NewCursor(h.request)
 }
 
-func (o *outlet) room(size int) []byte {
-	o.buffer = slices.Grow(o.buffer[:0], size)[:size]
-	return o.buffer
+func (o *outlet) cursors() delivery.Cursors {
+	return delivery.Cursors{Fresh: o.fresh, Repeats: o.repeats}
 }
 
 func (o *outlet) close() {
-	// A Deliver that is stuck in send, or waits for the writer, keeps its files until the process ends.
-	if o.mu.TryLock() {
-		defer o.mu.Unlock()
-		o.fresh.cursor.Close()
-		o.repeats.cursor.Close()
-		o.closed = true
-	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.fresh.Close()
+	o.repeats.Close()
+	o.closed = true
 }
 
 // deliveryCursor is a cursor as the delivery package wants it.
-type deliveryCursor struct {
-	cursor cursor
-	entry  segment.Entry
-}
+type deliveryCursor struct{ *store.Cursor }
 
-func (c *deliveryCursor) Next(afterSeq uint64) (_ delivery.Entry, ok bool, err error) {
-	c.entry, ok, err = c.cursor.peek(afterSeq)
-	return delivery.Entry{ID: c.entry.ID, Seq: c.entry.Seq, Size: c.entry.Size}, ok, err
-}
-
-func (c *deliveryCursor) Read(payload []byte) (arrivalNs int64, ok bool, err error) {
-	for seq := c.entry.Seq; ; {
-		chunk, ok, err := c.cursor.read(c.entry, &payload)
-		if ok || err != nil {
-			return chunk.ArrivalNs, ok, err
-		}
-		// A merge may have moved it.
-		c.entry, ok, err = c.cursor.peek(seq - 1)
-		if !ok || c.entry.Seq != seq {
-			return 0, false, err
-		}
+func (c deliveryCursor) Next(afterSeq uint64) (delivery.Entry, bool, error) {
+	e, found, err := c.Cursor.Next(afterSeq)
+	if err != nil && vfs.Unreadable(err) {
+		err = &delivery.Unreadable{ThroughSeq: e.Seq, Err: err}
 	}
+	return delivery.Entry{ID: e.ID, Seq: e.Seq, Size: e.Size}, found, err
 }
 
 // SetConsumer says whether anybody is listening. When somebody is, after nobody was, delivery starts
@@ -82,7 +65,9 @@ func (h *Hub) Push(ctx context.Context, send func(Chunk)) {
 	defer ticker.Stop()
 	for ctx.Err() == nil {
 		sent, err := h.Deliver(send)
-		h.logFailedDelivery(err)
+		if err != nil { // the store has logged it
+			time.Sleep(pauseAfterFailedRead)
+		}
 		if !sent {
 			select {
 			case <-h.delivery.PushDue():
@@ -93,26 +78,31 @@ func (h *Hub) Push(ctx context.Context, send func(Chunk)) {
 	}
 }
 
-func (h *Hub) logFailedDelivery(err error) {
-	if err != nil && !errors.Is(err, errStopped) {
-		h.board.readLog.Do(func() { h.log.Error("cannot read the next chunk to deliver; will try again", "error", err) })
-	}
-}
-
-// Deliver sends one chunk, if one is due. Push calls it.
+// Deliver sends one chunk, if one is due. Push calls it. A chunk that cannot be read is the error, and
+// has its turn again later, like one that was not confirmed.
 func (h *Hub) Deliver(send func(Chunk)) (sent bool, err error) {
-	p := &h.pusher
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.closed {
-		return false, nil
-	}
-	chunk, ok, err := h.delivery.Push(p.cursors(), p.room)
+	h.pushing.Lock()
+	defer h.pushing.Unlock()
+	chunk, ok, err := h.nextPush()
 	if ok {
-		h.board.delivered.Add(1)
+		h.counts.delivered.Add(1)
 		send(Chunk(chunk))
 	}
 	return ok, err
+}
+
+func (h *Hub) nextPush() (delivery.Chunk, bool, error) {
+	h.pusher.mu.Lock()
+	defer h.pusher.mu.Unlock()
+	if h.pusher.closed {
+		return delivery.Chunk{}, false, nil
+	}
+	return h.delivery.Push(h.pusher.cursors(), h.pushRoom)
+}
+
+func (h *Hub) pushRoom(size int) []byte {
+	h.pushBuffer = slices.Grow(h.pushBuffer[:0], size)[:size]
+	return h.pushBuffer
 }
 
 // A Taker receives the chunks of one Take, which reads each payload straight to where it is wanted.
@@ -150,11 +140,10 @@ func (h *Hub) Take(limit TakeLimit, to Taker) (release func(), err error) {
 	}
 	counted := &countingTaker{Taker: to}
 	lease, err := h.delivery.Take(h.taker.cursors(), delivery.Limit(limit), counted)
-	h.logFailedDelivery(err)
 	if lease == nil {
 		return nil, err
 	}
-	h.board.delivered.Add(counted.added)
+	h.counts.delivered.Add(counted.added)
 	return func() { h.delivery.Release(lease) }, err
 }
 

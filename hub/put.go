@@ -47,7 +47,7 @@ func (h *Hub) Put(id ID, payload []byte, to Answerer) {
 		refusal = h.staging.addChunks(chunk[:], payloadBytes, to, nil)
 	}
 	if refusal != "" {
-		h.board.refusedEarly.Add(1)
+		h.counts.refusedEarly.Add(1)
 		to.Answer(Receipt{ID: id, Refusal: refusal})
 	}
 }
@@ -86,7 +86,7 @@ func (h *Hub) PutBatch(chunks []BatchChunk, to BatchAnswerer) error {
 	for i, c := range chunks {
 		receipts[i] = Receipt{ID: c.ID, Refusal: cmp.Or(c.refusal, refusal)}
 	}
-	h.board.refusedEarly.Add(uint64(len(chunks)))
+	h.counts.refusedEarly.Add(uint64(len(chunks)))
 	to.AnswerBatch(receipts)
 	return nil
 }

@@ -19,17 +19,17 @@ func (h *Hub) Run(ctx context.Context) (err error) {
 	for err == nil && ctx.Err() == nil {
 		select {
 		case <-h.staging.filled:
-			err = h.Commit()
+			err = h.commitOnce()
 		case <-ticker.C:
 			err = h.Tick()
 		case <-ctx.Done():
 		}
 	}
-	h.staging.close(Busy)
+	h.stopAccepting(Busy)
 	h.writing.Lock()
 	defer h.writing.Unlock()
-	_ = h.commit() // step returns the same error
-	if last := h.step(h.flush); !errors.Is(err, last) {
+	_ = h.commitAll() // step returns the same error
+	if last := h.step(h.store.Flush); !errors.Is(err, last) {
 		err = errors.Join(err, last)
 	}
 	return err

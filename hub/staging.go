@@ -1,4 +1,4 @@
-// The bounded queue between the front ends and the committer. Callers fill one batch while the
+// The bounded queue between the front ends and the committer. Callers fill one buffer while the
 // committer writes the other.
 
 package hub
@@ -12,15 +12,12 @@ import (
 )
 
 const (
-	// stagingBytes is each batch's room for payloads, unless the largest chunk needs more.
+	// stagingBytes is each buffer's room for payloads, unless the largest chunk needs more.
 	stagingBytes  = 1 << 20
 	stagingChunks = 4096
 	// batchSpareBytes is how much a PutBatch may hold beside the largest chunk.
-	batchSpareBytes = 256 << 10
-	pileBytesMax    = 256 << 10
-	// confirmIDsMax is the most ids that one Confirm takes.
-	confirmIDsMax    = 65536
-	stagingConfirms  = 4096
+	batchSpareBytes  = 256 << 10
+	overlapBytesMax  = 256 << 10
 	stagingWaitLimit = time.Second
 )
 
@@ -33,52 +30,45 @@ type stagedChunk struct {
 	offset, end int32
 }
 
-type stagedConfirm struct {
-	ids     int
-	durable func(Confirmation, error)
-	result  Confirmation
-}
-
-type batch struct {
+type buffer struct {
 	payloads vfs.Memory
 	used     int
 	chunks   []stagedChunk
-	ids      []ID
-	confirms []stagedConfirm
 }
 
 type staging struct {
 	// filled has a token whenever the committer has work.
 	filled chan struct{}
-	// piled gets one as the payloads reach pileBytes: enough to be worth writing during a sync.
-	piled     chan struct{}
-	pileBytes int
-	clock     vfs.Clock
+	// worthOverlap gets one as the payloads reach overlapBytes: enough to be worth writing during a sync.
+	worthOverlap chan struct{}
+	overlapBytes int
+	clock        vfs.Clock
 	// waited runs from when something is staged until the committer takes it.
 	waited   stopwatch
 	isClosed atomic.Bool
 
 	mu      sync.Mutex
 	swapped sync.Cond
-	filling *batch
-	spare   *batch // the committer's
-	// jammed is set when a caller has waited out the limit, and until the next swap.
-	jammed   bool
-	jamTimer *time.Timer
-	waiting  bool
+	filling *buffer
+	spare   *buffer // the committer's
+	// timedOut is set when a caller has waited out the limit, and until the next swap.
+	timedOut  bool
+	waitTimer *time.Timer
+	waiting   bool
 	// closedFor is the answer to every caller once the hub is stopping.
 	closedFor Refusal
 }
 
 func newStaging(roomBytes, segmentBytes int64, clock vfs.Clock) (*staging, error) {
-	s := &staging{clock: clock, filled: make(chan struct{}, 1), piled: make(chan struct{}, 1), filling: &batch{}, spare: &batch{}}
-	s.pileBytes = int(min(pileBytesMax, segmentBytes/8))
+	s := &staging{clock: clock, filled: make(chan struct{}, 1), worthOverlap: make(chan struct{}, 1), filling: &buffer{}, spare: &buffer{}}
+	s.overlapBytes = int(min(overlapBytesMax, segmentBytes/8))
 	s.swapped.L = &s.mu
-	s.jamTimer = time.AfterFunc(time.Hour, s.jam)
-	s.jamTimer.Stop()
-	for _, b := range []*batch{s.filling, s.spare} {
+	s.waitTimer = time.AfterFunc(time.Hour, s.timeOut)
+	s.waitTimer.Stop()
+	for _, b := range []*buffer{s.filling, s.spare} {
 		var err error
-		if b.payloads, err = vfs.NewMemory(int(roomBytes)); err != nil {
+		b.payloads, err = vfs.NewMemory(int(roomBytes))
+		if err != nil {
 			s.free()
 			return nil, err
 		}
@@ -89,21 +79,21 @@ func newStaging(roomBytes, segmentBytes int64, clock vfs.Clock) (*staging, error
 // wait holds the caller, who holds mu, until the next swap, which makes TCP push back on senders.
 // It gives up once the committer has taken nothing for stagingWaitLimit.
 func (s *staging) wait() Refusal {
-	if s.jammed {
+	if s.timedOut {
 		return Busy
 	}
 	if !s.waiting {
 		s.waiting = true
-		s.jamTimer.Reset(stagingWaitLimit)
+		s.waitTimer.Reset(stagingWaitLimit)
 	}
 	s.swapped.Wait()
 	return s.closedFor
 }
 
-func (s *staging) jam() {
+func (s *staging) timeOut() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.jammed = s.waiting
+	s.timedOut = s.waiting
 	s.swapped.Broadcast()
 }
 
@@ -121,8 +111,8 @@ func (s *staging) addChunks(chunks []BatchChunk, payloadBytes int, to Answerer, 
 	}
 	s.announce()
 	b := s.filling
-	if b.used < s.pileBytes && b.used+payloadBytes >= s.pileBytes {
-		signal(s.piled)
+	if b.used < s.overlapBytes && b.used+payloadBytes >= s.overlapBytes {
+		signal(s.worthOverlap)
 	}
 	for i := range chunks {
 		c, offset := &chunks[i], b.used
@@ -137,60 +127,42 @@ func (s *staging) addChunks(chunks []BatchChunk, payloadBytes int, to Answerer, 
 
 // announce tells the committer of the first work in an empty buffer. The caller holds mu, and adds it.
 func (s *staging) announce() {
-	if len(s.filling.chunks) == 0 && len(s.filling.confirms) == 0 {
+	if len(s.filling.chunks) == 0 {
 		s.waited.begin(s.clock.Elapsed())
 		signal(s.filled)
 	}
 }
 
-// awaitPile reports whether a pile is staged, waiting for one until done is closed.
-func (s *staging) awaitPile(done <-chan struct{}) bool {
+// awaitOverlap reports whether overlapBytes are staged, waiting for that until done is closed.
+func (s *staging) awaitOverlap(done <-chan struct{}) bool {
 	for {
 		s.mu.Lock()
-		piled := s.filling.used >= s.pileBytes
+		worthOverlap := s.filling.used >= s.overlapBytes
 		s.mu.Unlock()
-		if piled {
+		if worthOverlap {
 			return true
 		}
 		select {
-		case <-s.piled:
+		case <-s.worthOverlap:
 		case <-done:
 			return false
 		}
 	}
 }
 
-func (s *staging) addConfirm(ids []ID, durable func(Confirmation, error)) Refusal {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	refusal := s.closedFor
-	for refusal == "" && (len(s.filling.ids)+len(ids) > confirmIDsMax || len(s.filling.confirms) == stagingConfirms) {
-		refusal = s.wait()
-	}
-	if refusal != "" {
-		return refusal
-	}
-	s.announce()
-	b := s.filling
-	b.ids = append(b.ids, ids...)
-	b.confirms = append(b.confirms, stagedConfirm{ids: len(ids), durable: durable})
-	return ""
-}
-
-// take swaps the batches. The returned one is the committer's until it takes again.
-func (s *staging) take() *batch {
+// take swaps the buffers. The returned one is the committer's until it takes again.
+func (s *staging) take() *buffer {
 	done := s.spare
 	clear(done.chunks) // lets go of the answerers
-	clear(done.confirms)
-	done.used, done.chunks, done.ids, done.confirms = 0, done.chunks[:0], done.ids[:0], done.confirms[:0]
+	done.used, done.chunks = 0, done.chunks[:0]
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.filling, s.spare = done, s.filling
 	s.waited.end()
 	if s.waiting {
-		s.jammed, s.waiting = false, false
-		s.jamTimer.Stop()
+		s.timedOut, s.waiting = false, false
+		s.waitTimer.Stop()
 		s.swapped.Broadcast()
 	}
 	return s.spare

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"slimhub/hub/internal/store"
 )
 
 const (
@@ -74,67 +76,60 @@ type Status struct {
 	Stored, Duplicate, Rejected, Malformed uint64
 	Delivered, Confirmed, UnknownConfirm   uint64
 	Evicted, Expired, Corrupt, Dropped     uint64
+	// ReadErrors counts failed reads and opens. RefusedConfirms counts ids whose confirmation was not
+	// applied, because too many waited or a read failed.
+	ReadErrors, RefusedConfirms uint64
 }
 
 // totals are the counts that the writer keeps.
 type totals struct {
 	stored, duplicate, rejected, confirmed, unknownConfirm uint64
-	lost                                                   [reasons]uint64
 }
 
-// board is where the writer publishes, and where others count.
-type board struct {
-	refusedEarly, malformed, delivered atomic.Uint64
-	levelChanged                       chan struct{}
-	malformedLog, spaceLog, readLog    rate.Sometimes
-	// stepping runs during a step of the writer, and starts again at each sync that ends.
-	stepping stopwatch
+// counts are those that any goroutine adds to, and the limits on how often each is logged.
+type counts struct {
+	refusedEarly, malformed, delivered, refusedConfirms atomic.Uint64
+	malformedLog, confirmLog, spaceLog                  rate.Sometimes
+}
+
+// published is the status as of the writer's last step.
+type published struct {
+	levelChanged chan struct{}
 
 	mu sync.Mutex
 	// status has its ages as of publishedAt.
 	status      Status
 	publishedAt time.Duration
-	losses      []Loss
-}
-
-func (b *board) init() {
-	b.levelChanged = make(chan struct{}, 1)
-	b.malformedLog.Interval, b.readLog.Interval, b.spaceLog.Interval = complaintInterval, complaintInterval, time.Minute
-}
-
-func (b *board) setLosses(losses []Loss) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.losses = losses
 }
 
 func (h *Hub) publish() {
-	o, l, t, u, now := &h.options, &h.levels, &h.totals, h.ring.Usage(), h.clock.Elapsed()
+	o, l, t, u, now := &h.options, &h.levels, &h.totals, h.store.Usage(), h.clock.Elapsed()
+	lost, oldest := h.store.Lost(), h.store.Oldest()
 	s := Status{
-		RingID: h.ring.ID(), InstanceID: h.instanceID, Level: l.level, OnFull: o.OnFull, MaxChunkBytes: o.MaxChunkBytes, WindowBytes: o.WindowBytes,
+		RingID: h.store.RingID(), InstanceID: h.instanceID, Level: l.level, OnFull: o.OnFull, MaxChunkBytes: o.MaxChunkBytes, WindowBytes: o.WindowBytes,
 		SuggestedInterval: suggestedInterval(l.level, usagePct(u)-o.LowMarkPct),
 		UsagePct:          usagePct(u), FileSystemUsedPct: l.diskUsedPct, CapacityBytes: int64(u.Segments) * u.SegmentBytes,
 		// The mark is reached as its segment is begun.
 		BytesUntilHighMark: max(int64(l.high-1-u.UsedSegments)*u.SegmentBytes+u.SlackBytes, 0),
 		PendingChunks:      u.PendingChunks, PendingBytes: u.PendingBytes, LastSeq: u.LastSeq,
-		OldestPendingAge: time.Duration(h.nowMs-h.oldestStamp.RunningMs) * time.Millisecond, LastConfirmAge: now - h.lastConfirm,
+		OldestPendingAge: time.Duration(h.nowMs-oldest.RunningMs) * time.Millisecond, LastConfirmAge: now - h.lastConfirm,
 		Stored: t.stored, Duplicate: t.duplicate, Rejected: t.rejected, Confirmed: t.confirmed, UnknownConfirm: t.unknownConfirm,
-		Evicted: t.lost[evicted], Expired: t.lost[expired], Corrupt: t.lost[corrupt], Dropped: t.lost[dropped],
-		Draining: o.Drain, MaxBatchBytes: o.maxBatchBytes(), MaxBatchChunks: stagingChunks, OldestPendingArrivalNs: h.oldestStamp.ArrivalNs,
+		Evicted: lost[store.Evicted], Expired: lost[store.Expired], Corrupt: lost[store.Corrupt], Dropped: lost[store.Dropped],
+		Draining: o.Drain, MaxBatchBytes: o.maxBatchBytes(), MaxBatchChunks: stagingChunks, OldestPendingArrivalNs: oldest.ArrivalNs,
 	}
-	h.board.mu.Lock()
-	defer h.board.mu.Unlock()
-	if s.Level != h.board.status.Level {
-		signal(h.board.levelChanged)
+	h.published.mu.Lock()
+	defer h.published.mu.Unlock()
+	if s.Level != h.published.status.Level {
+		signal(h.published.levelChanged)
 	}
-	h.board.status, h.board.publishedAt = s, now
+	h.published.status, h.published.publishedAt = s, now
 }
 
 // Status already counts every chunk and confirmation that has been answered.
 func (h *Hub) Status() Status {
-	h.board.mu.Lock()
-	s, publishedAt := h.board.status, h.board.publishedAt
-	h.board.mu.Unlock()
+	h.published.mu.Lock()
+	s, publishedAt := h.published.status, h.published.publishedAt
+	h.published.mu.Unlock()
 
 	now := h.clock.Elapsed()
 	s.Uptime, s.Stopped = now-h.started, h.staging.closed()
@@ -143,18 +138,19 @@ func (h *Hub) Status() Status {
 	if s.PendingChunks == 0 {
 		s.OldestPendingAge, s.OldestPendingArrivalNs = 0, 0
 	}
-	s.Stalled = max(h.staging.waited.read(now), h.board.stepping.read(now)) >= stalledAfter
+	s.Stalled = max(h.staging.waited.read(now), h.stepping.read(now)) >= stalledAfter
 	s.ConsumerMatched, s.InFlightChunks = h.delivery.State()
-	s.Rejected += h.board.refusedEarly.Load()
-	s.Malformed, s.Delivered = h.board.malformed.Load(), h.board.delivered.Load()
+	s.Rejected += h.counts.refusedEarly.Load()
+	s.Malformed, s.Delivered = h.counts.malformed.Load(), h.counts.delivered.Load()
+	s.ReadErrors, s.RefusedConfirms = h.store.ReadErrors(), h.counts.refusedConfirms.Load()
 	return s
 }
 
 // LevelChanged gets a token when the level changes. It serves one reader.
-func (h *Hub) LevelChanged() <-chan struct{} { return h.board.levelChanged }
+func (h *Hub) LevelChanged() <-chan struct{} { return h.published.levelChanged }
 
 // Malformed counts a request that a front end could not understand, and logs at a bounded rate.
 func (h *Hub) Malformed(cause error) {
-	total := h.board.malformed.Add(1)
-	h.board.malformedLog.Do(func() { h.log.Warn("ignored a malformed request", "cause", cause, "since_start", total) })
+	total := h.counts.malformed.Add(1)
+	h.counts.malformedLog.Do(func() { h.log.Warn("ignored a malformed request", "cause", cause, "since_start", total) })
 }

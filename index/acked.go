@@ -12,9 +12,10 @@ import (
 )
 
 // Acked remembers the most recently confirmed ids, and when. Losing one costs a second delivery
-// and no data, so whatever cannot be read counts as absent.
+// and no data, so a lookup that cannot read a slot counts it as absent. Opening the set needs all of it.
 //
-// Invariant: each sound slot has exactly one hint in the table.
+// Invariant: each sound slot has exactly one hint in the table. Where the page and the file differ,
+// the page counts.
 type Acked struct {
 	file       ackedFile
 	hints      *Table
@@ -44,7 +45,8 @@ func OpenAcked(disk vfs.Disk, ringID ID, slots int, seed uint64, log *slog.Logge
 		err = rebuild(disk, ackedFile{ringID: ringID}, slots)
 	case err == nil:
 		var set *Acked
-		if set, err = loadIfSound(file, slots, seed, log.With("file", disk.Path(cell.AckedFile))); set != nil {
+		set, err = loadIfSound(file, slots, seed, log.With("file", disk.Path(cell.AckedFile)))
+		if set != nil {
 			return set, nil
 		}
 		if err == nil {
@@ -55,7 +57,8 @@ func OpenAcked(disk vfs.Disk, ringID ID, slots int, seed uint64, log *slog.Logge
 	if err != nil {
 		return nil, err
 	}
-	if file, err = openAckedFile(disk, ringID, vfs.ReadWrite); err != nil {
+	file, err = openAckedFile(disk, ringID, vfs.ReadWrite)
+	if err != nil {
 		return nil, err
 	}
 	set, _, err := load(file, seed)
@@ -96,7 +99,7 @@ func load(file ackedFile, seed uint64) (set *Acked, damaged int, err error) {
 		return nil, 0, err
 	}
 	ids, place := make([]ID, 0, groupSlots), 0
-	found := file.walk(0, file.slots, func(number int, s slot) {
+	found, err := file.walk(0, file.slots, func(number int, s slot) {
 		if number/groupSlots != place {
 			hints.AddAll(ids, uint32(place))
 			ids, place = ids[:0], number/groupSlots
@@ -108,18 +111,35 @@ func load(file ackedFile, seed uint64) (set *Acked, damaged int, err error) {
 		file: file, hints: hints, groupSlots: groupSlots, head: found.head, lap: found.lap,
 		page: make([]byte, min(pageSlots, file.slots)*slotBytes), group: make([]byte, groupSlots*slotBytes),
 	}
-	set.turnPage()
+	if err == nil {
+		err = set.turnPage()
+	}
+	if err != nil {
+		hints.Close()
+		return nil, 0, err
+	}
 	return set, found.damaged, nil
 }
 
 // turnPage loads the page that holds head. The page before it must have been written.
-func (a *Acked) turnPage() {
+func (a *Acked) turnPage() error {
 	if a.head == a.file.slots {
 		a.head, a.lap = 0, a.lap+1
 	}
 	a.pageStart, a.unwritten = a.head-a.head%pageSlots, a.head
 	a.page = a.page[:min(pageSlots, a.file.slots-a.pageStart)*slotBytes]
-	vfs.ReadOrZero(a.file, a.page, slotOffset(a.pageStart))
+	return vfs.ReadPadded(a.file, a.page, slotOffset(a.pageStart))
+}
+
+// forgetPage treats a page that could not be read as empty. Its ids are the oldest, and the next
+// to be overwritten: without them their hints could never be removed one by one.
+func (a *Acked) forgetPage() {
+	clear(a.page)
+	places := make([]bool, a.file.slots/a.groupSlots+1)
+	for number := a.pageStart; a.cached(number) != nil; number += a.groupSlots {
+		places[number/a.groupSlots] = true
+	}
+	a.hints.RemovePlaces(places)
 }
 
 // cached returns the page from this slot on, or nil if the slot is elsewhere.
@@ -144,7 +164,9 @@ func (a *Acked) find(id ID) (number int, newest slot, ok bool) {
 		group := a.cached(start)
 		if group == nil {
 			group = a.group[:count*slotBytes]
-			vfs.ReadOrZero(a.file, group, slotOffset(start))
+			if vfs.ReadPadded(a.file, group, slotOffset(start)) != nil {
+				continue
+			}
 		}
 		for i := range count {
 			if raw := group[i*slotBytes:]; ID(raw) == id {
@@ -161,7 +183,7 @@ func (a *Acked) find(id ID) (number int, newest slot, ok bool) {
 // Add remembers id in place of the oldest. It is durable after Sync.
 func (a *Acked) Add(id ID, runningMs int64) error {
 	a.unsynced = true
-	// An id that is confirmed over and over must not pile up hints in its two buckets.
+	// An id that is confirmed over and over must not fill its two buckets with hints.
 	if number, _, ok := a.find(id); ok {
 		if err := a.erase(id, number); err != nil {
 			return err
@@ -173,13 +195,16 @@ func (a *Acked) Add(id ID, runningMs int64) error {
 	}
 	a.file.encode(raw, a.head, slot{id: id, runningMs: runningMs, lap: a.lap})
 	a.hints.Add(id, place)
-	if a.head++; a.cached(a.head) != nil {
+	a.head++
+	if a.cached(a.head) != nil {
 		return nil
 	}
 	if err := a.write(); err != nil {
 		return err
 	}
-	a.turnPage()
+	if a.turnPage() != nil {
+		a.forgetPage()
+	}
 	return nil
 }
 

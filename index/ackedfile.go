@@ -9,6 +9,7 @@
 package index
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -61,10 +62,12 @@ func (f ackedFile) header() []byte {
 	return cell.Cell{Kind: cell.AckedHeader, RingID: f.ringID}.Append(nil)
 }
 
-// headerSound fails only for a file of another format version.
+// headerSound fails if the header cannot be read, or is of an unknown format version.
 func (f ackedFile) headerSound() (bool, error) {
 	raw := make([]byte, cell.SectorBytes)
-	vfs.ReadOrZero(f, raw, 0)
+	if err := vfs.ReadPadded(f, raw, 0); err != nil {
+		return false, err
+	}
 	envelope, err := cell.Parse(raw, cell.AckedHeader)
 	if err != nil && !errors.Is(err, cell.ErrDamaged) {
 		return false, fmt.Errorf("%s: %w", cell.AckedFile, err)
@@ -103,12 +106,14 @@ type census struct {
 }
 
 // walk visits the sound slots in [from, to).
-func (f ackedFile) walk(from, to int, visit func(number int, s slot)) census {
+func (f ackedFile) walk(from, to int, visit func(number int, s slot)) (census, error) {
 	found := census{lap: 1}
 	page := make([]byte, min(pageSlots, to-from)*slotBytes)
 	for start := from; start < to; start += pageSlots {
 		count := min(pageSlots, to-start)
-		vfs.ReadOrZero(f, page[:count*slotBytes], slotOffset(start))
+		if err := vfs.ReadPadded(f, page[:count*slotBytes], slotOffset(start)); err != nil {
+			return census{}, err
+		}
 		for i := range count {
 			raw := page[i*slotBytes:][:slotBytes]
 			if [slotBytes]byte(raw) == [slotBytes]byte{} {
@@ -126,7 +131,7 @@ func (f ackedFile) walk(from, to int, visit func(number int, s slot)) census {
 			visit(start+i, s)
 		}
 	}
-	return found
+	return found, nil
 }
 
 // rebuild replaces the file with a sound one of the given size that keeps the newest ids of old,
@@ -152,7 +157,10 @@ func rebuild(disk vfs.Disk, old ackedFile, slots int) error {
 }
 
 func (f ackedFile) copyNewest(old ackedFile) (err error) {
-	found := old.walk(0, old.slots, func(int, slot) {})
+	found, err := old.walk(0, old.slots, func(int, slot) {})
+	if err != nil {
+		return err
+	}
 	page := make([]byte, min(pageSlots, f.slots)*slotBytes)
 	number := min(found.ids, f.slots) - found.ids // negative while passing over the oldest
 	keep := func(_ int, s slot) {
@@ -166,9 +174,9 @@ func (f ackedFile) copyNewest(old ackedFile) (err error) {
 		}
 		number++
 	}
-	old.walk(found.head, old.slots, keep)
-	old.walk(0, found.head, keep)
-	return err
+	_, olderErr := old.walk(found.head, old.slots, keep)
+	_, newerErr := old.walk(0, found.head, keep)
+	return cmp.Or(err, olderErr, newerErr)
 }
 
 // AckedReport describes an acknowledged set's file.
@@ -183,8 +191,8 @@ func CheckAcked(disk vfs.Disk, ringID ID) (AckedReport, error) {
 	if err != nil {
 		return AckedReport{}, err
 	}
-	sound, err := file.headerSound()
-	found := file.walk(0, file.slots, func(int, slot) {})
+	sound, headerErr := file.headerSound()
+	found, err := file.walk(0, file.slots, func(int, slot) {})
 	report := AckedReport{Slots: file.slots, IDs: found.ids, DamagedSlots: found.damaged, HeaderSound: sound}
-	return report, errors.Join(err, file.Close())
+	return report, errors.Join(cmp.Or(headerErr, err), file.Close())
 }

@@ -4,7 +4,8 @@
 // the caller compares the whole id on disk. [Acked] is the acknowledged set, a file of fixed slots
 // that is overwritten oldest first, with a Table of its own.
 //
-// Nothing here is safe for concurrent use, and nothing here knows about segments.
+// It imports only internal/vfs and its cell, and knows nothing of segments. It has no lock: nothing
+// here is safe for concurrent use.
 package index
 
 // ID is a blind id.

@@ -43,10 +43,14 @@ func (r *Ring) Append(id ID, payload []byte, checksum uint64) (Stamp, uint32, er
 	return r.last, group, err
 }
 
-// Sync makes every appended chunk durable. It does nothing if they all are.
+// Sync makes every appended chunk durable, and then checks that the next start would find them.
+// If they are all durable already, it only checks.
 func (r *Ring) Sync() error {
-	if err := r.EndSync(); err != nil || r.tail.Records == r.open.Records {
+	if err := r.EndSync(); err != nil {
 		return err
+	}
+	if r.tail.Records == r.open.Records {
+		return r.checkFindable()
 	}
 	flush := r.tail.flush
 	if r.tail.End-r.open.End <= smallSyncBytes {
@@ -58,8 +62,7 @@ func (r *Ring) Sync() error {
 	if err := r.tail.file.Sync(); err != nil {
 		return err
 	}
-	r.publish(r.tail.summary)
-	return nil
+	return r.publish(r.tail.summary)
 }
 
 // BeginSync starts to make durable what has been appended so far, and lets appending go on. The
@@ -79,22 +82,27 @@ func (r *Ring) BeginSync() (done <-chan struct{}, err error) {
 // EndSync waits for the sync that BeginSync started, if nothing else has yet.
 func (r *Ring) EndSync() error {
 	job := r.syncing
-	if r.syncing = nil; job == nil {
+	r.syncing = nil
+	if job == nil {
 		return nil
 	}
 	if err := job.Wait(); err != nil {
 		return err
 	}
-	r.publish(r.syncingTo)
-	return nil
+	return r.publish(r.syncingTo)
 }
 
-// publish shows readers the open segment as far as it is synced.
-func (r *Ring) publish(synced summary) {
+// publish shows readers the open segment as far as it is synced. Every sync of appended records
+// ends here, so none counts unless the next start would find it.
+func (r *Ring) publish(synced summary) error {
+	if err := r.checkFindable(); err != nil {
+		return err
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.open.summary, r.open.dirty = synced, true
 	r.usage.LastSeq = synced.LastSeq
+	return nil
 }
 
 // spare returns the next free segment in ring order, or nil.
@@ -118,13 +126,29 @@ func (r *Ring) SpareNeedsFlush() bool {
 	return s != nil && s.dirty
 }
 
-// Roll seals the open segment, which syncs it, and opens the next free one.
+// Roll seals the open segment, which syncs it, and opens the next free one. If the process is short
+// of descriptors, the error is a [vfs.ReadError] and nothing has changed.
 func (r *Ring) Roll() error {
 	next := r.spare()
 	if next == nil || next.dirty {
 		return errNoSpare
 	}
+	file, err := r.reopenToWrite(next)
+	if err != nil {
+		return err
+	}
+	if err := r.seal(); err != nil {
+		return errors.Join(err, file.Close())
+	}
+	r.limitCache()
+	return r.openAnew(next, file)
+}
+
+func (r *Ring) seal() error {
 	if err := r.EndSync(); err != nil {
+		return err
+	}
+	if err := r.checkFindable(); err != nil { // while the header can still tell
 		return err
 	}
 	if err := r.tail.finish(); err != nil {
@@ -135,9 +159,7 @@ func (r *Ring) Roll() error {
 	if err := r.writeHeader(r.tail.file, r.open, r.tail.summary, true); err != nil {
 		return err
 	}
-	r.publish(r.tail.summary)
-	r.limitCache()
-	return r.openAnew(next)
+	return r.publish(r.tail.summary)
 }
 
 // limitCache gives back the pages of segments that a live consumer has passed. A backlog is read
@@ -153,14 +175,10 @@ func (r *Ring) limitCache() {
 	r.cached = slices.Delete(r.cached, 0, 1)
 }
 
-// openAnew starts a new life of a free segment. Its header is synced before any record is written,
-// so that no crash leaves new records under the old generation.
-func (r *Ring) openAnew(s *segment) error {
-	fresh := r.newLife(r.nextSeq)
-	file, err := r.openToWrite(s)
-	if err != nil {
-		return err
-	}
+// openAnew starts a new generation of a free segment, and takes over its file. The header is synced
+// before any record is written, so that no crash leaves new records under the old generation.
+func (r *Ring) openAnew(s *segment, file vfs.File) error {
+	fresh := r.newGeneration(r.nextSeq)
 	if err := r.tail.resume(file, r.seedOf(fresh.Generation), fresh); err != nil {
 		return err
 	}
@@ -179,8 +197,8 @@ func (r *Ring) openAnew(s *segment) error {
 	return nil
 }
 
-// newLife describes an empty segment. It carries the last times on, for recovery to find.
-func (r *Ring) newLife(firstSeq uint64) summary {
+// newGeneration describes an empty segment. It carries the last times on, for recovery to find.
+func (r *Ring) newGeneration(firstSeq uint64) summary {
 	r.generation++
 	return summary{
 		Generation: r.generation, FirstSeq: firstSeq, LastSeq: firstSeq - 1, End: uint32(r.dataOffset),
@@ -188,33 +206,19 @@ func (r *Ring) newLife(firstSeq uint64) summary {
 	}
 }
 
-// begin shows readers a segment's new life. The caller holds mu.
-func (r *Ring) begin(s *segment, life summary) {
-	s.summary, s.dirty = life, true
+// begin shows readers a segment's new generation. The caller holds mu.
+func (r *Ring) begin(s *segment, fresh summary) {
+	s.summary, s.dirty = fresh, true
+	s.mergeRetryMs, s.mergePauseMs = 0, 0
 	clear(s.settled)
 	r.epoch++
 }
 
-// openToWrite makes the file whole again if it has gone missing or was cut short.
-func (r *Ring) openToWrite(s *segment) (vfs.File, error) {
-	file, err := r.disk.Open(cell.SegmentFile(s.number), vfs.Create)
-	if err != nil {
-		return nil, err
-	}
-	size, err := file.Size()
-	if err == nil && size < r.segmentBytes {
-		if err = file.Allocate(r.segmentBytes); err == nil {
-			err = r.disk.SyncDir()
-		}
-	}
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
-}
-
 // writeHeader writes both copies of a segment's header, and syncs the file.
-func (r *Ring) writeHeader(file vfs.File, s *segment, life summary, sealed bool) error {
-	h := header{identity: r.state.identity, Number: uint32(s.number), Sealed: sealed, summary: life}
-	return vfs.WriteSync(file, h.encode(r.id), 0)
+func (r *Ring) writeHeader(file vfs.File, s *segment, contents summary, sealed bool) error {
+	raw := header{identity: r.state.identity, Number: uint32(s.number), Sealed: sealed, summary: contents}.encode(r.id)
+	if s == r.open || file == r.tail.file {
+		r.openHeader = [headerBytes]byte(raw)
+	}
+	return vfs.WriteSync(file, raw, 0)
 }

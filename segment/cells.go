@@ -10,9 +10,9 @@ import (
 	"slimhub/internal/vfs/cell"
 )
 
-// summary describes one life of a segment, as far as it is synced.
+// summary describes one generation of a segment, as far as it is synced.
 type summary struct {
-	// Generation is unique to this life. Zero means that the segment was never used.
+	// Generation is new each time that a segment is reused. Zero means that it was never used.
 	Generation uint64
 	// FirstSeq to LastSeq is the range that the segment stands for. It gives the segment its place
 	// in the order, and replaces any older generation that starts within it.
@@ -38,7 +38,7 @@ type header struct {
 	summary
 }
 
-// marks is followed by the bitmap of settled records.
+// marks is followed by the bitmap of settled records. Its summary is the segment's synced point.
 type marks struct {
 	Number uint32
 	summary
@@ -55,6 +55,23 @@ type state struct {
 	Last Stamp
 	// Clean means that the ring was closed in order.
 	Clean bool
+}
+
+// encodeState appends the id that the ring shows, if that is not the one in its cells.
+func encodeState(s state, cellID, shownID ID) (body []byte, version uint32) {
+	if shownID == cellID {
+		return encodeBody(s), 1
+	}
+	return append(encodeBody(s), shownID[:]...), 2
+}
+
+func parseState(envelope cell.Cell) (s state, shownID ID, ok bool) {
+	n, err := binary.Decode(envelope.Body, le, &s)
+	shownID = envelope.RingID
+	if len(envelope.Body) == n+len(shownID) {
+		shownID = ID(envelope.Body[n:])
+	}
+	return s, shownID, err == nil && s.valid() && s.Segments <= segmentsMax
 }
 
 func encodeBody(fields any) []byte {
@@ -115,17 +132,17 @@ func parseHeader(raw []byte, number int) (best foundHeader, err error) {
 	return best, nil
 }
 
-func stateTwin() cell.Twin {
-	return cell.Twin{Kind: cell.RingState, CellBytes: cell.BlockBytes}
+func statePair() cell.Pair {
+	return cell.Pair{Kind: cell.RingState, CellBytes: cell.BlockBytes}
 }
 
-// marksTwin puts each cell in blocks of its own, so that one bad block takes only one of a pair.
-func (g geometry) marksTwin(number int) cell.Twin {
+// marksPair puts each cell in blocks of its own, so that one bad block takes only one of a pair.
+func (g geometry) marksPair(number int) cell.Pair {
 	cellBytes := cell.RoundUp(cell.CellOverheadBytes+binary.Size(marks{})+bitmapBytes(g.recordsMax), cell.BlockBytes)
-	return cell.Twin{Kind: cell.SegmentMarks, Offset: 2*cell.BlockBytes + int64(number)*2*int64(cellBytes), CellBytes: cellBytes}
+	return cell.Pair{Kind: cell.SegmentMarks, Offset: 2*cell.BlockBytes + int64(number)*2*int64(cellBytes), CellBytes: cellBytes}
 }
 
-func (g geometry) ringFileBytes(segments int) int64 { return g.marksTwin(segments).Offset }
+func (g geometry) ringFileBytes(segments int) int64 { return g.marksPair(segments).Offset }
 
 func (g geometry) parseMarks(body []byte, number int) (summary, bitmap, bool) {
 	var m marks

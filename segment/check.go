@@ -3,8 +3,10 @@
 package segment
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 
 	"slimhub/internal/vfs"
 	"slimhub/internal/vfs/cell"
@@ -12,8 +14,9 @@ import (
 
 // Report describes a ring that is not in use.
 type Report struct {
-	RingID       ID
-	SegmentBytes int64
+	// RingID is as [Ring.ID], and ShownID as [Ring.ShownID].
+	RingID, ShownID ID
+	SegmentBytes    int64
 	// Clean says that the ring was closed in order.
 	Clean    bool
 	Last     Stamp
@@ -45,9 +48,10 @@ type Fault struct {
 
 // Check examines a folder that the caller has locked, and changes nothing. It reads every record of
 // each segment with a pending chunk if payloads is true, and otherwise only what a restart would.
+// A failed read is an error, and never a fault.
 func Check(disk vfs.Disk, payloads bool, progress func(segments int, pendingBytes int64)) (Report, error) {
 	sv, err := takeSurvey(disk)
-	if errors.Is(err, errNoRing) {
+	if errors.Is(err, ErrNoRing) {
 		err = fmt.Errorf("%s: %w", disk.Path(""), err)
 	}
 	if err != nil {
@@ -56,12 +60,12 @@ func Check(disk vfs.Disk, payloads bool, progress func(segments int, pendingByte
 	c := checker{
 		survey: sv, ring: &Ring{geometry: sv.geometry, disk: disk, state: sv.state},
 		payloads: payloads, directory: make([]byte, sv.recordsMax*entryBytes),
-		Report: Report{RingID: sv.id, SegmentBytes: sv.segmentBytes, Clean: sv.state.Clean, Last: sv.state.Last},
+		Report: Report{RingID: sv.id, ShownID: sv.shownID, SegmentBytes: sv.segmentBytes, Clean: sv.state.Clean, Last: sv.state.Last},
 	}
 	if !sv.stateFound {
 		c.Faults = append(c.Faults, Fault{File: cell.RingFile, Problem: "the ring's state is missing or damaged"})
 	} else {
-		c.checkTwin(sv.stateTwin, "the ring's state")
+		c.checkPair(sv.statePair, "the ring's state")
 	}
 	for i, s := range sv.segments {
 		if err := c.checkSegment(s); err != nil {
@@ -80,25 +84,25 @@ type checker struct {
 	directory []byte
 }
 
-func (c *checker) checkTwin(twin cell.Twin, what string) {
-	if twin.Damaged > 0 {
+func (c *checker) checkPair(pair cell.Pair, what string) {
+	if pair.Damaged > 0 {
 		c.Faults = append(c.Faults, Fault{
-			File: cell.RingFile, Offset: twin.Offset, Torn: !c.Clean && twin.Damaged == 1,
-			Problem: fmt.Sprintf("%d of 2 copies of %s cannot be read", twin.Damaged, what),
+			File: cell.RingFile, Offset: pair.Offset, Torn: !c.Clean && pair.Damaged == 1,
+			Problem: fmt.Sprintf("%d of 2 copies of %s are damaged", pair.Damaged, what),
 		})
 	}
 }
 
 func (c *checker) checkSegment(s *surveyed) error {
 	name := cell.SegmentFile(s.number)
-	c.checkTwin(s.marks, "the marks of "+name)
+	c.checkPair(s.marks, "the marks of "+name)
 	switch {
 	case s.fileBytes < 0:
 		c.Faults = append(c.Faults, Fault{File: name, Problem: "the file is missing"})
 	case s.fileBytes < c.SegmentBytes:
 		c.Faults = append(c.Faults, Fault{File: name, Offset: s.fileBytes, Problem: "the file is cut short"})
 	case s.header.copies < 2:
-		c.Faults = append(c.Faults, Fault{File: name, Problem: fmt.Sprintf("%d of 2 copies of the header cannot be read", 2-s.header.copies)})
+		c.Faults = append(c.Faults, Fault{File: name, Problem: fmt.Sprintf("%d of 2 copies of the header are damaged", 2-s.header.copies)})
 	case !s.headerCurrent():
 		c.Faults = append(c.Faults, Fault{File: name, Problem: "the file is older than the ring file says"})
 	}
@@ -109,15 +113,11 @@ func (c *checker) checkSegment(s *surveyed) error {
 	if found.wrongEntries > 0 && !c.survey.needsScan(s) {
 		c.Faults = append(c.Faults, Fault{File: name, Offset: directoryOffset, Problem: fmt.Sprintf("%d directory entries are damaged; their records are sound", found.wrongEntries)})
 	}
-	if len(found.torn) > 0 || found.debrisEnd > int64(found.End) {
+	if len(found.torn) > 0 || found.tornEnd > int64(found.End) {
 		c.Faults = append(c.Faults, Fault{File: name, Offset: int64(s.End), Torn: true, Problem: "a write past the synced point is torn"})
 	}
 	for _, lost := range found.lost {
-		fault := Fault{File: name, Offset: lost.offset, Problem: fmt.Sprintf("record %d is damaged", lost.ordinal), Loss: lost.Loss}
-		if lost.idKnown {
-			fault.ID = &lost.id
-		}
-		c.Faults = append(c.Faults, fault)
+		c.Faults = append(c.Faults, lost.fault(name))
 	}
 	if found.Records > 0 {
 		c.Last = Stamp{Seq: max(c.Last.Seq, found.LastSeq), ArrivalNs: max(c.Last.ArrivalNs, found.LastArrivalNs), RunningMs: max(c.Last.RunningMs, found.LastRunningMs)}
@@ -139,25 +139,18 @@ func (c *checker) examine(s *surveyed) (found findings, err error) {
 	if err := c.ring.readDirectory(s.segment, c.directory); err != nil {
 		return found, err
 	}
-	if bytes, sound := c.ring.pendingBytesIn(s.segment, c.directory); sound && !toEnd && !c.payloads && s.fileBytes >= c.SegmentBytes {
-		return findings{summary: s.summary, pendingBytes: bytes}, nil
+	if size, sound := c.ring.pendingBytesIn(s.segment, c.directory); sound && !toEnd && !c.payloads && s.fileBytes >= c.SegmentBytes {
+		return findings{summary: s.summary, pendingBytes: size}, nil
 	}
-	scan := func(file vfs.File) error {
-		found = c.survey.scan(file, c.ring.seedOf(s.Generation), s.summary, s.settled, toEnd, c.directory)
-		return nil
+	scan := func(file io.ReaderAt) (findings, error) {
+		return c.survey.scan(file, c.ring.seedOf(s.Generation), s.summary, s.settled, toEnd, c.directory)
 	}
 	if s.fileBytes < 0 {
-		err = scan(missingFile{})
-	} else {
-		err = vfs.With(c.ring.disk, cell.SegmentFile(s.number), vfs.ReadOnly, scan)
+		return scan(bytes.NewReader(nil))
 	}
+	err = vfs.With(c.ring.disk, cell.SegmentFile(s.number), vfs.ReadOnly, func(file vfs.File) (err error) {
+		found, err = scan(file)
+		return err
+	})
 	return found, err
-}
-
-// missingFile reads as zeros. A scan calls nothing else.
-type missingFile struct{ vfs.File }
-
-func (missingFile) ReadAt(p []byte, _ int64) (int, error) {
-	clear(p)
-	return len(p), nil
 }

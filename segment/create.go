@@ -37,8 +37,8 @@ func create(o Options, leftovers []string) error {
 		if err := file.Allocate(g.ringFileBytes(segments)); err != nil {
 			return err
 		}
-		twin := stateTwin()
-		return twin.StoreBoth(file, id, encodeBody(first))
+		pair := statePair()
+		return pair.StoreBoth(file, id, encodeBody(first))
 	})
 	if err != nil {
 		return errors.Join(err, vfs.RemoveIfPresent(disk, draft))
@@ -90,7 +90,7 @@ func (r *Ring) grow(o Options, segments int) error {
 		return err
 	}
 	for number := has; number < segments; number++ {
-		s := &segment{number: number, settled: make(bitmap, bitmapBytes(r.recordsMax)), marks: r.marksTwin(number)}
+		s := &segment{number: number, settled: make(bitmap, bitmapBytes(r.recordsMax)), marks: r.marksPair(number)}
 		// Cells may be there already, if the state was older than the rest of its file.
 		if _, err := s.marks.Load(r.ringFile); err != nil {
 			return err

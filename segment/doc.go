@@ -10,15 +10,24 @@
 // with no pending record is free, and is reused under a new generation, which every checksum
 // includes. docs/format.md has the bytes, and recovery case by case.
 //
+// It imports only internal/vfs and its cell.
+//
+// # Errors
+//
+// There are three kinds, and each has its own consequence.
+//
+//	[Damage]          bytes were read and are wrong   Salvage gives those chunks up
+//	[vfs.ReadError]   a read or an open failed        nothing has changed; the ring stays in use
+//	any other         a write or a sync failed, or    only Abandon may be called; a failed
+//	                  the ring's files have moved     sync is never retried
+//
 // # Concurrency
 //
 // One goroutine at a time, the writer, calls the methods of [Ring]. Each [Reader] may be used by
 // another. Readers see only synced records, and take Ring.mu only to look at memory, so no read from
 // the disk holds up the writer. A segment can therefore be reused under a reader, which notices
 // because the checksum fails and the record is no longer pending.
-//
-// After any method of Ring has returned an error from the disk, only Abandon may be called. A failed
-// sync is never retried.
+// Ring.mu is the only lock.
 package segment
 
 // ID is a blind id.

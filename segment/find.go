@@ -30,7 +30,7 @@ func (r *Ring) Find(group uint32, id ID) (Entry, bool, error) {
 	}
 	entries, err := r.finder.group(v, to-1)
 	if errors.Is(err, ErrGone) {
-		err = r.unreadable(v.at(first))
+		err = r.damagedOrGone(v.at(first))
 	}
 	if err != nil {
 		return Entry{}, false, err
@@ -52,6 +52,13 @@ func (r *Ring) Synced(e Entry) bool { return e.ordinal < int(e.segment.Records) 
 
 // Group is the group that holds a chunk.
 func (r *Ring) Group(e Entry) uint32 { return r.groupOf(e.segment, e.ordinal) }
+
+// Bounds describes a chunk whose record cannot be read, by what is known of its segment: its loss, and
+// a running time that it did not come after.
+func (r *Ring) Bounds(e Entry) (loss Loss, newestRunningMs int64) {
+	v := r.viewOf(e.segment)
+	return Loss{Count: 1, FirstSeq: e.Seq, LastSeq: e.Seq, FirstArrivalNs: v.FirstArrivalNs, LastArrivalNs: v.LastArrivalNs}, v.LastRunningMs
+}
 
 func (rd *Reader) stampAt(s *segment, ordinal int) (Stamp, error) {
 	e, err := rd.entry(rd.ring.viewOf(s), ordinal)
@@ -89,15 +96,14 @@ func (r *Ring) Load(list func(ids []ID, group uint32)) (losses []Loss, err error
 
 // readDirectory gives zeros for a missing file.
 func (r *Ring) readDirectory(s *segment, directory []byte) error {
-	err := vfs.With(r.disk, cell.SegmentFile(s.number), vfs.ReadOnly, func(file vfs.File) error {
-		vfs.ReadOrZero(file, directory[:s.Records*entryBytes], directoryOffset)
-		return nil
-	})
+	file, err := vfs.OpenToRead(r.disk, cell.SegmentFile(s.number))
 	if errors.Is(err, fs.ErrNotExist) {
 		clear(directory)
 		return nil
+	} else if err != nil {
+		return err
 	}
-	return err
+	return errors.Join(vfs.ReadPadded(file, directory[:s.Records*entryBytes], directoryOffset), file.Close())
 }
 
 // pendingBytesIn is false if the entry of any pending record is not sound.

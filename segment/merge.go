@@ -5,6 +5,14 @@ package segment
 import (
 	"errors"
 	"slices"
+
+	"slimhub/internal/vfs"
+)
+
+// A segment that a merge could not read is left out of merges for a pause, which doubles each time.
+const (
+	mergePauseMsMin = 500
+	mergePauseMsMax = 64_000
 )
 
 // roomNeeded bounds what a segment's pending records take elsewhere.
@@ -18,6 +26,10 @@ func (r *Ring) sparseRun() (best []*segment) {
 	var from, records int
 	var bytes int64
 	for to, s := range sealed {
+		if s.mergeRetryMs > r.last.RunningMs {
+			from, records, bytes = to+1, 0, 0
+			continue
+		}
 		records, bytes = records+s.pending, bytes+s.roomNeeded()
 		for ; records > r.recordsMax || bytes > r.dataBytes(); from++ {
 			records, bytes = records-sealed[from].pending, bytes-sealed[from].roomNeeded()
@@ -34,25 +46,28 @@ func (r *Ring) CanMerge() bool { return len(r.sparseRun()) > 1 && r.spare() != n
 
 // Merge copies the pending chunks of the sparsest run into a spare segment, which takes its place.
 // Seqs and times stay as they are. It needs CanMerge, and a Flush since anything was last settled.
-// The ids leave the groups that TakeVacated then marks; the returned function lists their new ones.
+// The ids leave the groups that TakeVacated then names; the returned function lists their new ones.
 //
-// If the error is a [Damage], nothing has changed.
+// If the error is a [Damage] or a [vfs.ReadError], every chunk is where it was. After the latter,
+// merges leave out the segment that could not be read for a while.
 func (r *Ring) Merge() (relist func(list func(ids []ID, group uint32)), err error) {
 	run, into := slices.Clone(r.sparseRun()), r.spare()
 	if into.dirty {
 		return nil, errNoSpare
 	}
-	life := r.newLife(run[0].FirstSeq)
-	file, err := r.openToWrite(into)
+	fresh := r.newGeneration(run[0].FirstSeq)
+	file, err := r.reopenToWrite(into)
 	if err != nil {
+		r.pauseMerging(run[0])
 		return nil, err
 	}
 	w := newWriter(r.geometry)
-	if err = w.resume(file, r.seedOf(life.Generation), life); err == nil {
+	err = w.resume(file, r.seedOf(fresh.Generation), fresh)
+	if err == nil {
 		err = r.writeMerged(w, run, into)
 	}
-	if closeErr := w.close(); err != nil || closeErr != nil {
-		return nil, errors.Join(err, closeErr)
+	if err := errors.Join(err, w.close()); err != nil {
+		return nil, err
 	}
 
 	r.log.Debug("merged sparse segments", "segments", len(run), "chunks", w.Records, "into", r.path(into))
@@ -70,22 +85,12 @@ func (r *Ring) Merge() (relist func(list func(ids []ID, group uint32)), err erro
 // writeMerged writes the header last, after a sync. Until then the spare is its old, free self;
 // from then on it replaces the run, whatever the run's marks say.
 func (r *Ring) writeMerged(w *writer, run []*segment, into *segment) error {
-	var payload []byte
 	for _, s := range run {
-		v, records := r.viewOf(s), int(s.Records)
-		for ordinal := s.settled.nextClear(0, records); ordinal < records; ordinal = s.settled.nextClear(ordinal+1, records) {
-			e, err := r.finder.entry(v, ordinal)
-			if err != nil {
-				return err
+		if err := r.copyPending(w, s); err != nil {
+			if vfs.Unreadable(err) {
+				r.pauseMerging(s)
 			}
-			payload = slices.Grow(payload[:0], e.Size)[:e.Size]
-			stamp, err := r.finder.Read(e, payload)
-			if err != nil {
-				return err
-			}
-			if err := w.add(recordHeader{id: e.ID, Stamp: stamp, length: e.Size, payloadSum: Checksum(payload)}, payload); err != nil {
-				return err
-			}
+			return err
 		}
 	}
 	w.LastSeq = run[len(run)-1].LastSeq
@@ -95,5 +100,33 @@ func (r *Ring) writeMerged(w *writer, run []*segment, into *segment) error {
 	if err := w.file.Sync(); err != nil {
 		return err
 	}
-	return r.writeHeader(w.file, into, w.summary, true)
+	if err := r.writeHeader(w.file, into, w.summary, true); err != nil {
+		return err
+	}
+	return w.file.CheckPath()
+}
+
+func (r *Ring) copyPending(w *writer, s *segment) error {
+	var payload []byte
+	v, records := r.viewOf(s), int(s.Records)
+	for ordinal := s.settled.nextClear(0, records); ordinal < records; ordinal = s.settled.nextClear(ordinal+1, records) {
+		e, err := r.finder.entry(v, ordinal)
+		if err != nil {
+			return err
+		}
+		payload = slices.Grow(payload[:0], e.Size)[:e.Size]
+		stamp, err := r.finder.Read(e, payload)
+		if err != nil {
+			return err
+		}
+		if err := w.add(recordHeader{id: e.ID, Stamp: stamp, length: e.Size, payloadSum: Checksum(payload)}, payload); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Ring) pauseMerging(s *segment) {
+	s.mergePauseMs = min(max(2*s.mergePauseMs, mergePauseMsMin), mergePauseMsMax)
+	s.mergeRetryMs = r.last.RunningMs + s.mergePauseMs
 }

@@ -14,7 +14,8 @@ import (
 // ErrGone means that a chunk was settled or moved since it was found. Look again.
 var ErrGone = errors.New("the chunk is no longer there")
 
-// Damage is the error for a pending record that cannot be read. Pass it to [Ring.Salvage].
+// Damage is the error for a pending record that was read and is not sound, or whose file is missing.
+// Pass it to [Ring.Salvage]. A read that failed is never a Damage.
 type Damage struct {
 	place
 	path string
@@ -23,20 +24,21 @@ type Damage struct {
 func (d *Damage) Error() string { return fmt.Sprintf("%s: record %d is damaged", d.path, d.ordinal) }
 
 func (rd *Reader) openFile(at place) (err error) {
-	life := place{segment: at.segment, generation: at.generation}
-	if rd.file != nil && rd.fileFor == life {
+	wanted := place{segment: at.segment, generation: at.generation}
+	if rd.file != nil && rd.fileFor == wanted {
 		return nil
 	}
 	rd.Close()
-	rd.file, err = rd.ring.disk.Open(cell.SegmentFile(at.segment.number), vfs.ReadOnly)
-	if rd.fileFor = life; errors.Is(err, fs.ErrNotExist) {
-		return rd.ring.unreadable(at)
+	rd.file, err = vfs.OpenToRead(rd.ring.disk, cell.SegmentFile(at.segment.number))
+	rd.fileFor = wanted
+	if errors.Is(err, fs.ErrNotExist) {
+		return rd.ring.damagedOrGone(at)
 	}
 	return err
 }
 
-// unreadable tells damage from a record that was overwritten in good order.
-func (r *Ring) unreadable(at place) error {
+// damagedOrGone tells damage from a record that was overwritten in good order.
+func (r *Ring) damagedOrGone(at place) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !at.pending() {
@@ -49,11 +51,10 @@ func (rd *Reader) readMapped(e Entry, p []byte, offset int64) error {
 	if err := rd.openFile(e.place); err != nil {
 		return err
 	}
-	err := rd.file.ReadMapped(p, offset)
-	if errors.Is(err, vfs.ErrFault) {
-		return rd.ring.unreadable(e.place)
+	if rd.file.ReadMapped(p, offset) {
+		return nil
 	}
-	return err
+	return vfs.ReadPadded(rd.file, p, offset)
 }
 
 func (rd *Reader) readHeader(e Entry) (recordHeader, error) {
@@ -62,7 +63,7 @@ func (rd *Reader) readHeader(e Entry) (recordHeader, error) {
 	}
 	h, ok := rd.ring.parseRecordHeader(rd.header[:], rd.ring.seedOf(e.generation), e.offset)
 	if !ok || h.id != e.ID || h.Seq != e.Seq || h.length != e.Size {
-		return h, rd.ring.unreadable(e.place)
+		return h, rd.ring.damagedOrGone(e.place)
 	}
 	return h, nil
 }
@@ -81,7 +82,7 @@ func (rd *Reader) Read(e Entry, payload []byte) (Stamp, error) {
 		err = rd.readMapped(e, payload, e.offset+recordHeaderBytes)
 	}
 	if err == nil && Checksum(payload) != h.payloadSum {
-		err = rd.ring.unreadable(e.place)
+		err = rd.ring.damagedOrGone(e.place)
 	}
 	return h.Stamp, err
 }

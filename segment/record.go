@@ -28,7 +28,7 @@ const (
 
 var le = binary.LittleEndian
 
-// seed is the secret of one life of one segment.
+// seed is the secret of one generation of one segment.
 type seed uint64
 
 func seedOf(salt, generation uint64) seed {

@@ -2,7 +2,7 @@ package segment
 
 import "testing"
 
-func TestARecordIsSoundOnlyInItsOwnRingLifeAndPlace(t *testing.T) {
+func TestARecordIsSoundOnlyInItsOwnRingGenerationAndPlace(t *testing.T) {
 	const salt, generation, offset = 7, 3, 8192
 	g, own := newGeometry(mib), seedOf(salt, generation)
 	h := recordHeader{id: ID{1}, Stamp: Stamp{Seq: 9, ArrivalNs: 8, RunningMs: 7}, length: 100, ordinal: 2, payloadSum: 5}
@@ -16,7 +16,7 @@ func TestARecordIsSoundOnlyInItsOwnRingLifeAndPlace(t *testing.T) {
 	for what, other := range map[string]struct {
 		seed  seed
 		shift int
-	}{"ring": {seedOf(salt+1, generation), 0}, "life": {seedOf(salt, generation+1), 0}, "place": {own, 8}} {
+	}{"ring": {seedOf(salt+1, generation), 0}, "generation": {seedOf(salt, generation+1), 0}, "place": {own, 8}} {
 		_, recordOK := g.parseRecordHeader(raw[:], other.seed, offset+int64(other.shift))
 		if _, entryOK := g.parseEntry(entry, other.seed, h.ordinal+other.shift); recordOK || entryOK {
 			t.Errorf("in another %s, the record passes: %v; the entry: %v", what, recordOK, entryOK)

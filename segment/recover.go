@@ -5,30 +5,38 @@ package segment
 
 import (
 	"errors"
+	"fmt"
+	"io"
+	"io/fs"
 	"log/slog"
+	"slices"
 	"sort"
 
 	"slimhub/internal/vfs"
 	"slimhub/internal/vfs/cell"
 )
 
-// Options are what Open needs. Every field is required.
+// Options are what Open needs. Machine, Log and BeforeAllocating are required.
 type Options struct {
 	Sizes
 	Machine *vfs.Machine
 	Log     *slog.Logger
 	// BeforeAllocating may refuse the disk space that a new or growing ring is about to take.
 	BeforeAllocating func(bytes int64) error
+	// MustExist makes Open return [ErrNoRing], and change nothing, in place of creating a ring.
+	MustExist bool
+	// OnDamage is told of each chunk within the losses that Open, Load and Salvage return.
+	OnDamage func(Fault)
 }
 
 // Open locks the folder, and creates or recovers its ring. It returns what recovery found to be
 // lost. The caller then calls Load, records the losses of both, and calls Flush.
 func Open(o Options) (*Ring, []Loss, error) {
-	lock, err := o.Machine.Disk.Lock(vfs.Create)
+	lock, err := lockFolder(o)
 	if err != nil {
 		return nil, nil, err
 	}
-	r := &Ring{machine: o.Machine, disk: o.Machine.Disk, clock: o.Machine.Clock, log: o.Log, lock: lock}
+	r := &Ring{machine: o.Machine, disk: o.Machine.Disk, clock: o.Machine.Clock, log: o.Log, lock: lock, onDamage: o.OnDamage}
 	losses, err := r.recover(o)
 	if err != nil {
 		return nil, nil, errors.Join(err, r.Abandon())
@@ -36,13 +44,20 @@ func Open(o Options) (*Ring, []Loss, error) {
 	return r, losses, nil
 }
 
-func (r *Ring) recover(o Options) (losses []Loss, err error) {
-	sv, err := takeSurvey(r.disk)
-	if errors.Is(err, errNoRing) {
-		if err = create(o, sv.leftovers); err == nil {
-			sv, err = takeSurvey(r.disk)
-		}
+func lockFolder(o Options) (io.Closer, error) {
+	disk := o.Machine.Disk
+	if !o.MustExist {
+		return disk.Lock(vfs.Create)
 	}
+	lock, err := disk.Lock(vfs.ReadWrite)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%s does not exist, so %w", disk.Path(""), ErrNoRing)
+	}
+	return lock, err
+}
+
+func (r *Ring) recover(o Options) (losses []Loss, err error) {
+	sv, err := surveyOrCreate(o)
 	if err != nil {
 		return nil, err
 	}
@@ -51,7 +66,8 @@ func (r *Ring) recover(o Options) (losses []Loss, err error) {
 		return nil, problem
 	}
 	r.takeOver(sv)
-	if r.ringFile, err = r.disk.Open(cell.RingFile, vfs.Create); err != nil {
+	r.ringFile, err = r.disk.Open(cell.RingFile, vfs.Create)
+	if err != nil {
 		return nil, err
 	}
 	// This also syncs the folder, whose last sync may have failed or never have been made.
@@ -62,7 +78,7 @@ func (r *Ring) recover(o Options) (losses []Loss, err error) {
 		return nil, err
 	}
 	r.usage.Segments, r.groupRecords = segments, groupRecordsFor(segments*r.recordsMax)
-	if err := r.reinforceRingFile(sv); err != nil {
+	if err := r.rewriteRingFile(sv); err != nil {
 		return nil, err
 	}
 	for _, s := range sv.segments {
@@ -76,8 +92,30 @@ func (r *Ring) recover(o Options) (losses []Loss, err error) {
 	return losses, r.resumeCounters(sv)
 }
 
+func surveyOrCreate(o Options) (*survey, error) {
+	disk := o.Machine.Disk
+	if o.MustExist {
+		// A bare mount point may hold other files. That is a missing disk too, and no wrong setting.
+		if names, err := disk.List(); err == nil && !slices.ContainsFunc(names, cell.OfRing) {
+			return nil, fmt.Errorf("%s: %w", disk.Path(""), ErrNoRing)
+		}
+	}
+	sv, err := takeSurvey(disk)
+	switch {
+	case !errors.Is(err, ErrNoRing):
+		return sv, err
+	case o.MustExist:
+		return nil, fmt.Errorf("%s: %w", disk.Path(""), err)
+	}
+	if err := create(o, sv.leftovers); err != nil {
+		return nil, err
+	}
+	return takeSurvey(disk)
+}
+
 func (r *Ring) takeOver(sv *survey) {
-	r.geometry, r.id, r.state, r.stateTwin = sv.geometry, sv.id, sv.state, sv.stateTwin
+	r.shownID = sv.shownID
+	r.geometry, r.id, r.state, r.statePair = sv.geometry, sv.id, sv.state, sv.statePair
 	r.usage.SegmentBytes = r.segmentBytes
 	r.tail, r.finder = newWriter(r.geometry), r.NewReader()
 	r.openDirectory = r.tail.directory
@@ -90,23 +128,23 @@ func (r *Ring) takeOver(sv *survey) {
 	}
 }
 
-// reinforceRingFile puts on the disk the cells that the survey believed.
-func (r *Ring) reinforceRingFile(sv *survey) error {
+// rewriteRingFile writes back the cells that the survey chose, so that a second crash finds the same.
+func (r *Ring) rewriteRingFile(sv *survey) error {
 	if err := r.ringFile.Allocate(r.ringFileBytes(len(r.segments))); err != nil {
 		return err
 	}
 	if !sv.stateFound {
 		r.log.Warn("the ring file is missing or damaged: rebuilding it from the segments, so confirmed chunks may be delivered again", "file", r.disk.Path(cell.RingFile))
 	} else if sv.state.Clean {
-		damaged := r.stateTwin.Damaged
+		damaged := r.statePair.Damaged
 		for _, s := range r.segments {
 			damaged += s.marks.Damaged
 		}
 		if damaged > 0 {
-			r.log.Warn("damaged cells in the ring file: using their twins", "file", r.disk.Path(cell.RingFile), "cells", damaged)
+			r.log.Warn("damaged cells in the ring file: using their second copies", "file", r.disk.Path(cell.RingFile), "cells", damaged)
 		}
 	}
-	if err := r.stateTwin.Rewrite(r.ringFile); err != nil {
+	if err := r.statePair.Rewrite(r.ringFile); err != nil {
 		return err
 	}
 	if !sv.state.Clean { // a clean state is written only after the marks are synced
@@ -152,30 +190,38 @@ func (r *Ring) rescan(file vfs.File, s *segment, toEnd bool) (findings, error) {
 	directory := r.openDirectory
 	if s != r.open {
 		directory = make([]byte, len(directory))
-		vfs.ReadOrZero(file, directory, directoryOffset)
+		if err := vfs.ReadPadded(file, directory, directoryOffset); err != nil {
+			return findings{}, err
+		}
 	} else {
 		file.Prefetch(0, 0)
 	}
 	syncedEnd := int64(s.End)
-	found := r.scan(file, r.seedOf(s.Generation), s.summary, s.settled, toEnd, directory)
-	if len(found.torn) > 0 || found.debrisEnd > int64(found.End) {
+	found, err := r.scan(file, r.seedOf(s.Generation), s.summary, s.settled, toEnd, directory)
+	if err != nil {
+		return findings{}, err
+	}
+	if len(found.torn) > 0 || found.tornEnd > int64(found.End) {
 		r.log.Warn("dropped a torn write from past the synced point", "file", r.path(s), "synced_offset", syncedEnd)
 	}
-	if err := r.rewriteTail(file, syncedEnd, int64(found.End), found.debrisEnd); err != nil {
+	if err := r.rewriteTail(file, syncedEnd, int64(found.End), found.tornEnd); err != nil {
 		return found, err
 	}
+	r.report(s, found)
 	r.adopt(s, found)
 	return found, r.writeMended(file, s, directory)
 }
 
 // rewriteTail writes the kept records from past the synced point again, because a failed sync
-// leaves pages readable that the disk never got. It then erases the debris after them, which later
+// leaves pages readable that the disk never got. It then erases the torn records after them, which later
 // appends under the same seed could otherwise complete.
-func (r *Ring) rewriteTail(file vfs.File, syncedEnd, end, debrisEnd int64) error {
+func (r *Ring) rewriteTail(file vfs.File, syncedEnd, end, tornEnd int64) error {
 	buffer := make([]byte, r.bufferBytes())
-	for offset, limit := syncedEnd, max(end, debrisEnd); offset < limit; offset += int64(len(buffer)) {
+	for offset, limit := syncedEnd, max(end, tornEnd); offset < limit; offset += int64(len(buffer)) {
 		part := buffer[:min(int64(len(buffer)), limit-offset)]
-		vfs.ReadOrZero(file, part, offset)
+		if err := vfs.ReadPadded(file, part, offset); err != nil {
+			return err
+		}
 		clear(part[min(max(end-offset, 0), int64(len(part))):])
 		if _, err := file.WriteAt(part, offset); err != nil {
 			return err
@@ -213,9 +259,14 @@ func (r *Ring) resumeCounters(sv *survey) error {
 	if err := r.reserveSeqs(); err != nil {
 		return err
 	}
-	if sv.newest == nil {
-		return r.openAnew(r.spare())
+	if sv.newest != nil {
+		r.order = append(r.order, r.open)
+		return nil
 	}
-	r.order = append(r.order, r.open)
-	return nil
+	first := r.spare()
+	file, err := r.openToWrite(first)
+	if err != nil {
+		return err
+	}
+	return r.openAnew(first, file)
 }

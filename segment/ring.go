@@ -21,14 +21,16 @@ type Ring struct {
 	disk    vfs.Disk
 	clock   vfs.Clock
 	log     *slog.Logger
-	id      ID
 	lock    io.Closer
+	// id is in every cell, and never changes. shownID is the same until NewID is called.
+	id, shownID ID
+	onDamage    func(Fault)
 	// groupRecords neighbouring records form a group: the coarse place that the index keeps.
 	groupRecords int
 
 	ringFile     vfs.File
 	state        state // as last stored
-	stateTwin    cell.Twin
+	statePair    cell.Pair
 	nextSeq      uint64
 	generation   uint64 // the last one given out
 	last         Stamp  // the newest chunk's seq and arrival, and the running clock
@@ -37,6 +39,8 @@ type Ring struct {
 
 	tail   *writer // appends to open
 	finder *Reader
+	// openHeader is the open segment's header as it was written, and foundHeader room to read it back.
+	openHeader, foundHeader [headerBytes]byte
 	// syncing is the sync that BeginSync started, if any, and syncingTo what it covers.
 	syncing   *vfs.Job
 	syncingTo summary
@@ -65,11 +69,14 @@ type segment struct {
 	// The rest is the writer's alone.
 	pending      int
 	pendingBytes int64
-	marks        cell.Twin
+	marks        cell.Pair
 	// dirty means that the marks on disk are behind. A dirty segment is not reused.
 	dirty bool
 	// unlisted means that records were settled whose ids the caller was not told.
 	unlisted bool
+	// mergeRetryMs is the running time before which no merge reads the segment, because one could not.
+	// mergePauseMs is how long that last pause was.
+	mergeRetryMs, mergePauseMs int64
 }
 
 // Usage is how full a ring is. A segment is used while it holds a pending chunk.
@@ -95,8 +102,20 @@ func (r *Ring) Usage() Usage {
 // UsedSegments is Usage().UsedSegments, cheap enough to ask after each append.
 func (r *Ring) UsedSegments() int { return r.usage.UsedSegments }
 
-// ID is the ring's random identity.
+// ID is the random id that the ring was made with, which all of its files carry.
 func (r *Ring) ID() ID { return r.id }
+
+// ShownID is the id by which others know the ring. It is ID until NewID is called.
+func (r *Ring) ShownID() ID { return r.shownID }
+
+// NewID gives the ring a new ShownID, durably. Only the state holds it, so a crash leaves the old
+// id or the new one, and no other file has to change.
+func (r *Ring) NewID() error {
+	if _, err := io.ReadFull(r.machine.Entropy, r.shownID[:]); err != nil {
+		return err
+	}
+	return r.storeStateTwice()
+}
 
 // Secret is a random number that stays with the ring and is never sent, for seeding hashes.
 func (r *Ring) Secret() uint64 { return uint64(seedOf(r.state.Salt, 0)) }

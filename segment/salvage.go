@@ -3,29 +3,44 @@
 package segment
 
 import (
+	"encoding/hex"
 	"errors"
+	"slices"
+	"strings"
 
 	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
 )
 
 // Salvage settles the damaged records of the segment where a reader met one, rewrites its
-// directory, and returns what was lost. That may be nothing, or more than the one.
+// directory, and returns what was lost. That may be nothing, or more than the one. If the error is a
+// [vfs.ReadError], nothing was settled.
 func (r *Ring) Salvage(d *Damage) (Loss, error) {
 	if !d.pending() {
 		return Loss{}, nil
 	}
+	loss, err := r.salvageInUse(d.segment)
+	if vfs.Unreadable(err) {
+		r.pauseMerging(d.segment) // a merge would only meet the same damage
+	}
+	return loss, err
+}
+
+func (r *Ring) salvageInUse(s *segment) (Loss, error) {
 	directory := make([]byte, r.recordsMax*entryBytes)
-	if d.segment != r.open {
-		if err := r.readDirectory(d.segment, directory); err != nil {
+	if s != r.open {
+		if err := r.readDirectory(s, directory); err != nil {
 			return Loss{}, err
 		}
-		return r.salvage(d.segment, directory)
+		return r.salvage(s, directory)
 	}
-	if err := r.Sync(); err != nil {
-		return Loss{}, err
+	if r.tail.Records > r.open.Records {
+		if err := r.Sync(); err != nil {
+			return Loss{}, err
+		}
 	}
-	// The file may have been removed or replaced under the writer, whose appends would then be lost.
-	file, err := r.openToWrite(r.open)
+	// The writer keeps a copy of the last block. It must not write a lost record back from there.
+	file, err := r.reopenToWrite(r.open)
 	if err != nil {
 		return Loss{}, err
 	}
@@ -38,17 +53,21 @@ func (r *Ring) Salvage(d *Damage) (Loss, error) {
 
 // salvage takes what is left of a synced segment's directory, and leaves the mended one there.
 func (r *Ring) salvage(s *segment, directory []byte) (Loss, error) {
-	file, err := r.openToWrite(s)
+	file, err := r.reopenToWrite(s)
 	if err != nil {
 		return Loss{}, err
 	}
-	found := r.scan(file, r.seedOf(s.Generation), s.summary, s.settled, false, directory)
+	found, err := r.scan(file, r.seedOf(s.Generation), s.summary, s.settled, false, directory)
+	if err != nil {
+		return Loss{}, errors.Join(err, file.Close())
+	}
 	if err := errors.Join(r.writeMended(file, s, directory), file.Close()); err != nil {
 		return Loss{}, err
 	}
 	if found.wrongEntries > 0 {
 		r.log.Warn("rebuilt a damaged directory from its records", "file", r.path(s), "entries", found.wrongEntries)
 	}
+	r.report(s, found)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if s == r.open {
@@ -67,6 +86,27 @@ func (r *Ring) writeMended(file vfs.File, s *segment, directory []byte) error {
 	return r.writeHeader(file, s, s.summary, s != r.open)
 }
 
+// idsPerLine keeps the ids of a whole lost segment to a few hundred lines of the log.
+const idsPerLine = 64
+
+// report names the damaged chunks in the log, and to the caller of Open.
+func (r *Ring) report(s *segment, found findings) {
+	for part := range slices.Chunk(found.lost, idsPerLine) {
+		var ids []string
+		for _, d := range part {
+			if d.idKnown {
+				ids = append(ids, hex.EncodeToString(d.id[:]))
+			}
+			if r.onDamage != nil {
+				r.onDamage(d.fault(cell.SegmentFile(s.number)))
+			}
+		}
+		loss := findings{lost: part}.loss()
+		r.log.Error("damaged chunks will not be delivered", "file", r.path(s), "offset", part[0].offset,
+			"chunks", loss.Count, "first_seq", loss.FirstSeq, "last_seq", loss.LastSeq, "ids", strings.Join(ids, ","))
+	}
+}
+
 // adopt makes a segment what a scan found it to be. The caller holds mu.
 func (r *Ring) adopt(s *segment, found findings) {
 	for _, c := range found.lost {
@@ -75,11 +115,7 @@ func (r *Ring) adopt(s *segment, found findings) {
 	for _, ordinal := range found.torn {
 		s.settled.set(ordinal)
 	}
-	if loss := found.loss(); loss.Count > 0 {
-		s.unlisted = true
-		r.log.Error("damaged chunks will not be delivered", "file", r.path(s), "offset", found.lost[0].offset,
-			"chunks", loss.Count, "first_seq", loss.FirstSeq, "last_seq", loss.LastSeq)
-	}
+	s.unlisted = s.unlisted || len(found.lost) > 0
 	s.summary, s.dirty = found.summary, true
 	r.account(s, s.settled.clearBelow(int(s.Records))-s.pending, found.pendingBytes-s.pendingBytes)
 	r.retire(s)

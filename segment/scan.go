@@ -4,6 +4,10 @@
 package segment
 
 import (
+	"cmp"
+	"fmt"
+	"io"
+
 	"github.com/cespare/xxhash/v2"
 
 	"slimhub/internal/vfs"
@@ -16,17 +20,17 @@ type findings struct {
 	// pendingBytes counts the sound records that are not settled.
 	pendingBytes int64
 	// lost holds the pending records from before the synced point that are not sound.
-	lost []casualty
+	lost []damagedRecord
 	// torn holds the ordinals past the synced point that are not sound but precede one that is.
 	torn []int
-	// debrisEnd is the offset after the last record header, sound payload or not.
-	debrisEnd int64
+	// tornEnd is the offset after the last record header, sound payload or not.
+	tornEnd int64
 	// wrongEntries counts the sound, pending records that the given directory did not describe.
 	wrongEntries int
 }
 
-// casualty is one damaged record.
-type casualty struct {
+// damagedRecord is one damaged record.
+type damagedRecord struct {
 	ordinal int
 	// offset is where the record, or the damaged stretch that holds it, starts.
 	offset int64
@@ -34,6 +38,14 @@ type casualty struct {
 	// idKnown says that the record's header or its entry was sound.
 	idKnown bool
 	Loss
+}
+
+func (d damagedRecord) fault(file string) Fault {
+	fault := Fault{File: file, Offset: d.offset, Problem: fmt.Sprintf("record %d is damaged", d.ordinal), Loss: d.Loss}
+	if d.idKnown {
+		fault.ID = &d.id
+	}
+	return fault
 }
 
 func (f findings) loss() (all Loss) {
@@ -45,7 +57,8 @@ func (f findings) loss() (all Loss) {
 
 // scan examines a segment that is known to be synced as far as synced says. With toEnd it looks
 // past that point too. directory may hold what is left of the old entries, and is made right.
-func (g geometry) scan(file vfs.File, s seed, synced summary, settled bitmap, toEnd bool, directory []byte) findings {
+// A scan that cannot read all that it must has no findings.
+func (g geometry) scan(file io.ReaderAt, s seed, synced summary, settled bitmap, toEnd bool, directory []byte) (findings, error) {
 	sc := scanner{
 		geometry: g, file: file, seed: s, synced: synced, settled: settled, directory: directory,
 		findings: findings{summary: synced},
@@ -60,15 +73,18 @@ func (g geometry) scan(file vfs.File, s seed, synced summary, settled bitmap, to
 	}
 	for offset := g.dataOffset; offset+recordHeaderBytes < limit; {
 		offset += sc.tryRecord(offset)
+		if sc.err != nil {
+			return findings{}, sc.err
+		}
 	}
 	sc.passOver(int(synced.Records), Stamp{Seq: synced.LastSeq + 1, ArrivalNs: synced.LastArrivalNs})
-	return sc.findings
+	return sc.findings, nil
 }
 
 type scanner struct {
 	geometry
 	findings
-	file      vfs.File
+	file      io.ReaderAt
 	seed      seed
 	synced    summary
 	settled   bitmap
@@ -76,6 +92,8 @@ type scanner struct {
 
 	buffer      []byte
 	bufferStart int64
+	// err is the first failed read. It ends the scan.
+	err error
 
 	// before is the last sound record's stamp, soundEnd its end, and next the ordinal after it.
 	before   Stamp
@@ -89,7 +107,7 @@ type scanner struct {
 func (sc *scanner) bytesAt(offset int64) []byte {
 	if offset < sc.bufferStart || offset+recordHeaderBytes > sc.bufferStart+int64(len(sc.buffer)) {
 		sc.buffer, sc.bufferStart = sc.buffer[:cap(sc.buffer)], offset
-		vfs.ReadOrZero(sc.file, sc.buffer, offset)
+		sc.err = cmp.Or(sc.err, vfs.ReadPadded(sc.file, sc.buffer, offset))
 	}
 	return sc.buffer[offset-sc.bufferStart:]
 }
@@ -100,8 +118,8 @@ func (sc *scanner) tryRecord(offset int64) int64 {
 	if !ok {
 		return recordAlignment
 	}
-	sc.debrisEnd = offset + recordHeaderBytes
-	// Seqs jump at each start, so debris of an earlier crash cannot follow newer records.
+	sc.tornEnd = offset + recordHeaderBytes
+	// Seqs jump at each start, so what an earlier crash left cannot follow newer records.
 	if h.ordinal < sc.next || h.Seq <= sc.before.Seq {
 		return recordHeaderBytes
 	}
@@ -159,8 +177,8 @@ func (sc *scanner) passOver(until int, after Stamp) {
 }
 
 // describe says as much about a damaged record as its header, its entry or its neighbours tell.
-func (sc *scanner) describe(ordinal int, rawEntry []byte, after Stamp) casualty {
-	c := casualty{ordinal: ordinal, offset: sc.soundEnd, Loss: Loss{
+func (sc *scanner) describe(ordinal int, rawEntry []byte, after Stamp) damagedRecord {
+	c := damagedRecord{ordinal: ordinal, offset: sc.soundEnd, Loss: Loss{
 		Count: 1, FirstSeq: sc.before.Seq + 1, LastSeq: after.Seq - 1, FirstArrivalNs: sc.before.ArrivalNs, LastArrivalNs: after.ArrivalNs,
 	}}
 	if e, ok := sc.parseEntry(rawEntry, sc.seed, ordinal); ok {

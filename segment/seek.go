@@ -10,7 +10,7 @@ import (
 	"slimhub/internal/vfs"
 )
 
-// place is one record of one life of a segment.
+// place is one record of one generation of a segment.
 type place struct {
 	segment    *segment
 	generation uint64
@@ -71,6 +71,9 @@ func (rd *Reader) Close() {
 }
 
 // Next returns the oldest synced, pending chunk with a seq above afterSeq.
+//
+// If a part of a directory cannot be read, the error comes with an Entry that has only a Seq. Going
+// on after that seq passes over the chunks of that part, and no others.
 func (rd *Reader) Next(afterSeq uint64) (Entry, bool, error) {
 	for passed := afterSeq; ; {
 		v, ok := rd.ring.firstPast(func(s *segment) bool { return s.LastSeq > passed })
@@ -127,13 +130,35 @@ func (rd *Reader) nextIn(v view, afterSeq uint64) (Entry, bool, error) {
 			return Entry{}, false, nil
 		}
 		e, err := rd.entry(v, ordinal)
-		if err != nil {
-			return Entry{}, false, err
-		} else if e.Seq > afterSeq {
+		switch {
+		case err == nil && e.Seq > afterSeq:
 			rd.previous = e
 			return e, true, nil
+		case vfs.Unreadable(err):
+			next, throughSeq := rd.nextReadable(v, ordinal)
+			if throughSeq > afterSeq {
+				return Entry{Seq: throughSeq}, false, err
+			}
+			ordinal = next - 1
+		case err != nil:
+			return Entry{}, false, err
 		}
 	}
+}
+
+// nextReadable returns the first record of a later group whose entry can be read, and the seq just
+// below it. Without one it returns the segment's end.
+func (rd *Reader) nextReadable(v view, ordinal int) (next int, throughSeq uint64) {
+	groupRecords := rd.ring.groupRecords
+	for next = ordinal - ordinal%groupRecords + groupRecords; next < int(v.Records); next++ {
+		e, err := rd.entry(v, next)
+		if err == nil {
+			return next, e.Seq - 1
+		} else if vfs.Unreadable(err) {
+			next += groupRecords - 1 - next%groupRecords
+		}
+	}
+	return int(v.Records), v.LastSeq
 }
 
 // startIn returns an ordinal before which no record has a seq above afterSeq.
@@ -163,7 +188,7 @@ func (rd *Reader) entry(v view, ordinal int) (Entry, error) {
 	r, at := rd.ring, v.at(ordinal)
 	e, ok := r.parseEntry(entryAt(entries, ordinal%r.groupRecords), r.seedOf(v.Generation), ordinal)
 	if !ok {
-		return Entry{}, r.unreadable(at)
+		return Entry{}, r.damagedOrGone(at)
 	}
 	return Entry{ID: e.id, Seq: e.seq, Size: e.length, place: at, offset: e.offset}, nil
 }
@@ -188,8 +213,9 @@ func (rd *Reader) group(v view, ordinal int) ([]byte, error) {
 	if !current {
 		err = ErrGone
 	} else if !inMemory {
-		if err = rd.openFile(v.at(ordinal)); err == nil {
-			vfs.ReadOrZero(rd.file, rd.entries, entryOffset(from.ordinal))
+		err = rd.openFile(v.at(ordinal))
+		if err == nil {
+			err = vfs.ReadPadded(rd.file, rd.entries, entryOffset(from.ordinal))
 		}
 	}
 	if err != nil {

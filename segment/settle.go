@@ -34,7 +34,7 @@ func LossOf(s Stamp) Loss {
 	return Loss{Count: 1, FirstSeq: s.Seq, LastSeq: s.Seq, FirstArrivalNs: s.ArrivalNs, LastArrivalNs: s.ArrivalNs}
 }
 
-// Settle ends the life of a synced, pending chunk. It is durable after Flush.
+// Settle marks a synced, pending chunk as no longer pending. That is durable after Flush.
 func (r *Ring) Settle(e Entry) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -77,12 +77,14 @@ func (r *Ring) settleAll(s *segment) {
 	r.retire(s)
 }
 
-// TakeVacated marks, by number, the groups of free segments whose chunks left by eviction, merging
-// or damage and not through Settle. It is nil if there are none. Call it before Roll and Merge.
+// TakeVacated tells the index which groups to forget: those of free segments whose chunks left by
+// eviction, merging or damage, and not through Settle. It is nil if there are none.
+// Call it before Roll and Merge.
 func (r *Ring) TakeVacated() (groups []bool) {
 	for _, s := range r.segments {
 		if s.unlisted && s.pending == 0 && s != r.open {
-			if s.unlisted = false; groups == nil {
+			s.unlisted = false
+			if groups == nil {
 				groups = make([]bool, r.Groups())
 			}
 			for i := range r.groupsPerSegment() {
@@ -100,7 +102,7 @@ func (r *Ring) Flush() error {
 	if err != nil || (!stored && r.last.RunningMs-r.state.Last.RunningMs < clockSaveInterval.Milliseconds()) {
 		return err
 	}
-	if err := r.stateTwin.Store(r.ringFile, r.id, r.stateBody()); err != nil {
+	if err := r.statePair.Store(r.ringFile, r.id, r.stateBody()); err != nil {
 		return err
 	}
 	return r.ringFile.Sync()
@@ -120,10 +122,14 @@ func (r *Ring) storeMarks(wanted func(*segment) bool) (stored bool, err error) {
 	return stored, nil
 }
 
-func (r *Ring) stateBody() []byte {
+// stateBody also sets the version with which the body is to be stored.
+func (r *Ring) stateBody() (body []byte) {
 	r.state.Last = r.last
-	return encodeBody(r.state)
+	body, r.statePair.Version = encodeState(r.state, r.id, r.shownID)
+	return body
 }
+
+func (r *Ring) storeStateTwice() error { return r.statePair.StoreBoth(r.ringFile, r.id, r.stateBody()) }
 
 // seqRange is how many seqs are reserved at a time, and so about the gap that a crash leaves.
 func (g geometry) seqRange() uint64 { return 64 * uint64(g.recordsMax) }
@@ -131,7 +137,7 @@ func (g geometry) seqRange() uint64 { return 64 * uint64(g.recordsMax) }
 // reserveSeqs raises the ceiling in both copies of the state, so that losing either reuses no seq.
 func (r *Ring) reserveSeqs() error {
 	r.state.SeqCeiling = r.nextSeq + r.seqRange()
-	return r.stateTwin.StoreBoth(r.ringFile, r.id, r.stateBody())
+	return r.storeStateTwice()
 }
 
 // Close leaves both copies of everything alike, so that a flipped bit in either costs nothing.
@@ -151,5 +157,5 @@ func (r *Ring) writeCleanState() error {
 		return err
 	}
 	r.state.SeqCeiling, r.state.Clean = r.nextSeq, true
-	return r.stateTwin.StoreBoth(r.ringFile, r.id, r.stateBody())
+	return r.storeStateTwice()
 }

@@ -5,7 +5,6 @@ package segment
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,16 +14,16 @@ import (
 	"slimhub/internal/vfs/cell"
 )
 
-// errNoRing means that the folder is empty, or holds only what an unfinished creation left.
-var errNoRing = errors.New("it holds no slimhub ring")
+// ErrNoRing means that the folder is empty, or holds only what an unfinished creation left.
+var ErrNoRing = errors.New("it holds no slimhub ring")
 
 type survey struct {
 	geometry
-	id    ID
-	state state
+	id, shownID ID
+	state       state
 	// stateFound is false if state was pieced together from the segments' headers.
 	stateFound bool
-	stateTwin  cell.Twin
+	statePair  cell.Pair
 	segments   []*surveyed
 	// newest is the segment that was open, or nil if none ever was.
 	newest *surveyed
@@ -44,14 +43,14 @@ type surveyed struct {
 	replaced bool
 }
 
-// headerCurrent says that the header, and not only the marks, knows of this life.
+// headerCurrent says that the header, and not only the marks, knows of this generation.
 func (s *surveyed) headerCurrent() bool {
 	return s.header.copies > 0 && s.header.Generation == s.Generation
 }
 
 func (s *surveyed) sealed() bool { return s.headerCurrent() && s.header.Sealed }
 
-// takeSurvey also returns a survey, with only its leftovers, along with errNoRing.
+// takeSurvey also returns a survey, with only its leftovers, along with ErrNoRing.
 func takeSurvey(disk vfs.Disk) (*survey, error) {
 	names, err := disk.List()
 	if err != nil {
@@ -64,15 +63,15 @@ func takeSurvey(disk vfs.Disk) (*survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	sv := &survey{stateTwin: stateTwin()}
+	sv := &survey{statePair: statePair()}
 	if !slices.Contains(names, cell.RingFile) {
 		if !slices.Contains(names, cell.AckedFile) && !slices.ContainsFunc(found, func(s *surveyed) bool { return s.header.Generation > 0 }) {
 			sv.leftovers = slices.DeleteFunc(names, func(name string) bool { return name == "lost+found" })
-			return sv, errNoRing
+			return sv, ErrNoRing
 		}
-		return sv, sv.piece(disk, nil, found)
+		return sv, sv.assemble(disk, nil, found)
 	}
-	return sv, vfs.With(disk, cell.RingFile, vfs.ReadOnly, func(file vfs.File) error { return sv.piece(disk, file, found) })
+	return sv, vfs.With(disk, cell.RingFile, vfs.ReadOnly, func(file vfs.File) error { return sv.assemble(disk, file, found) })
 }
 
 func readHeaders(disk vfs.Disk, names []string) (found []*surveyed, err error) {
@@ -84,8 +83,11 @@ func readHeaders(disk vfs.Disk, names []string) (found []*surveyed, err error) {
 		}
 		s := &surveyed{segment: &segment{number: number}}
 		err := vfs.With(disk, name, vfs.ReadOnly, func(file vfs.File) (err error) {
-			vfs.ReadOrZero(file, raw, 0)
-			if s.header, err = parseHeader(raw, number); err != nil {
+			if err := vfs.ReadPadded(file, raw, 0); err != nil {
+				return err
+			}
+			s.header, err = parseHeader(raw, number)
+			if err != nil {
 				return fmt.Errorf("%s: %w", disk.Path(name), err)
 			}
 			if s.header.Sealed {
@@ -102,8 +104,8 @@ func readHeaders(disk vfs.Disk, names []string) (found []*surveyed, err error) {
 	return found, nil
 }
 
-// piece puts the ring together from the ring file, which may be nil, and the headers.
-func (sv *survey) piece(disk vfs.Disk, ringFile vfs.File, found []*surveyed) error {
+// assemble puts the ring together from the ring file, which may be nil, and the headers.
+func (sv *survey) assemble(disk vfs.Disk, ringFile vfs.File, found []*surveyed) error {
 	if err := sv.identify(disk, ringFile, found); err != nil {
 		return err
 	}
@@ -159,12 +161,13 @@ func (sv *survey) backedSegments(ringFile vfs.File, found []*surveyed) (int, err
 func (sv *survey) identify(disk vfs.Disk, ringFile vfs.File, found []*surveyed) error {
 	if ringFile != nil {
 		ringFile.Prefetch(0, 0)
-		envelope, err := sv.stateTwin.Load(ringFile)
+		envelope, err := sv.statePair.Load(ringFile)
 		if err != nil {
 			return fmt.Errorf("%s: %w", disk.Path(cell.RingFile), err)
 		}
-		_, err = binary.Decode(envelope.Body, le, &sv.state)
-		if sv.id, sv.stateFound = envelope.RingID, err == nil && sv.state.valid() && sv.state.Segments <= segmentsMax; sv.stateFound {
+		sv.id = envelope.RingID
+		sv.state, sv.shownID, sv.stateFound = parseState(envelope)
+		if sv.stateFound {
 			return nil
 		}
 	}
@@ -173,13 +176,14 @@ func (sv *survey) identify(disk vfs.Disk, ringFile vfs.File, found []*surveyed) 
 		return refuse("data-dir", "%s has no sound ring file and no sound segment: restore it, or choose an empty folder", disk.Path(""))
 	}
 	sv.id, sv.state = found[i].header.ringID, state{identity: found[i].header.identity}
+	sv.shownID = sv.id
 	return nil
 }
 
-// readMarks settles which life a segment is in. Marks of an older generation are ignored, which
+// readMarks decides which generation a segment is in. Marks of an older generation are ignored, which
 // leaves every record pending. Marks of a newer one stand in for a header that was lost.
 func (sv *survey) readMarks(ringFile vfs.File, s *surveyed) error {
-	s.marks, s.settled = sv.marksTwin(s.number), make(bitmap, bitmapBytes(sv.recordsMax))
+	s.marks, s.settled = sv.marksPair(s.number), make(bitmap, bitmapBytes(sv.recordsMax))
 	s.summary = s.header.summary
 	if ringFile == nil {
 		return nil
@@ -215,7 +219,8 @@ func (sv *survey) putInOrder() {
 			s.settled.setBelow(int(s.Records))
 		}
 	}
-	if sv.newest = standing; standing != nil && !standing.marksCurrent && standing == used[len(used)-1] {
+	sv.newest = standing
+	if standing != nil && !standing.marksCurrent && standing == used[len(used)-1] {
 		standing.Records, standing.End, standing.LastSeq = 0, uint32(sv.dataOffset), standing.FirstSeq-1
 	}
 }

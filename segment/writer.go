@@ -4,6 +4,8 @@
 package segment
 
 import (
+	"errors"
+
 	"slimhub/internal/vfs"
 	"slimhub/internal/vfs/cell"
 )
@@ -21,7 +23,7 @@ type writer struct {
 	buffer      []byte
 	bufferStart int64
 	unwritten   bool
-	// touchedTo is how far the file is known to have been written, in this life or the last.
+	// touchedTo is how far the file is known to have been written, in this generation or the last.
 	touchedTo int64
 }
 
@@ -30,12 +32,18 @@ func newWriter(g geometry) *writer {
 }
 
 // resume goes on after the records that from describes, and takes over the file.
+// If the last block cannot be read, it closes the file and stays as it was.
 func (w *writer) resume(file vfs.File, s seed, from summary) error {
+	lastBlock := make([]byte, from.End%cell.BlockBytes)
+	start := int64(from.End) - int64(len(lastBlock))
+	if len(lastBlock) > 0 {
+		if err := vfs.ReadPadded(file, lastBlock, start); err != nil {
+			return errors.Join(err, file.Close())
+		}
+	}
 	err := w.close()
 	w.file, w.seed, w.summary, w.touchedTo = file, s, from, int64(from.End)
-	w.bufferStart = int64(from.End - from.End%cell.BlockBytes)
-	w.buffer = w.buffer[:int64(from.End)-w.bufferStart]
-	vfs.ReadOrZero(file, w.buffer, w.bufferStart)
+	w.buffer, w.bufferStart = append(w.buffer[:0], lastBlock...), start
 	return err
 }
 
@@ -134,7 +142,8 @@ func (w *writer) finish() error {
 
 func (w *writer) close() error {
 	file := w.file
-	if w.file = nil; file == nil {
+	w.file = nil
+	if file == nil {
 		return nil
 	}
 	return file.Close()

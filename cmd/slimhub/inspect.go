@@ -10,7 +10,6 @@ import (
 	"github.com/docker/go-units"
 
 	"slimhub/hub"
-	"slimhub/internal/vfs/cell"
 	"slimhub/internal/wire"
 )
 
@@ -58,7 +57,7 @@ type describedSegment struct {
 func showDescription(report hub.Report, asJSON bool) error {
 	v := verdictOf(report)
 	d := description{
-		RingID: v.RingID, FormatVersion: cell.Version, CleanStop: v.CleanStop, PendingChunks: v.PendingChunks, PendingBytes: v.PendingBytes,
+		RingID: v.RingID, FormatVersion: report.FormatVersion, CleanStop: v.CleanStop, PendingChunks: v.PendingChunks, PendingBytes: v.PendingBytes,
 		CapacityBytes: int64(len(report.Segments)) * report.SegmentBytes, SegmentBytes: report.SegmentBytes,
 		LastSeq: report.Last.Seq, RunningS: float64(report.Last.RunningMs) / 1000,
 		AckSlots: report.AckSlots, AckedIDs: report.AckedIDs, Faults: len(v.Faults), Losses: []wire.Loss{},
@@ -105,7 +104,8 @@ acknowledged  %d ids in %d slots
 		fmt.Fprintf(&text, "\n%-7s  %9s  %12s  %12s  %s\n", "LOSS", "CHUNKS", "FIRST SEQ", "LAST SEQ", "ARRIVED")
 	}
 	for _, l := range d.Losses {
-		fmt.Fprintf(&text, "%-7s  %9d  %12d  %12d  %s to %s\n", l.Reason, l.Count, l.FirstSeq, l.LastSeq, arrival(l.FirstArrivalNs), arrival(l.LastArrivalNs))
+		fmt.Fprintf(&text, "%-7s  %9d  %12d  %12d  %s to %s\n", l.Reason, l.Count, l.FirstSeq, l.LastSeq, arrival(l.FirstArrivalNs),
+			strings.TrimSpace(arrival(l.LastArrivalNs)+"  "+l.ID))
 	}
 	return text.String()
 }

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,7 +18,7 @@ import (
 
 // Real returns this machine, with dir as its folder.
 func Real(dir string) *Machine {
-	return &Machine{Disk: folder(dir), Clock: systemClock{start: time.Now()}, Entropy: rand.Reader, Concurrent: true}
+	return &Machine{Disk: &folder{path: filepath.Clean(dir)}, Clock: systemClock{start: time.Now()}, Entropy: rand.Reader, Concurrent: true}
 }
 
 type systemClock struct{ start time.Time }
@@ -24,18 +26,28 @@ type systemClock struct{ start time.Time }
 func (systemClock) WallNs() int64            { return time.Now().UnixNano() }
 func (c systemClock) Elapsed() time.Duration { return time.Since(c.start) }
 
-type folder string
+// folder follows its path once, in Lock. From then on it works through the descriptor, so that
+// whatever is mounted or renamed meanwhile, it never touches another folder.
+type folder struct {
+	path string
 
-func (d folder) Path(name string) string { return filepath.Join(string(d), name) }
+	mu sync.RWMutex
+	// dir is nil unless the folder is locked.
+	dir *os.File
+	// absolutePath stays right if the process changes its working directory.
+	absolutePath string
+}
+
+func (d *folder) Path(name string) string { return filepath.Join(d.path, name) }
 
 // Lock takes the lock on the folder itself, so that a refused hub leaves no file behind.
-func (d folder) Lock(mode Mode) (io.Closer, error) {
+func (d *folder) Lock(mode Mode) (io.Closer, error) {
 	if mode == Create {
-		if err := makeDurableDir(d.Path("")); err != nil {
+		if err := makeDurableDir(d.path); err != nil {
 			return nil, err
 		}
 	}
-	dir, err := os.OpenFile(d.Path(""), os.O_RDONLY|unix.O_DIRECTORY, 0)
+	dir, err := os.OpenFile(d.path, os.O_RDONLY|unix.O_DIRECTORY, 0)
 	if err != nil {
 		return nil, err
 	}
@@ -47,9 +59,42 @@ func (d folder) Lock(mode Mode) (io.Closer, error) {
 		if errors.Is(err, unix.EWOULDBLOCK) {
 			err = ErrLocked
 		}
-		return nil, errors.Join(&fs.PathError{Op: "lock", Path: d.Path(""), Err: err}, dir.Close())
+		return nil, errors.Join(&fs.PathError{Op: "lock", Path: d.path, Err: err}, dir.Close())
 	}
-	return dir, nil
+	absolutePath, err := filepath.Abs(d.path)
+	if err != nil || unix.Access(absolutePath, unix.X_OK) != nil {
+		absolutePath = d.path // the working directory lies below a folder that this user may not enter
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.dir != nil {
+		return nil, errors.Join(&fs.PathError{Op: "lock", Path: d.path, Err: ErrLocked}, dir.Close())
+	}
+	d.dir, d.absolutePath = dir, absolutePath
+	return d, nil
+}
+
+// Close gives up the lock.
+func (d *folder) Close() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	dir := d.dir
+	d.dir = nil
+	return dir.Close()
+}
+
+// at makes a system call on the locked folder's descriptor.
+func (d *folder) at(op, name string, call func(dirFD int) error) error {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	err := fs.ErrClosed
+	if d.dir != nil {
+		err = uninterrupted(func() error { return call(int(d.dir.Fd())) })
+	}
+	if err != nil {
+		return &fs.PathError{Op: op, Path: d.Path(name), Err: err}
+	}
+	return nil
 }
 
 // makeDurableDir is MkdirAll that syncs each parent: a power cut must not take the folder's name.
@@ -57,52 +102,67 @@ func makeDurableDir(path string) error {
 	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	parent := filepath.Dir(path)
-	if err := makeDurableDir(parent); err != nil {
+	if err := makeDurableDir(filepath.Dir(path)); err != nil {
 		return err
 	}
 	if err := os.MkdirAll(path, 0o700); err != nil {
 		return err
 	}
-	return folder(parent).SyncDir()
-}
-
-func (d folder) List() ([]string, error) {
-	entries, err := os.ReadDir(d.Path(""))
-	names := make([]string, len(entries))
-	for i, entry := range entries {
-		names[i] = entry.Name()
-	}
-	return names, err
-}
-
-func (d folder) Open(name string, mode Mode) (File, error) {
-	flags := [...]int{ReadOnly: os.O_RDONLY, ReadWrite: os.O_RDWR, Create: os.O_RDWR | os.O_CREATE}
-	f, err := os.OpenFile(d.Path(name), flags[mode], 0o600)
-	if err != nil {
-		return nil, err
-	}
-	return &file{File: f, fd: int(f.Fd())}, nil
-}
-
-func (d folder) Rename(from, to string) error { return os.Rename(d.Path(from), d.Path(to)) }
-func (d folder) Remove(name string) error     { return os.Remove(d.Path(name)) }
-
-func (d folder) SyncDir() error {
-	dir, err := os.Open(d.Path(""))
+	parent, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err
 	}
-	return errors.Join(dir.Sync(), dir.Close())
+	return errors.Join(parent.Sync(), parent.Close())
 }
 
-func (d folder) Space() (Space, error) {
-	var stat unix.Statfs_t
-	if err := unix.Statfs(d.Path(""), &stat); err != nil {
-		return Space{}, &fs.PathError{Op: "statfs", Path: d.Path(""), Err: err}
+func (d *folder) List() ([]string, error) {
+	dir, err := d.open(".", unix.O_RDONLY|unix.O_DIRECTORY)
+	if err != nil {
+		return nil, err
 	}
+	names, err := dir.Readdirnames(0)
+	slices.Sort(names)
+	return names, errors.Join(err, dir.Close())
+}
+
+func (d *folder) Open(name string, mode Mode) (File, error) {
+	f, err := d.open(name, [...]int{ReadOnly: unix.O_RDONLY, ReadWrite: unix.O_RDWR, Create: unix.O_RDWR | unix.O_CREAT}[mode])
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (d *folder) open(name string, flags int) (*file, error) {
+	f := &file{}
+	err := d.at("open", name, func(dirFD int) (err error) {
+		f.absolutePath = d.absolutePath + "/" + name
+		f.fd, err = unix.Openat(dirFD, name, flags|unix.O_CLOEXEC, 0o600)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	f.File = os.NewFile(uintptr(f.fd), d.Path(name))
+	return f, nil
+}
+
+func (d *folder) Rename(from, to string) error {
+	return d.at("rename", from, func(dirFD int) error { return unix.Renameat(dirFD, from, dirFD, to) })
+}
+
+func (d *folder) Remove(name string) error {
+	return d.at("remove", name, func(dirFD int) error { return unix.Unlinkat(dirFD, name, 0) })
+}
+
+func (d *folder) SyncDir() error { return d.at("sync", "", unix.Fsync) }
+
+func (d *folder) Space() (Space, error) {
+	var stat unix.Statfs_t
+	err := d.at("statfs", "", func(dirFD int) error { return unix.Fstatfs(dirFD, &stat) })
 	return Space{
 		UsedBytes: int64(stat.Blocks-stat.Bfree) * stat.Frsize,
 		FreeBytes: int64(stat.Bavail) * stat.Frsize,
-	}, nil
+		InMemory:  stat.Type == unix.TMPFS_MAGIC || stat.Type == unix.RAMFS_MAGIC,
+	}, err
 }

@@ -5,7 +5,6 @@ package vfs
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"runtime/debug"
@@ -22,20 +21,25 @@ type file struct {
 	fd          int
 	window      mmap.MMap
 	windowStart int64
+
+	absolutePath string
+	// cPath and identity are filled in by the first CheckPath.
+	cPath    []byte
+	identity identity
 }
 
-func (f *file) ReadMapped(p []byte, offset int64) error {
+func (f *file) ReadMapped(p []byte, offset int64) bool {
 	for len(p) > 0 {
-		if err := f.slideTo(offset - offset%windowBytes); err != nil {
-			return f.failure("mmap", err)
+		if f.slideTo(offset-offset%windowBytes) != nil {
+			return false
 		}
 		n, ok := copyGuarded(p, f.window[offset-f.windowStart:])
 		if !ok {
-			return f.failure("read", fmt.Errorf("offset %d: %w", offset, ErrFault))
+			return false
 		}
 		p, offset = p[n:], offset+int64(n)
 	}
-	return nil
+	return true
 }
 
 func (f *file) slideTo(start int64) error {

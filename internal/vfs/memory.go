@@ -10,7 +10,7 @@ import (
 )
 
 // Memory is zeroed, page-aligned, and resident only where it has been written. The collector
-// neither scans it nor lets garbage pile up in proportion to it.
+// neither scans it nor counts it when it decides how much garbage to allow.
 type Memory []byte
 
 // NewMemory reserves sizeBytes, which Free gives back.

@@ -1,5 +1,8 @@
 // Package vfs is all that the store asks of the machine: one folder of files, two clocks and
 // some randomness. A simulated machine can stand in for it, so that a seed replays a crash.
+//
+// It imports nothing of this module. A [Disk] is safe for concurrent use; a [File] is too, but for
+// ReadMapped and CheckPath. The one lock, folder.mu, keeps the folder's descriptor open during a call.
 package vfs
 
 import (
@@ -12,10 +15,10 @@ import (
 // ErrLocked means that another process holds the folder.
 var ErrLocked = errors.New("another slimhub process is using it")
 
-// ErrFault means that a mapped page could not be read: the file is cut short or the disk failed.
-var ErrFault = errors.New("the mapped page cannot be read")
+// ErrMoved means that the next start would not find a file that this process has open.
+var ErrMoved = errors.New("the ring was deleted, moved, replaced or mounted over while in use")
 
-// Machine bundles the store's seams.
+// Machine is what a simulation replaces.
 type Machine struct {
 	Disk    Disk
 	Clock   Clock
@@ -65,6 +68,7 @@ const (
 // Disk is one data folder. Creations, renames and removals are durable only after SyncDir.
 type Disk interface {
 	// Lock claims the folder until it is closed or the process ends. ReadOnly claims are shared.
+	// All else but Path needs the claim, and reaches that very folder wherever its path leads later.
 	Lock(mode Mode) (io.Closer, error)
 	List() ([]string, error)
 	Open(name string, mode Mode) (File, error)
@@ -81,8 +85,12 @@ type File interface {
 	io.ReaderAt
 	io.WriterAt
 	io.Closer
-	// ReadMapped fills p through a read-only map. It is not safe for concurrent use.
-	ReadMapped(p []byte, offset int64) error
+	// ReadMapped fills p through a read-only map. A map cannot say whether it failed because the file
+	// is short or because the disk did: after false, ask [ReadPadded].
+	ReadMapped(p []byte, offset int64) bool
+	// CheckPath returns an error, which wraps [ErrMoved], if the folder's path and the file's name no
+	// longer lead to this very file.
+	CheckPath() error
 	// Prefetch hints that a range is about to be read.
 	Prefetch(offset, length int64)
 	// WriteBack hints that a range will soon be synced, so that the disk can begin on it.
@@ -98,6 +106,8 @@ type File interface {
 // Space describes the file system that holds the folder.
 type Space struct {
 	UsedBytes, FreeBytes int64
+	// InMemory means that nothing on it survives a reboot, synced or not.
+	InMemory bool
 }
 
 // UsedPct counts as df does: blocks reserved for root are neither used nor free.
@@ -136,22 +146,4 @@ func RemoveIfPresent(disk Disk, name string) error {
 		return err
 	}
 	return nil
-}
-
-// ReadOrZero fills p, with zeros for whatever lies past the end of the file or in a block that
-// the disk cannot read. Zeros fail every checksum, so a bad block is handled as damage is.
-func ReadOrZero(file File, p []byte, offset int64) {
-	const blockBytes = 4096
-	n, err := file.ReadAt(p, offset)
-	if errors.Is(err, io.EOF) {
-		clear(p[n:])
-		return
-	}
-	for n < len(p) {
-		at := offset + int64(n)
-		block := p[n:min(len(p), n+int(blockBytes-at%blockBytes))]
-		read, _ := file.ReadAt(block, at)
-		clear(block[read:])
-		n += len(block)
-	}
 }

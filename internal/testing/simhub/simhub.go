@@ -147,7 +147,10 @@ type Receipts []hub.Receipt
 // Answer implements hub.Answerer.
 func (r *Receipts) Answer(receipt hub.Receipt) { *r = append(*r, receipt) }
 
-// Offer puts chunks and commits them as one batch.
+// AnswerBatch implements hub.BatchAnswerer.
+func (r *Receipts) AnswerBatch(receipts []hub.Receipt) { *r = append(*r, receipts...) }
+
+// Offer puts chunks and commits them together.
 func (r *Rig) Offer(size int, numbers ...int) (answers Receipts, err error) {
 	for _, n := range numbers {
 		r.Put(ID(n), Payload(n, size), &answers)

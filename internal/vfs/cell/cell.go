@@ -6,6 +6,8 @@
 //
 // Integers are little-endian. Every later format version keeps this envelope, so that an older
 // program can tell a newer file from a damaged one.
+//
+// The package imports only vfs. Nothing in it is safe for concurrent use.
 package cell
 
 import (
@@ -16,8 +18,9 @@ import (
 	"github.com/cespare/xxhash/v2"
 )
 
-// Version is the format that this program reads and writes.
-const Version = 1
+// Version is the newest format that this program reads. Each cell is written with the oldest version
+// that can express it, so an older program opens a ring until that holds something new to it.
+const Version = 2
 
 const (
 	// SectorBytes is the unit that a disk is assumed to write whole or not at all.
@@ -48,17 +51,19 @@ var ErrDamaged = errors.New("checksum mismatch")
 
 // Cell is a small checksummed value.
 type Cell struct {
-	Kind   Kind
-	RingID [16]byte
-	Serial uint64
-	Body   []byte
+	Kind Kind
+	// Version is the format version of the body. Zero is written as 1.
+	Version uint32
+	RingID  [16]byte
+	Serial  uint64
+	Body    []byte
 }
 
 // Append adds the cell's bytes to p.
 func (c Cell) Append(p []byte) []byte {
 	start := len(p)
 	p = append(append(p, magic...), byte(c.Kind))
-	p = binary.LittleEndian.AppendUint32(p, Version)
+	p = binary.LittleEndian.AppendUint32(p, max(c.Version, 1))
 	p = binary.LittleEndian.AppendUint32(p, uint32(len(c.Body)))
 	p = append(p, c.RingID[:]...)
 	p = binary.LittleEndian.AppendUint64(p, c.Serial)
@@ -76,10 +81,11 @@ func Parse(p []byte, kind Kind) (Cell, error) {
 	if end+8 > int64(len(p)) || binary.LittleEndian.Uint64(p[end:]) != xxhash.Sum64(p[:end]) {
 		return Cell{}, ErrDamaged
 	}
-	if version := binary.LittleEndian.Uint32(p[8:]); version != Version {
-		return Cell{}, fmt.Errorf("it has format version %d, and this slimhub reads version %d: run a newer slimhub", version, Version)
+	version := binary.LittleEndian.Uint32(p[8:])
+	if version < 1 || version > Version {
+		return Cell{}, fmt.Errorf("it has format version %d, and this slimhub reads up to version %d: run a newer slimhub", version, Version)
 	}
-	return Cell{Kind: kind, RingID: [16]byte(p[16:]), Serial: binary.LittleEndian.Uint64(p[32:]), Body: p[bodyOffset:end]}, nil
+	return Cell{Kind: kind, Version: version, RingID: [16]byte(p[16:]), Serial: binary.LittleEndian.Uint64(p[32:]), Body: p[bodyOffset:end]}, nil
 }
 
 // RoundUp returns the least multiple of unit that is not below n.

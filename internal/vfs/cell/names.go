@@ -26,9 +26,12 @@ func SegmentNumber(name string) (int, bool) {
 }
 
 // Belongs reports whether a data folder may hold this name.
-func Belongs(name string) bool {
+func Belongs(name string) bool { return OfRing(name) || name == "lost+found" }
+
+// OfRing reports whether a file of this name is a part of a ring.
+func OfRing(name string) bool {
 	switch name {
-	case RingFile, RingFile + DraftSuffix, AckedFile, AckedFile + DraftSuffix, LossesFile, "lost+found":
+	case RingFile, RingFile + DraftSuffix, AckedFile, AckedFile + DraftSuffix, LossesFile:
 		return true
 	}
 	_, ok := SegmentNumber(name)

@@ -3,6 +3,8 @@
 //
 // It assumes of a disk only what docs/format.md does: a sector is written whole or not at all, and
 // a sync that returns without error has made the file's earlier writes durable.
+//
+// It imports only vfs. Disk.mu guards all of a disk and its files.
 package sim
 
 import (
@@ -12,6 +14,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
+	"syscall"
 	"time"
 
 	"slimhub/internal/vfs"
@@ -23,6 +27,8 @@ type Disk struct {
 	Room vfs.Space
 	// BeforeSync, if set, runs as a file's sync begins, and may block.
 	BeforeSync func(name string)
+
+	soundReads atomic.Bool
 
 	mu     sync.Mutex
 	random *rand.Rand
@@ -107,6 +113,9 @@ func (d *Disk) List() ([]string, error) {
 func (d *Disk) Open(name string, mode vfs.Mode) (vfs.File, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if !d.soundReads.Load() && d.opens.fails() {
+		return nil, &fs.PathError{Op: "open", Path: d.Path(name), Err: syscall.EMFILE}
+	}
 	if d.names[name] == nil {
 		if mode != vfs.Create {
 			return nil, &fs.PathError{Op: "open", Path: d.Path(name), Err: fs.ErrNotExist}
@@ -190,7 +199,7 @@ func (d *Disk) Clone() *Disk {
 	defer d.mu.Unlock()
 	clone := New(1)
 	for name, n := range d.names {
-		clone.names[name] = &inode{medium: n.cache, cache: n.cache, shared: true}
+		clone.names[name] = &inode{medium: n.cache, cache: n.cache, shared: true, badBlocks: maps.Clone(n.badBlocks)}
 		n.shared = true
 	}
 	clone.durableNames = maps.Clone(clone.names)

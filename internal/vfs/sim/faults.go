@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
+	"math"
 	"slices"
 )
 
@@ -14,10 +15,28 @@ var ErrKilled = errors.New("the process was killed")
 
 type faults struct {
 	changes int
-	// failIn and failReadIn count down to a fault, which comes as they reach zero.
-	failIn, failReadIn int
-	failWith           error
-	dead               bool
+	// failIn counts down to a failed change, which comes as it reaches zero.
+	failIn       int
+	failWith     error
+	dead         bool
+	reads, opens outage
+}
+
+// Forever is the length of an outage that lasts until it is called off.
+const Forever = math.MaxInt
+
+// outage lets some calls succeed, and then makes some fail.
+type outage struct{ succeed, fail int }
+
+func (o *outage) fails() bool {
+	switch {
+	case o.succeed > 0:
+		o.succeed--
+	case o.fail > 0:
+		o.fail--
+		return true
+	}
+	return false
 }
 
 // Changes counts the writes, syncs, allocations and changes to the folder so far.
@@ -35,11 +54,48 @@ func (d *Disk) FailChange(nth int, err error) {
 	d.failIn, d.failWith = nth, err
 }
 
-// FailRead makes the nth read from now fail, once. Zero calls that off.
-func (d *Disk) FailRead(nth int) {
+// FailReads lets some reads succeed, and makes the next count fail with EIO. A count of zero ends
+// the outage, as does Restart.
+func (d *Disk) FailReads(succeed, count int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.failReadIn = nth
+	d.reads = outage{succeed, count}
+}
+
+// FailOpens is FailReads for the opening of files, with EMFILE.
+func (d *Disk) FailOpens(succeed, count int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.opens = outage{succeed, count}
+}
+
+// BreakBlock makes the 4 KiB block that holds offset unreadable, through restarts and power cuts.
+// As on a real disk, a write of the whole block cures it.
+func (d *Disk) BreakBlock(name string, offset int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if n := d.names[name]; n != nil && offset < len(n.cache) {
+		if n.badBlocks == nil {
+			n.badBlocks = map[int]bool{}
+		}
+		n.badBlocks[offset/blockBytes] = true
+	}
+}
+
+// MendBlocks makes every block readable again, with the bytes that it had.
+func (d *Disk) MendBlocks() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, n := range d.names {
+		n.badBlocks = nil
+	}
+}
+
+// WithSoundReads calls look while every read and open succeeds, and counts toward no outage.
+func (d *Disk) WithSoundReads(look func()) {
+	d.soundReads.Store(true)
+	defer d.soundReads.Store(false)
+	look()
 }
 
 func (d *Disk) nextChange(op, name string) error {
@@ -52,13 +108,6 @@ func (d *Disk) nextChange(op, name string) error {
 		err, d.dead = d.failWith, errors.Is(d.failWith, ErrKilled)
 	}
 	return &fs.PathError{Op: op, Path: d.Path(name), Err: err}
-}
-
-func (d *Disk) nextRead(name string) error {
-	if d.failReadIn--; d.failReadIn != 0 {
-		return nil
-	}
-	return &fs.PathError{Op: "read", Path: d.Path(name), Err: errors.New("input/output error")}
 }
 
 // Kill ends the process at once. The page cache outlives it.

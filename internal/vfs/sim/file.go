@@ -3,14 +3,19 @@
 package sim
 
 import (
+	"fmt"
 	"io"
 	"io/fs"
 	"slices"
+	"syscall"
 
 	"slimhub/internal/vfs"
 )
 
-const sectorBytes = 512
+const (
+	sectorBytes = 512
+	blockBytes  = 4096
+)
 
 type inode struct {
 	cache, medium []byte
@@ -20,6 +25,8 @@ type inode struct {
 	diverged bool
 	// shared means that a clone uses the same slices.
 	shared bool
+	// badBlocks holds the numbers of the blocks that cannot be read.
+	badBlocks map[int]bool
 }
 
 type sector struct {
@@ -43,6 +50,11 @@ func (n *inode) write(p []byte, offset int) {
 		s := sector{offset: at}
 		copy(s.bytes[:], n.cache[at:])
 		n.unsynced = append(n.unsynced, s)
+	}
+	for block := range n.badBlocks {
+		if offset <= block*blockBytes && offset+len(p) >= min((block+1)*blockBytes, len(n.cache)) {
+			delete(n.badBlocks, block)
+		}
 	}
 }
 
@@ -89,19 +101,43 @@ type file struct {
 func (f *file) ReadAt(p []byte, offset int64) (int, error) {
 	f.disk.mu.Lock()
 	defer f.disk.mu.Unlock()
-	if err := f.disk.nextRead(f.name); err != nil {
-		return 0, err
-	}
-	n := copy(p, f.cache[min(int(offset), len(f.cache)):])
-	if n < len(p) {
+	readable := f.readable(int(offset), len(p))
+	n := copy(p[:readable], f.cache[min(int(offset), len(f.cache)):])
+	switch {
+	case n == len(p):
+		return n, nil
+	case n < readable:
 		return n, io.EOF
 	}
-	return n, nil
+	return n, &fs.PathError{Op: "read", Path: f.disk.Path(f.name), Err: syscall.EIO}
 }
 
-func (f *file) ReadMapped(p []byte, offset int64) error {
-	if _, err := f.ReadAt(p, offset); err != nil {
-		return &fs.PathError{Op: "read", Path: f.disk.Path(f.name), Err: vfs.ErrFault}
+// readable is how many bytes a read gets before it meets a fault.
+func (f *file) readable(offset, length int) int {
+	if f.disk.soundReads.Load() {
+		return length
+	}
+	if f.disk.reads.fails() {
+		return 0
+	}
+	for block := range f.badBlocks {
+		if ahead := block*blockBytes - offset; ahead > -blockBytes {
+			length = min(length, max(ahead, 0))
+		}
+	}
+	return length
+}
+
+func (f *file) ReadMapped(p []byte, offset int64) bool {
+	_, err := f.ReadAt(p, offset)
+	return err == nil
+}
+
+func (f *file) CheckPath() error {
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
+	if f.disk.names[f.name] != f.inode {
+		return fmt.Errorf("%s: %w", f.disk.Path(f.name), vfs.ErrMoved)
 	}
 	return nil
 }

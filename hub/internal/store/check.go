@@ -1,12 +1,11 @@
-// Checking and describing a stopped hub's folder. Nothing is changed.
+// Checking and describing a folder that no hub is using. Nothing is changed.
 
-package hub
+package store
 
 import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"slices"
 
 	"slimhub/index"
 	"slimhub/internal/vfs"
@@ -14,46 +13,37 @@ import (
 	"slimhub/segment"
 )
 
-// CheckOptions say which folder to check, and how deeply.
-type CheckOptions struct {
-	Dir string
-	// Payloads reads and verifies every pending chunk, and not only what a restart would read.
-	Payloads bool
-	// Progress, if set, is called after each segment, with the number of them in all and the bytes
-	// of pending chunks in this one.
-	Progress func(segments int, pendingBytes int64)
-	// Machine is as in [Options].
-	Machine *vfs.Machine
-}
-
 // Report is a data folder as the next start would find it.
 type Report struct {
 	segment.Report
+	FormatVersion      int
 	AckSlots, AckedIDs int
 	Losses             []Loss
 }
 
-// Damaged reports whether any fault is more than the trace of a crash.
-func (r Report) Damaged() bool {
-	return slices.ContainsFunc(r.Faults, func(f segment.Fault) bool { return !f.Torn })
-}
+// Progress is called after each segment, with the number of them in all and the bytes of pending
+// chunks in this one.
+type Progress func(segments int, pendingBytes int64)
 
-// Check refuses a folder that a hub is using, and keeps hubs out of it meanwhile.
-func Check(o CheckOptions) (report Report, err error) {
-	if o.Machine == nil {
-		o.Machine = vfs.Real(o.Dir)
-	}
-	if o.Progress == nil {
-		o.Progress = func(int, int64) {}
-	}
-	disk := o.Machine.Disk
+// Check refuses a folder that a hub is using, and keeps hubs out of it meanwhile. With payloads it
+// reads every pending chunk, and otherwise only what a start would.
+func Check(disk vfs.Disk, payloads bool, progress Progress) (report Report, err error) {
 	lock, err := disk.Lock(vfs.ReadOnly)
 	if err != nil {
 		return Report{}, err
 	}
-	defer func() { err = errors.Join(err, lock.Close()) }()
-	if report.Report, err = segment.Check(disk, o.Payloads, o.Progress); err != nil {
+	report, err = checkLocked(disk, payloads, progress)
+	return report, errors.Join(adviseOnUnreadable(disk, err), lock.Close())
+}
+
+func checkLocked(disk vfs.Disk, payloads bool, progress Progress) (Report, error) {
+	ring, err := segment.Check(disk, payloads, progress)
+	if err != nil {
 		return Report{}, err
+	}
+	report := Report{Report: ring, FormatVersion: 1}
+	if ring.ShownID != ring.RingID {
+		report.FormatVersion = 2
 	}
 	for _, side := range []struct {
 		name  string
@@ -89,9 +79,9 @@ func (r *Report) checkLosses(disk vfs.Disk) error {
 	if err != nil {
 		return err
 	}
-	r.Losses = losses.list()
-	if damaged := losses.twin.Damaged; damaged > 0 {
-		r.Faults = append(r.Faults, segment.Fault{File: cell.LossesFile, Problem: fmt.Sprintf("%d of 2 copies cannot be read", damaged), Torn: !r.Clean && damaged == 1})
+	r.Losses, r.FormatVersion = losses.entries, max(r.FormatVersion, int(losses.pair.Version))
+	if damaged := losses.pair.Damaged; damaged > 0 {
+		r.Faults = append(r.Faults, segment.Fault{File: cell.LossesFile, Problem: fmt.Sprintf("%d of 2 copies are damaged", damaged), Torn: !r.Clean && damaged == 1})
 	}
 	return losses.file.Close()
 }

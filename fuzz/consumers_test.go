@@ -1,0 +1,95 @@
+// The simulation's consumers and operator: pushes, takes and drops.
+
+package fuzz
+
+import (
+	"slices"
+
+	"slimhub/hub"
+)
+
+func (s *simulation) deliver() error {
+	if s.random.IntN(4) == 0 {
+		s.hub.Replay()
+	}
+	for {
+		if sent, err := s.hub.Deliver(s.wentOut); !sent {
+			return s.requestError(err)
+		}
+	}
+}
+
+// wentOut checks a chunk that was pushed or taken. A lease keeps it from everybody else.
+func (s *simulation) wentOut(chunk hub.Chunk) {
+	s.delivered(chunk)
+	// Delivery knows a chunk by its id, so a second copy or a failed confirmation ends its lease.
+	if s.now < s.leasedUntil[chunk.Seq] && !s.mayBeTwice[chunk.ID] {
+		violate("seq %d went out while it was leased", chunk.Seq)
+	}
+}
+
+type taker struct {
+	*simulation
+	room []byte
+	seqs []uint64
+}
+
+func (t *taker) Room(size int) []byte {
+	t.room = make([]byte, size)
+	return t.room
+}
+
+func (t *taker) Add(chunk hub.Chunk) {
+	t.wentOut(chunk)
+	t.seqs = append(t.seqs, chunk.Seq)
+	t.leasedUntil[chunk.Seq] = t.now + t.options.RedeliverAfter
+	t.seen["a chunk was taken"]++
+}
+
+func (s *simulation) take() error {
+	to, limit := &taker{simulation: s}, hub.TakeLimit{Chunks: 1 + s.random.IntN(8), Bytes: pick(s.random, 1, 5000, 1<<20)}
+	release, err := s.hub.Take(limit, to)
+	if len(to.seqs) > limit.Chunks || (release == nil) != (len(to.seqs) == 0) {
+		violate("a take of up to %d chunks got %d", limit.Chunks, len(to.seqs))
+	}
+	if release != nil && s.random.IntN(4) == 0 {
+		release()
+		for _, seq := range to.seqs {
+			delete(s.leasedUntil, seq)
+		}
+	}
+	return s.requestError(err)
+}
+
+// drop gives up a few chunks by id, or the oldest few. Once it has answered, they must stay gone.
+func (s *simulation) drop() (err error) {
+	if len(s.chunks) == 0 {
+		return nil
+	}
+	var asked func(*stored) bool
+	if s.random.IntN(3) == 0 {
+		throughSeq := s.chunks[s.random.IntN(min(len(s.chunks), 6))].Seq
+		asked = func(c *stored) bool { return c.Seq <= throughSeq }
+		_, err = s.hub.DropThrough(s.ringID, throughSeq)
+	} else {
+		ids := make([]hub.ID, pick(s.random, 1, 3, 17))
+		for i := range ids {
+			ids[i] = pick(s.random, s.chunks...).ID
+		}
+		asked = func(c *stored) bool { return slices.Contains(ids, c.ID) }
+		_, _, err = s.hub.Drop(ids)
+	}
+	for _, c := range s.chunks {
+		c.dropAsked = asked(c)
+	}
+	if err := s.requestError(err); err != nil {
+		return err
+	}
+	s.check()
+	if err == nil && slices.ContainsFunc(s.chunks, func(c *stored) bool { return asked(c) && c.fate == owed }) {
+		violate("a dropped chunk is still pending")
+	}
+	s.flushed()
+	s.seen["a drop"]++
+	return nil
+}

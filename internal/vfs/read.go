@@ -1,0 +1,53 @@
+// Reads, and the difference between a read that failed and bytes that are wrong.
+
+package vfs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+)
+
+// ReadError means that a file could not be opened or read. It says nothing about the bytes, which
+// may be sound, so nothing may be given up or overwritten because of it.
+type ReadError struct {
+	// Offset is where the read stopped, or -1 if the file did not open.
+	Offset int64
+	Err    error
+}
+
+func (e *ReadError) Error() string {
+	if e.Offset < 0 {
+		return e.Err.Error()
+	}
+	return fmt.Sprintf("%v, at offset %d", e.Err, e.Offset)
+}
+
+func (e *ReadError) Unwrap() error { return e.Err }
+
+// Unreadable reports whether err is or wraps a [ReadError].
+func Unreadable(err error) bool {
+	_, ok := errors.AsType[*ReadError](err)
+	return ok
+}
+
+// OpenToRead is Open whose error is a [ReadError], unless the file is missing.
+func OpenToRead(disk Disk, name string) (File, error) {
+	file, err := disk.Open(name, ReadOnly)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, &ReadError{Offset: -1, Err: err}
+	}
+	return file, err
+}
+
+// ReadPadded fills p, with zeros for whatever lies past the end of the file. Zeros fail every
+// checksum, so a file that was cut short counts as damaged. Any error is a [ReadError].
+func ReadPadded(file io.ReaderAt, p []byte, offset int64) error {
+	n, err := file.ReadAt(p, offset)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return &ReadError{Offset: offset + int64(n), Err: err}
+	}
+	clear(p[n:])
+	return nil
+}
