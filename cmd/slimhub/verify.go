@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -21,7 +22,8 @@ func init() {
 		about: `Checks every header, directory and side file, and the checksum of every pending chunk.
 Exits with 1 if anything is damaged, and lists the ids of damaged chunks where they can be read, so
 that they can be sent again. A torn write, which a crash leaves, is listed but is not damage.
-The hub mends all of it by itself when it next starts or reads there.`,
+The hub mends all of it by itself when it next starts or reads there. Chunks that it has given up
+that way are listed too, as "lost earlier". A block that cannot be read is an error: see give-up.`,
 		examples: `slimhub verify /var/lib/slimhub
 slimhub verify --json /var/lib/slimhub | jq -r '.damaged_ids[]'`,
 		setup: offlineVerb(true, showVerdict),
@@ -33,7 +35,12 @@ func offlineVerb(payloads bool, show func(report hub.Report, asJSON bool) error)
 	return func(flags *pflag.FlagSet) action {
 		asJSON := flags.Bool("json", false, "print one JSON object")
 		return func(ctx context.Context, operands []string) error {
-			report, err := checkFolder(ctx, operands[0], payloads)
+			var report hub.Report
+			err := onFolder(ctx, operands[0], "segments checked", func(o hub.CheckOptions) (err error) {
+				o.Payloads = payloads
+				report, err = hub.Check(o)
+				return err
+			})
 			if err != nil {
 				return err
 			}
@@ -42,18 +49,17 @@ func offlineVerb(payloads bool, show func(report hub.Report, asJSON bool) error)
 	}
 }
 
-// checkFolder does not wait for the check when ctx ends: it only reads, so it can end with the process.
-func checkFolder(ctx context.Context, dir string, payloads bool) (hub.Report, error) {
-	var report hub.Report
+// onFolder shows the progress of work on a folder. It does not wait for the work when ctx ends: that is
+// safe against a crash, so it can end with the process.
+func onFolder(ctx context.Context, dir, counted string, work func(hub.CheckOptions) error) error {
 	done := make(chan error, 1)
 	go func() {
 		var bar *progress
-		var err error
-		report, err = hub.Check(hub.CheckOptions{Dir: dir, Payloads: payloads, Progress: func(segments int, pendingBytes int64) {
+		err := work(hub.CheckOptions{Dir: dir, Progress: func(total int, bytes int64) {
 			if bar == nil {
-				bar = startProgress("segments checked", segments)
+				bar = startProgress(counted, total)
 			}
-			bar.add(1, pendingBytes)
+			bar.add(1, bytes)
 		}})
 		if bar != nil {
 			bar.finish()
@@ -62,21 +68,23 @@ func checkFolder(ctx context.Context, dir string, payloads bool) (hub.Report, er
 	}()
 	select {
 	case err := <-done:
-		return report, err
+		return err
 	case <-ctx.Done():
-		return hub.Report{}, context.Cause(ctx)
+		return context.Cause(ctx)
 	}
 }
 
 type verdict struct {
-	RingID        string         `json:"ring_id"`
-	Damaged       bool           `json:"damaged"`
-	CleanStop     bool           `json:"clean_stop"`
-	PendingChunks int            `json:"pending_chunks"`
-	PendingBytes  int64          `json:"pending_bytes"`
-	DamagedChunks uint64         `json:"damaged_chunks"`
-	DamagedIDs    []string       `json:"damaged_ids"`
-	Faults        []verdictFault `json:"faults"`
+	RingID        string `json:"ring_id"`
+	Damaged       bool   `json:"damaged"`
+	CleanStop     bool   `json:"clean_stop"`
+	PendingChunks int    `json:"pending_chunks"`
+	PendingBytes  int64  `json:"pending_bytes"`
+	DamagedChunks uint64 `json:"damaged_chunks"`
+	// DamagedIDs is all that can be sent again, so it includes those of LostEarlier.
+	DamagedIDs  []string       `json:"damaged_ids"`
+	LostEarlier []wire.Loss    `json:"lost_earlier"`
+	Faults      []verdictFault `json:"faults"`
 }
 
 type verdictFault struct {
@@ -90,7 +98,7 @@ type verdictFault struct {
 }
 
 func verdictOf(report hub.Report) verdict {
-	v := verdict{RingID: wire.FormatID(report.RingID), Damaged: report.Damaged(), CleanStop: report.Clean, DamagedIDs: []string{}, Faults: []verdictFault{}}
+	v := verdict{RingID: wire.FormatID(report.RingID), Damaged: report.Damaged(), CleanStop: report.Clean, DamagedIDs: []string{}, LostEarlier: []wire.Loss{}, Faults: []verdictFault{}}
 	for _, s := range report.Segments {
 		v.PendingChunks, v.PendingBytes = v.PendingChunks+s.Pending, v.PendingBytes+s.PendingBytes
 	}
@@ -101,6 +109,15 @@ func verdictOf(report hub.Report) verdict {
 			v.DamagedIDs = append(v.DamagedIDs, fault.ID)
 		}
 		v.DamagedChunks, v.Faults = v.DamagedChunks+f.Loss.Count, append(v.Faults, fault)
+	}
+	for _, loss := range report.Losses {
+		if loss.Reason != "corrupt" {
+			continue
+		}
+		v.LostEarlier = append(v.LostEarlier, wire.Loss(loss))
+		if loss.ID != "" && !slices.Contains(v.DamagedIDs, loss.ID) {
+			v.DamagedIDs = append(v.DamagedIDs, loss.ID)
+		}
 	}
 	return v
 }
@@ -118,21 +135,33 @@ func showVerdict(report hub.Report, asJSON bool) (err error) {
 	return err
 }
 
+func (f verdictFault) line() string {
+	kind, chunk := "DAMAGE", ""
+	if f.Torn {
+		kind = "torn"
+	}
+	if f.ID != "" {
+		chunk = fmt.Sprintf(": chunk %s, seq %d", f.ID, f.FirstSeq)
+	} else if f.LastSeq > 0 {
+		chunk = fmt.Sprintf(": its id cannot be read; its seq is within %d to %d", f.FirstSeq, f.LastSeq)
+	}
+	return fmt.Sprintf("%s %s, offset %d: %s%s\n", kind, f.File, f.Offset, f.Problem, chunk)
+}
+
 func (v verdict) text() string {
 	var text strings.Builder
-	for _, f := range v.Faults {
-		kind, chunk := "DAMAGE", ""
-		if f.Torn {
-			kind = "torn"
-		}
-		if f.ID != "" {
-			chunk = fmt.Sprintf(": chunk %s, seq %d", f.ID, f.FirstSeq)
-		} else if f.LastSeq > 0 {
-			chunk = fmt.Sprintf(": its id cannot be read; its seq is within %d to %d", f.FirstSeq, f.LastSeq)
-		}
-		fmt.Fprintf(&text, "%s %s, offset %d: %s%s\n", kind, f.File, f.Offset, f.Problem, chunk)
-	}
 	outcome := "no damage"
+	for _, loss := range v.LostEarlier {
+		outcome = "no new damage"
+		if loss.ID != "" {
+			fmt.Fprintf(&text, "lost earlier to damage: chunk %s, seq %d\n", loss.ID, loss.FirstSeq)
+		} else {
+			fmt.Fprintf(&text, "lost earlier to damage: %d of the seqs %d to %d; the hub's log has the ids that were known\n", loss.Count, loss.FirstSeq, loss.LastSeq)
+		}
+	}
+	for _, f := range v.Faults {
+		text.WriteString(f.line())
+	}
 	if v.Damaged {
 		outcome = "damage found"
 	}

@@ -36,6 +36,8 @@ var table = []*setting{
 
 	{"data-dir", "storage.data_dir", func(s *Settings) value { return path{&s.Hub.Dir} },
 		"`DIR` that holds the ring; also --db-path (default: $STATE_DIRECTORY, else ~/.local/state/slimhub)"},
+	{"require-ring", "storage.require_ring", func(s *Settings) value { return onOff{&s.Hub.RequireRing} },
+		"never create a ring, and exit with 1 if there is none, as when its disk is not mounted; see slimhub init"},
 	{"capacity", "storage.capacity", func(s *Settings) value { return autoSize{&s.Hub.CapacityBytes} },
 		"`SIZE` of the ring, all allocated at the start; auto is what the ring has, or 10GiB for a new one"},
 	{"segment-size", "storage.segment_size", func(s *Settings) value { return autoSize{&s.Hub.SegmentBytes} },
