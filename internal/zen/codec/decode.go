@@ -59,7 +59,8 @@ func (c *cursor) routing(m *Message, first byte) {
 func (c *cursor) keyAndBody(m *Message, first byte) {
 	c.key(m, first&flagSuffix != 0, first&flagSendersScope != 0)
 	c.routing(m, first)
-	start, body := c.at, c.byte()
+	start := c.at
+	body := c.byte()
 	switch id := body & idMask; {
 	case m.Kind == Push:
 		c.sample(m, body)

@@ -148,7 +148,7 @@ const (
 	Unsupported
 	Invalid
 	TooManySessions
-	tooManyLinks
+	TooManyLinks
 	expired
 	unresponsive
 	DialledItself
@@ -162,7 +162,7 @@ func (r CloseReason) Error() string {
 		return "the other side found a message or the credentials invalid"
 	case TooManySessions:
 		return "the other side is at its limit of connections"
-	case tooManyLinks:
+	case TooManyLinks:
 		return "the other side already has a link to this node"
 	case expired, unresponsive:
 		return "the other side gave up waiting for this one"

@@ -42,7 +42,7 @@ type Options struct {
 
 	User, Password string            // what Dial proves, if User is set
 	Passwords      map[string]string // what Accept demands, if it is not nil
-	// Admit is Accept's last check. A [codec.CloseReason] in its error is told to the other side.
+	// Admit is the last check before the link opens. Accept tells the other side of a [codec.CloseReason] in its error.
 	Admit func(Remote) error
 }
 
@@ -136,6 +136,9 @@ func (h *handshake) ask() error {
 		return err
 	}
 	if err := h.agree(&ours, theirs); err != nil {
+		return err
+	}
+	if err := h.options.Admit(h.Remote); err != nil {
 		return err
 	}
 	request := codec.Open{Lease: h.lease, FirstSeq: h.firstSeq, Cookie: theirs.Cookie, Password: ours.Password}

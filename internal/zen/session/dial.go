@@ -55,9 +55,7 @@ func (s *Session) dial() error {
 		trying.Add(1)
 		s.running.Go(func() {
 			d := &dialler{Session: s, first: i, end: i + 1}
-			n, at, _ := d.tryEach(true) // logged, and tried again
-			trying.Done()
-			d.keepOpen(n, at)
+			d.keepOpen(d.tryOrShare(trying.Done))
 		})
 	}
 	tried, cancel := context.WithTimeout(s.closing, firstDialWait)
@@ -89,14 +87,30 @@ func (d *dialler) keepOpen(n *neighbour, at int) {
 		case <-d.closing.Done():
 			return
 		}
-		n, at, _ = d.tryEach(true)
+		n, at = d.tryOrShare(func() {})
 	}
+}
+
+// tryOrShare makes one attempt, and then calls tried. If another link leads to that node already,
+// the uplink counts as up, and tryOrShare returns when that link ends.
+func (d *dialler) tryOrShare(tried func()) (*neighbour, int) {
+	n, at, err := d.tryEach(true)
+	tried()
+	if linked, ok := errors.AsType[linkedError](err); ok {
+		<-linked.released
+		d.report(d.first, errors.New("the link that it shared has ended"), true)
+	}
+	return n, at
 }
 
 func (d *dialler) tryEach(logFailure bool) (n *neighbour, at int, err error) {
 	var failures []error
 	for at = d.first; at < d.end; at++ {
 		n, err = d.try(at)
+		if _, shared := errors.AsType[linkedError](err); shared {
+			d.report(at, nil, true)
+			return nil, at, err
+		}
 		d.report(at, err, logFailure || err == nil)
 		if err == nil {
 			return n, at, nil
@@ -106,7 +120,7 @@ func (d *dialler) tryEach(logFailure bool) (n *neighbour, at int, err error) {
 	return nil, at, errors.Join(failures...)
 }
 
-func (d *dialler) try(at int) (*neighbour, error) {
+func (d *dialler) try(at int) (n *neighbour, err error) {
 	c, endpoint := d.config, d.config.Uplinks[at]
 	conn, err := (&net.Dialer{Timeout: c.OpenTimeout, KeepAlive: -1}).DialContext(d.closing, endpoint.Network, endpoint.Address)
 	if failed, ok := errors.AsType[*net.OpError](err); ok {
@@ -121,13 +135,20 @@ func (d *dialler) try(at int) (*neighbour, error) {
 	if d.role == codec.Client && c.ID == nil {
 		o.ID = randomID() // a Zenoh router refuses an id whose old link it still believes in
 	}
+	var held reservation
+	o.Admit = func(remote link.Remote) error { return d.reserve(&held, remote) }
+	defer func() {
+		if err != nil {
+			d.release(held)
+		}
+	}()
 	l, err := link.Dial(conn, o)
 	if errors.Is(err, link.ErrNoAnswer) {
 		return nil, err
 	} else if err != nil {
 		return nil, fmt.Errorf("%w: %w", api.ErrTurnedAway, err)
 	}
-	return d.attach(l, endpoint, o.Role)
+	return d.attach(l, endpoint, o.Role, held)
 }
 
 // report notes that an uplink is up, or why it is not, and logs a change.

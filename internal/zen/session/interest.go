@@ -81,8 +81,12 @@ func (n *neighbour) onInterest(m *codec.Message) error {
 	if old, known := n.interests[m.ID]; known {
 		delete(n.interests, m.ID)
 		s.dropInterest(n, old)
+		// These are not taken back: Zenoh would go on believing that nobody wants its puts on their keys.
 		for d := range n.told {
-			s.refresh(n, d)
+			if !s.due(n, d) {
+				delete(n.told, d)
+				n.refund(entryBytes)
+			}
 		}
 	}
 	if m.Current {
@@ -147,7 +151,10 @@ func (s *Session) announceRemote(subject codec.Subject, key string) {
 }
 
 // refresh declares a key to a neighbour, or takes it back, if what it was told is no longer right.
-func (s *Session) refresh(n *neighbour, d declarationKey) {
+func (s *Session) refresh(n *neighbour, d declarationKey) { n.setTold(d, s.due(n, d), codec.Message{}) }
+
+// due reports whether a neighbour should know of a declaration now.
+func (s *Session) due(n *neighbour, d declarationKey) bool {
 	routes := &s.routes[d.subject]
 	wantsEach, due := n.gateway || n.mutual, false
 	for _, i := range n.interests {
@@ -158,7 +165,7 @@ func (s *Session) refresh(n *neighbour, d declarationKey) {
 		}
 	}
 	r := routes.byKey[d.key]
-	n.setTold(d, due || wantsEach && r != nil && r.reaches(n), codec.Message{})
+	return due || wantsEach && r != nil && r.reaches(n)
 }
 
 func anyReaches(t *table, key string, from *neighbour) bool {

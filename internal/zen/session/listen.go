@@ -78,20 +78,30 @@ func (s *Session) accept(listener net.Listener, endpoint config.Endpoint) {
 
 func (s *Session) greet(conn net.Conn, endpoint config.Endpoint) {
 	o := s.linkOptions(endpoint)
-	o.Timeout, o.Passwords, o.Admit = s.config.AcceptTimeout, s.config.Passwords, s.admit
+	o.Timeout, o.Passwords = s.config.AcceptTimeout, s.config.Passwords
+	var held reservation
+	o.Admit = func(remote link.Remote) error {
+		if err := s.admit(remote); err != nil {
+			return err
+		}
+		return s.reserve(&held, remote)
+	}
 	l, err := link.Accept(conn, o)
 	if !s.handshakes.remove(conn) && err != nil {
 		err = errors.New("its handshake was slow, and others were waiting")
 	}
 	var n *neighbour
 	if err == nil {
-		n, err = s.attach(l, endpoint, s.role)
+		n, err = s.attach(l, endpoint, s.role, held)
 	}
 	if err == nil {
 		// A new goroutine, because a handshake grows the stack of this one.
 		s.running.Go(func() { s.events.linkEnded(n, n.serve()) })
 		s.events.linkOpened(n)
-	} else if s.closing.Err() == nil {
+		return
+	}
+	s.release(held)
+	if s.closing.Err() == nil {
 		s.events.refuse(conn.RemoteAddr().String(), endpoint.Name, err)
 	}
 }

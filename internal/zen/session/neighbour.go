@@ -22,6 +22,7 @@ import (
 type neighbour struct {
 	session *Session
 	link    *link.Link
+	held    reservation
 	serial  uint64
 	name    string // for the log
 	policy  *access.Policy
@@ -48,10 +49,10 @@ type neighbour struct {
 }
 
 // attach makes a neighbour of a new link, on which this session has the given role. It ends the link if it fails.
-func (s *Session) attach(l *link.Link, endpoint config.Endpoint, role codec.Role) (*neighbour, error) {
+func (s *Session) attach(l *link.Link, endpoint config.Endpoint, role codec.Role, held reservation) (*neighbour, error) {
 	theirs := l.Remote.Role
 	n := &neighbour{
-		session: s, link: l, name: describe(l.Remote), policy: s.policyFor(l, endpoint), asked: map[uint32]*get{},
+		session: s, link: l, held: held, name: describe(l.Remote), policy: s.policyFor(l, endpoint), asked: map[uint32]*get{},
 		client: theirs == codec.Client, gateway: theirs < role, mutual: theirs == role,
 	}
 	s.mu.Lock()
@@ -133,6 +134,7 @@ func (n *neighbour) serve() error {
 	}
 	s.declaredBytes -= n.declaredBytes
 	s.unlockAndNotify()
+	s.release(n.held)
 	n.endAskedGets()
 	return cause
 }

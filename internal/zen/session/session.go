@@ -55,6 +55,7 @@ type Session struct {
 	mu           sync.RWMutex
 	declarations map[*api.Declaration]struct{} // nil once closing has begun
 	neighbours   map[*neighbour]struct{}       // nil once the links are being closed
+	reserved     map[string]chan struct{}      // by the other side's id
 	lastSerial   uint64
 	uplinks      []api.Uplink
 	routes       [codec.Subjects]table
