@@ -51,7 +51,8 @@ linters:
         relay:
           files: ["${base-path}/cmd/slimrelay/**", "!$test"]
           list-mode: lax
-          allow: [slimhub/cmd/slimrelay, slimhub/client, slimhub/internal/wire, slimhub/internal/zen$, slimhub/internal/program]
+          allow: [slimhub/cmd/slimrelay, slimhub/client, slimhub/internal/wire, slimhub/internal/zen$,
+                  slimhub/internal/zen/keyexpr, slimhub/internal/program]
           deny: *others
         hub-program:
           files: ["${base-path}/cmd/slimhub/**", "!$test"]

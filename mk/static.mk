@@ -4,14 +4,19 @@ STATIC_ARCHES := amd64 arm64
 STATIC_HUB := bin/static/$(GOARCH)/slimhub
 STATIC_BYTES_MAX := 8000000
 
-# Inlining makes code larger, so it is off in these packages, which no chunk spends time in.
-COLD_PACKAGES := net/... crypto/tls crypto/x509/... vendor/golang.org/x/net/... vendor/golang.org/x/text/... \
-	encoding/json encoding/asn1 fmt log/... mime/... math/big reflect \
-	github.com/BurntSushi/toml/... github.com/spf13/pflag slimhub/cmd/slimhub/...
-SMALL_FLAGS := -trimpath -buildvcs=false -tags $(GO_TAGS) -gcflags=all=-dwarf=false \
-	$(foreach package,$(COLD_PACKAGES),'-gcflags=$(package)=-l -dwarf=false')
+# Inlining makes code larger, so it is off in all but these packages, where chunks spend their time.
+HOT_STANDARD := runtime internal/runtime/... internal/abi internal/bytealg internal/byteorder internal/chacha8rand \
+	internal/goarch internal/stringslite internal/sync sync/... math/bits unicode/utf8 cmp iter slices bytes \
+	encoding/binary encoding/base64 encoding/hex \
+	crypto/internal/fips140/aes/... crypto/internal/fips140/alias crypto/internal/fips140deps/...
+HOT_LIBRARIES := github.com/cespare/... golang.org/x/crypto/... modernc.org/... github.com/klauspost/... github.com/go-json-experiment/...
+HOT_OURS := hub/... segment index client internal/vfs internal/wire internal/front/zenoh cmd/slimrelay/... \
+	internal/zen/api internal/zen/codec internal/zen/keyexpr internal/zen/link internal/zen/session internal/zen/zenohc
+SMALL_FLAGS := -trimpath -buildvcs=false -tags $(GO_TAGS) '-gcflags=all=-l -dwarf=false' \
+	$(foreach package,$(HOT_STANDARD) $(HOT_LIBRARIES) $(HOT_OURS:%=slimhub/%),-gcflags=$(package)=-dwarf=false)
 
-static_build = CGO_ENABLED=0 GOOS=linux GOARCH=$(1) $(GO) build $(SMALL_FLAGS) -ldflags "$(GO_LDFLAGS)" -o bin/static/$(1)/
+# Starting each function at a multiple of 8 bytes, and not 32, saves 140 KB of padding on x86-64.
+static_build = CGO_ENABLED=0 GOOS=linux GOARCH=$(1) $(GO) build $(SMALL_FLAGS) -ldflags "$(GO_LDFLAGS) -funcalign 8" -o bin/static/$(1)/
 static_targets := $(addprefix static-,$(sort $(STATIC_ARCHES) $(GOARCH)))
 
 .PHONY: static $(static_targets) $(STATIC_HUB) check-static
