@@ -7,6 +7,7 @@ import time
 import pytest
 import zenoh
 
+from batches import new_token, pack_batch, parse_receipt
 from frames import Frame, parse_frame
 from harness import HUB_ID, wait_for
 
@@ -65,6 +66,35 @@ def test_confirmations_by_get_and_by_put(hub):
     assert json.loads(reply.ok.payload.to_bytes()) == {"confirmed": 2, "unknown": 1}
     hub.session.put(key, bytes.fromhex("".join(IDS[2:])))
     wait_for("an empty hub", lambda: hub.status()["pending_chunks"] == 0)
+
+
+def test_pending_and_both_drops(hub):
+    hub.start()
+    store(hub)
+
+    def ask(key, payload=b""):
+        (reply,) = get(hub, f"slim/{HUB_ID}/{key}", payload=payload)
+        return json.loads(reply.ok.payload.to_bytes())
+
+    page = ask("sync/pending")
+    assert [chunk["id"] for chunk in page["chunks"]] == IDS
+    by_id = b"drop ids" + bytes.fromhex(IDS[1] + "ff" * 16)
+    assert ask("consumed", by_id) == {"dropped": 1, "unknown": ["ff" * 16]}
+    through = b"drop through" + struct.pack(
+        ">16sQ", bytes.fromhex(page["ring_id"]), page["last_seq"]
+    )
+    assert ask("consumed", through) == {"dropped": 4, "unknown": []}
+    assert ask("sync/pending")["chunks"] == []
+
+
+def test_a_ragged_batch_is_answered_with_the_reason(hub):
+    hub.start()
+    token = new_token()
+    with hub.session.declare_subscriber(f"slim/sync/ack/{token}") as receipts:
+        hub.session.put(f"slim/{HUB_ID}/in/batch/{token}", pack_batch({IDS[0]: b"chunk"})[:-1])
+        receipt = wait_for("the receipt", receipts.try_recv)
+    with pytest.raises(ValueError, match="refused: malformed"):
+        parse_receipt(receipt.payload.to_bytes())
 
 
 def test_postcard_varints_span_bytes():

@@ -52,6 +52,27 @@ def test_pull_drains_a_killed_hub_and_repeats_are_not_delivered(hub, make_files,
     assert contents(tmp_path / "again") == {}
 
 
+def test_batches_in_and_two_workers_out(hub, make_files, tmp_path):
+    hub.start("--shared-key=false")
+    workers = [hub.spawn("recv.py", "--shared", tmp_path / name) for name in "ab"]
+    wait_for("both workers", lambda: hub.status()["waiting_takes"] == 2)
+    # The large ones make a burst too large for one batch.
+    files = make_files([128 << 10] * 8 + MIXED_SIZES)
+    assert f"{len(files)} of {len(files)} chunks" in hub.run("send.py", "--hub", HUB_ID, *files)
+    for worker in workers:
+        stop_when_confirmed(hub, worker, len(files))
+    a, b = contents(tmp_path / "a"), contents(tmp_path / "b")
+    assert a | b == by_id(files)
+    assert a.keys().isdisjoint(b)
+    assert min(len(a), len(b)) > 0
+    assert hub.status()["malformed_total"] == 0
+
+
+def test_batch_sender_names_a_hub_that_does_not_answer(hub, make_files):
+    hub.start()
+    assert "hub-z" in hub.run("send.py", "--hub=hub-z", *make_files([10]), status=1)
+
+
 def test_sender_retransmits_what_no_hub_took(hub, make_files, tmp_path):
     hub.start("--shared-key=false")
     files = make_files([1000] * 10)
@@ -88,10 +109,11 @@ def test_sender_waits_at_critical_until_a_consumer_drains(hub, make_files, tmp_p
     assert contents(tmp_path / "out") == by_id(files)
 
 
-def test_sender_names_permanent_refusals_and_sends_the_rest(hub, make_files):
+@pytest.mark.parametrize("flags", [[], ["--hub", HUB_ID]])
+def test_sender_names_permanent_refusals_and_sends_the_rest(hub, make_files, flags):
     hub.start()
     empty, large, good = make_files([0, (128 << 10) + 1, 10])
-    output = hub.run("send.py", empty, large, good, status=1)
+    output = hub.run("send.py", *flags, empty, large, good, status=1)
     assert f"{empty}: empty" in output
     assert f"{large}: too-large" in output
     assert hub.status()["pending_chunks"] == 1

@@ -5,8 +5,11 @@ VENV := .deps/venv
 
 .PHONY: interop lint-python
 
-interop: bin/slimhub $(VENV)/installed ## Test the Python examples against the built hub
-	$(VENV)/bin/python -m pytest -q interop
+# SLIMHUB_TEST_BIN names one program to test, in place of both editions.
+INTEROP_HUBS = $(or $(SLIMHUB_TEST_BIN),bin/slimhub $(STATIC_HUB))
+
+interop: $(INTEROP_HUBS) bin/slimrelay $(VENV)/installed ## Test the Python examples against both editions
+	for hub in $(abspath $(INTEROP_HUBS)); do SLIMHUB_TEST_BIN=$$hub $(VENV)/bin/python -m pytest -q interop || exit; done
 
 lint-python: $(VENV)/installed ## Run ruff on all Python, and mypy on the examples
 	$(VENV)/bin/ruff check .
