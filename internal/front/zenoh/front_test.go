@@ -98,6 +98,107 @@ func TestGetsPastTheBoundAreBusyAndTheRestAreAnswered(t *testing.T) {
 	await(`{"confirmed":0,"unknown":1}`, half)
 }
 
+func TestATakePastTheBoundIsBusy(t *testing.T) {
+	endpoint := "tcp/" + hubproc.FreeAddress(t)
+	f := openIdle(t, endpoint, slog.New(slog.DiscardHandler))
+	session, err := zen.Open(zen.Options{Mode: "client", Connect: []string{endpoint}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = session.Close() }()
+	take := func(want string) {
+		t.Helper()
+		var got string
+		err := session.Get(t.Context(), zen.Request{Key: wire.TakeKey("hub-a")}, func(r zen.Reply) { got = string(r.Payload) })
+		if err != nil || got != want {
+			t.Errorf("a take is answered %q, %v; want %q", got, err, want)
+		}
+	}
+	for range openTakesMax {
+		f.takes.replies.reserve()
+	}
+	take(wire.ReasonBusy)
+	for range openTakesMax {
+		<-f.takes.replies.open
+	}
+	take(wire.NothingTaken)
+}
+
+// A fakeAsker hands each reply's payload to a function.
+type fakeAsker func(payload []byte) error
+
+func (a fakeAsker) Reply(_, payload, _ []byte) error { return a(payload) }
+func (a fakeAsker) Refuse(reason string) error       { return a([]byte(reason)) }
+func (fakeAsker) Finish()                            {}
+func (a fakeAsker) Keep() zen.Asker                  { return a }
+
+// openHolding is openIdle with so many pending chunks of one byte.
+func openHolding(t *testing.T, count int) *Front {
+	f := openIdle(t, "tcp/"+hubproc.FreeAddress(t), slog.New(slog.DiscardHandler))
+	for n := range count {
+		f.hub.Put(hub.ID{byte(n), byte(n >> 8)}, []byte("x"), f.acks)
+	}
+	if err := f.hub.Commit(); err != nil {
+		t.Fatal(err)
+	}
+	return f
+}
+
+func takeBy(t *testing.T, f *Front, parameters string, asker fakeAsker) {
+	if err := f.onTake(zen.Query{Parameters: []byte(parameters), Keeper: asker}); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestAnAnswerThatCannotBeSentEndsItsLeaseAtOnce(t *testing.T) {
+	f := openHolding(t, 3)
+	answers := make(chan []byte)
+	takeBy(t, f, "", func([]byte) error { return errors.New("the asker has gone") })
+	takeBy(t, f, "wait_ms=5000", func(payload []byte) error {
+		answers <- bytes.Clone(payload)
+		return nil
+	})
+	if taken, err := wire.ParseTaken(<-answers); err != nil || taken.Len() == 0 {
+		t.Errorf("the next take got %d chunks, %v", taken.Len(), err)
+	}
+}
+
+func TestAnswersThatAreStuckHoldBoundedMemoryAndTheRestFollow(t *testing.T) {
+	const takes, fitting = 60, sendingBytesMax/answerBytesMax + 1
+	f := openHolding(t, takes)
+	thaw := make(chan struct{})
+	for range takes {
+		takeBy(t, f, "limit=1;wait_ms=5000", func([]byte) error {
+			<-thaw
+			return nil
+		})
+	}
+	hubproc.Eventually(t, "the memory to be used up", func() bool { return f.takes.sendingBytes.Load() >= sendingBytesMax })
+	if s := f.Status(); s.InFlightChunks != fitting || s.WaitingTakes != takes-fitting {
+		t.Errorf("%d answers are being sent and %d takes wait, want %d of %d", s.InFlightChunks, s.WaitingTakes, fitting, takes)
+	}
+	close(thaw)
+	hubproc.Eventually(t, "every take to be answered", func() bool { return f.Status().InFlightChunks == takes })
+}
+
+func TestStuckRepliesGiveUpTheirPlacesInAPool(t *testing.T) {
+	pool, thaw, answered := newReplyPool(1, 3, 8), make(chan struct{}), make(chan struct{})
+	submit := func(send func()) {
+		pool.reserve()
+		pool.submit(fakeAsker(nil), func() error {
+			send()
+			return nil
+		})
+	}
+	for range 3 {
+		submit(func() { <-thaw })
+	}
+	submit(func() { close(answered) })
+	<-answered
+	close(thaw)
+	hubproc.Eventually(t, "every token to come back", func() bool { return len(pool.open)+len(pool.working)+len(pool.slow) == 0 })
+}
+
 func TestTheAckQueueIsBoundedAndAllocatesNothingOnceWarm(t *testing.T) {
 	q := newAckQueue(nil)
 	taken := &answers{}

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	slowAfter       = 250 * time.Millisecond
+	slowAfter       = 100 * time.Millisecond
 	malformedPrefix = "malformed: "
 )
 

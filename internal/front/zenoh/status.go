@@ -92,6 +92,8 @@ func Status(hubID, version string, s hub.Status) wire.Status {
 		ExpiredTotal:          s.Expired,
 		CorruptTotal:          s.Corrupt,
 		DroppedTotal:          s.Dropped,
+		ReadErrorTotal:        s.ReadErrors,
+		RefusedConfirmTotal:   s.RefusedConfirms,
 		Draining:              s.Draining,
 		Stalled:               s.Stalled,
 		OldestPendingRealAgeS: realAge(s.OldestPendingArrivalNs),
