@@ -114,10 +114,15 @@ func (l *ledger) drain(options client.ConsumerOptions) {
 
 // startConsumer consumes in the background until stop, or the end of the test.
 func (l *ledger) startConsumer() (stop func()) {
+	return l.startConsumerWith(client.ConsumerOptions{}, l.handle)
+}
+
+func (l *ledger) startConsumerWith(options client.ConsumerOptions, handle func([]client.Chunk) error) (stop func()) {
+	options.Options = l.options
 	ctx, cancel := context.WithCancel(l.t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := client.Consume(ctx, client.ConsumerOptions{Options: l.options}, l.handle); !errors.Is(err, context.Canceled) {
+		if err := client.Consume(ctx, options, handle); !errors.Is(err, context.Canceled) {
 			l.t.Errorf("the consumer ended with %v", err)
 		}
 	})

@@ -1,0 +1,141 @@
+//go:build cgo
+
+// Mixed versions: the programs of release 94b5d32 beside today's, under that release's access
+// files. testdata/release-access holds those files as they were released, and must not change.
+
+package e2e
+
+import (
+	"bytes"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"slimhub/client"
+	"slimhub/internal/testing/hubproc"
+	"slimhub/internal/wire"
+	"slimhub/internal/zen"
+)
+
+func releasedCommand(t *testing.T, args ...string) *hubproc.Process {
+	return hubproc.Spawn(t, exec.Command(hubproc.Release(t, "slimhub"), args...))
+}
+
+// releasedSend starts the released sender on the chunks from first up to end.
+func releasedSend(l *ledger, first, end int, flags ...string) *hubproc.Process {
+	dir, args := l.t.TempDir(), append([]string{"send"}, flags...)
+	for n := first; n < end; n++ {
+		file := filepath.Join(dir, wire.FormatID(l.ID(n)))
+		l.check(os.WriteFile(file, l.Payload(n), 0o600))
+		args = append(args, file)
+	}
+	return releasedCommand(l.t, args...)
+}
+
+func TestReleasedAndNewProgramsWorkTogetherUnderTheReleasedAccessFiles(t *testing.T) {
+	t.Parallel()
+	for _, name := range []string{"new hub/mtls", "new hub/passwords", "released hub/mtls", "released hub/passwords"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			version, scheme, _ := strings.Cut(name, "/")
+			hub, etc := releasedRulesHub(t, scheme)
+			if version == "released hub" {
+				hub.Program = hubproc.Release(t, "slimhub")
+			}
+			hub.Start()
+			flagsOf := func(role string) []string {
+				return []string{"--connect", hub.Endpoint, "--zenoh-config", etc + "/" + role + ".json5"}
+			}
+			l, log := newLedger(t, 1, 4000, hub.Endpoint), &clientLog{}
+			l.options.Log = log.logger()
+			// Both senders at once, so that the released one hears the receipts of the new one.
+			sendBoth := func(first int) {
+				l.options.ZenohConfigFile = etc + "/sender.json5"
+				sender := l.newSender(client.SenderOptions{})
+				released := releasedSend(l, first, first+50, flagsOf("sender")...)
+				l.store(sender, first+50, first+200)
+				if released.Wait() != 0 {
+					t.Fatalf("the released sender:\n%s", released.Log())
+				}
+				l.options.ZenohConfigFile = etc + "/consumer.json5"
+			}
+
+			sendBoth(0)
+			l.drain(client.ConsumerOptions{})
+			sendBoth(200)
+			l.drain(client.ConsumerOptions{Shared: true})
+			l.wantHandledOnce(0, 400)
+			if said := log.has("too old to share"); said != (version == "released hub") || log.has("singly") {
+				t.Errorf("the client's log:\n%s", log)
+			}
+
+			sendBoth(400)
+			out := t.TempDir()
+			if p := releasedCommand(t, append([]string{"recv", "--until-drained", out}, flagsOf("consumer")...)...); p.Wait() != 0 {
+				t.Fatalf("the released consumer:\n%s", p.Log())
+			}
+			if files, err := os.ReadDir(out); len(files) != 200 {
+				t.Errorf("the released consumer wrote %d files of 200: %v", len(files), err)
+			}
+			for n := 400; n < 600; n++ {
+				if got, err := os.ReadFile(filepath.Join(out, wire.FormatID(l.ID(n)))); !bytes.Equal(got, l.Payload(n)) {
+					t.Fatalf("the released consumer wrote %d other bytes for chunk %d: %v", len(got), n, err)
+				}
+			}
+			if p := releasedCommand(t, append([]string{"status"}, flagsOf("sender")...)...); p.Wait() != 0 {
+				t.Errorf("the released status:\n%s", p.Log())
+			}
+		})
+	}
+}
+
+// The receipt is as like the awaited ACK as can be: its token has the digits of that id, and it says OK.
+func TestNoReceiptPassesForAnACKWithAReleasedSender(t *testing.T) {
+	t.Parallel()
+	hub := hubproc.Start(t, "a")
+	l := newLedger(t, 10, 0, hub.Endpoint)
+	l.store(l.newSender(client.SenderOptions{}), 0, 1)
+	hub.Stop()
+	hub.Flags = append(hub.Flags, "--drain") // it ACKs chunk 0 again, and takes no other
+	hub.Start()
+
+	session, err := zen.Open(zen.Options{Mode: "client", Connect: []string{hub.Endpoint}})
+	l.check(err)
+	defer func() { l.check(session.Close()) }()
+	token := wire.Token([]byte("r" + wire.FormatID(l.ID(1))))
+	var receipts atomic.Int64
+	_, err = session.Subscribe(string(wire.AppendReceiptKey(nil, token)), func(sample zen.Sample) {
+		if bytes.Equal(sample.Payload, wire.AppendOutcome(nil, l.ID(0), wire.OutcomeOK)) {
+			receipts.Add(1)
+		}
+	})
+	l.check(err)
+
+	released := releasedSend(l, 1, 2, "--connect", hub.Endpoint, "--timeout=2s")
+	hubproc.Eventually(t, "the released sender to give up", func() bool {
+		l.check(session.Put(wire.AppendBatchKey(nil, "a", token), wire.AppendBatchChunk(nil, l.ID(0), l.Payload(0)), nil, zen.QoS{Block: true}))
+		return released.Exited()
+	})
+	if released.Wait() == 0 || receipts.Load() == 0 {
+		t.Errorf("after %d receipts, the released sender ended with %d:\n%s", receipts.Load(), released.Wait(), released.Log())
+	}
+}
+
+func TestOneSenderFollowsAnUpgradeAndADowngradeOfItsHub(t *testing.T) {
+	t.Parallel()
+	hub := hubproc.New(t, "a")
+	l := newLedger(t, 1, 4000, hub.Endpoint)
+	sender := l.newSender(client.SenderOptions{})
+	l.startConsumerWith(client.ConsumerOptions{Shared: true}, l.handle)
+	for round, program := range []string{hubproc.Release(t, "slimhub"), hubproc.Program(t), hubproc.Release(t, "slimhub")} {
+		hub.Program, hub.Dir = program, filepath.Join(t.TempDir(), "data")
+		hub.Start()
+		l.store(sender, 100*round, 100*round+100)
+		hub.WaitFor("an empty ring", nothingPending)
+		hub.Stop()
+	}
+	l.wantHandledOnce(0, 300)
+}
