@@ -5,6 +5,7 @@ package client
 import (
 	"encoding/binary"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 )
@@ -74,6 +75,29 @@ func TestRecentIDsHoldBetweenOneAndTwoGenerations(t *testing.T) {
 	for n := range 10 * size {
 		if !recent.add(numbered(n)) || recent.add(numbered(max(0, n-size+1))) || len(recent.newer)+len(recent.older) > 2*size {
 			t.Fatalf("after id %d: %d and %d remembered", n, len(recent.newer), len(recent.older))
+		}
+	}
+}
+
+func TestASharedConsumerAsksForWhatItsHandlerCanDoSoon(t *testing.T) {
+	for _, handler := range []struct {
+		perCall, perChunk time.Duration
+		least, most       int
+		asksAhead         bool
+	}{
+		{0, time.Microsecond, 4096, 200_000, true},
+		{0, 10 * time.Millisecond, 5, 20, true},
+		{0, time.Second, 1, 2, false},
+		{0, 10 * time.Second, 1, 1, false},
+		{time.Second, time.Microsecond, 1024, 4096, false},
+	} {
+		p := pace{chunks: 1}
+		for range 30 {
+			inHand := min(p.chunks, 2048)
+			p.note(inHand, handler.perCall+time.Duration(inHand)*handler.perChunk)
+		}
+		if p.chunks < handler.least || p.chunks > handler.most || p.asksAhead() != handler.asksAhead {
+			t.Errorf("%+v: got %+v", handler, p)
 		}
 	}
 }

@@ -43,14 +43,22 @@ func wantError(t *testing.T, got, want error) {
 
 func TestAChunkIsRepeatedUntilItIsACKed(t *testing.T) {
 	t.Parallel()
-	hub := newStage(t, "a", wire.Normal)
-	answers := []string{noAnswer, wire.ReasonBusy, wire.ReasonIO, wire.ReasonFull, wire.OK}
-	hub.with(func() { hub.script = func(attempt int) string { return answers[min(attempt, len(answers))-1] } })
-	sender := newSender(t, client.SenderOptions{Options: reaching(hub)})
-	send(t, sender, 0, 1)
-	check(t, sender.Flush(patient(t)))
-	if hub.puts() != len(answers) {
-		t.Errorf("Flush returned after %d puts, want %d", hub.puts(), len(answers))
+	for _, way := range []string{"in batches", "singly"} {
+		t.Run(way, func(t *testing.T) {
+			t.Parallel()
+			hub := newStage(t, "a", wire.Normal)
+			if way == "singly" {
+				hub.offerNoBatches()
+			}
+			answers := []string{noAnswer, wire.ReasonBusy, wire.ReasonIO, wire.ReasonFull, wire.OK}
+			hub.with(func() { hub.script = func(attempt int) string { return answers[min(attempt, len(answers))-1] } })
+			sender := newSender(t, client.SenderOptions{Options: reaching(hub)})
+			send(t, sender, 0, 1)
+			check(t, sender.Flush(patient(t)))
+			if hub.puts() != len(answers) {
+				t.Errorf("Flush returned after %d puts, want %d", hub.puts(), len(answers))
+			}
+		})
 	}
 }
 
@@ -160,6 +168,7 @@ func TestAChunkGoesToAHubThatTakesItsSize(t *testing.T) {
 func TestAnACKFromAHubThatIsNotInUseCountsForNothing(t *testing.T) {
 	t.Parallel()
 	hub := newStage(t, "a", wire.Normal)
+	hub.offerNoBatches()
 	hub.with(func() { hub.script = func(int) string { return noAnswer } })
 	sender := newSender(t, client.SenderOptions{Options: reaching(hub)})
 	send(t, sender, 0, 1)

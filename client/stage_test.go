@@ -6,6 +6,7 @@ package client_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"slices"
 	"sync"
 	"testing"
@@ -31,21 +32,26 @@ type stage struct {
 	session       *zen.Session
 	statusAnswers *zen.Declaration
 
-	mu        sync.Mutex
-	status    wire.Status
-	script    func(attempt int) string // the answer to the nth put of one id, from 1
-	attempts  map[client.ID]int
-	putTimes  []time.Time
-	confirmed []client.ID
-	replays   int
-	surveys   int
+	mu         sync.Mutex
+	status     wire.Status
+	script     func(attempt int) string // the answer to the nth put of one id, from 1
+	attempts   map[client.ID]int
+	putTimes   []time.Time
+	confirmed  []client.ID
+	replays    int
+	surveys    int
+	batchSizes []int
+	acksHeard  bool // someone subscribes to the ACKs that all senders share
 }
 
 func newStage(t *testing.T, id string, level wire.Level) *stage {
 	t.Helper()
 	s := &stage{
 		t: t, id: id, endpoint: "tcp/" + hubproc.FreeAddress(t), attempts: map[client.ID]int{},
-		status: wire.Status{HubID: id, RingID: "ring of " + id, Level: level, MaxChunkBytes: 1 << 20, PendingChunks: 1},
+		status: wire.Status{
+			HubID: id, RingID: "ring of " + id, Level: level, MaxChunkBytes: 1 << 20, PendingChunks: 1,
+			MaxBatchBytes: wire.BatchBytesMax(1 << 20), MaxBatchChunks: wire.BatchChunksMax,
+		},
 		script: func(int) string { return wire.OK },
 	}
 	var err error
@@ -65,7 +71,14 @@ func newStage(t *testing.T, id string, level wire.Level) *stage {
 	s.answerStatus()
 	_, err = s.session.WatchSubscribers(wire.PullKey(id), func(matched bool) { s.with(func() { s.status.ConsumerMatched = matched }) })
 	check(t, err)
+	_, err = s.session.WatchSubscribers(string(wire.AppendAckKey(nil, client.ID{})), func(matched bool) { s.with(func() { s.acksHeard = matched }) })
+	check(t, err)
 	return s
+}
+
+// offerNoBatches makes it a hub of the first release.
+func (s *stage) offerNoBatches() {
+	s.with(func() { s.status.MaxBatchBytes, s.status.MaxBatchChunks = 0, 0 })
 }
 
 func (s *stage) answerStatus() {
@@ -113,15 +126,42 @@ func (s *stage) put(key, payload, attachment []byte) {
 	check(s.t, s.session.Put(key, payload, attachment, zen.QoS{Block: true}))
 }
 
-func (s *stage) onChunk(sample zen.Sample) {
-	_, id, err := wire.ParseInKey(sample.Key)
-	check(s.t, err)
-	var answer string
+func (s *stage) answerFor(id client.ID) (answer string) {
 	s.with(func() {
 		s.attempts[id]++
 		s.putTimes = append(s.putTimes, time.Now())
 		answer = s.script(s.attempts[id])
 	})
+	return answer
+}
+
+func (s *stage) onBatch(sample zen.Sample) {
+	token, keyErr := wire.ParseBatchKey(sample.Key)
+	batch, err := wire.ParseBatch(sample.Payload)
+	check(s.t, errors.Join(keyErr, err))
+	var receipt, origin []byte
+	s.with(func() {
+		s.batchSizes = append(s.batchSizes, batch.Len())
+		origin = wire.AppendOrigin(nil, s.id, s.status.InstanceID)
+	})
+	for id := range batch.All() {
+		if answer := s.answerFor(id); answer != noAnswer {
+			receipt = wire.AppendOutcome(receipt, id, wire.OutcomeOf(answer))
+		}
+	}
+	if receipt != nil {
+		s.put(wire.AppendReceiptKey(nil, token), receipt, origin)
+	}
+}
+
+func (s *stage) onChunk(sample zen.Sample) {
+	if wire.IsBatchKey(sample.Key) {
+		s.onBatch(sample)
+		return
+	}
+	_, id, err := wire.ParseInKey(sample.Key)
+	check(s.t, err)
+	answer := s.answerFor(id)
 	if answer == wire.OK {
 		s.put(wire.AppendAckKey(nil, id), []byte(answer), []byte(s.id))
 	} else if answer != noAnswer {
