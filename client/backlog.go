@@ -5,10 +5,13 @@
 
 package client
 
-import "time"
+import (
+	"time"
+
+	"slimhub/internal/zen"
+)
 
 const (
-	backlogBytesMin = 768 << 10
 	// messageBytes is about what a key and Zenoh's framing add to a chunk that travels alone.
 	messageBytes  = 128
 	backlogPeriod = 500 * time.Millisecond
@@ -26,7 +29,7 @@ func linkBytes(chunk *slot) int64 { return chunk.size() + messageBytes }
 
 // admit counts a chunk in, if there is room or nothing else is out.
 func (b *backlog) admit(chunk *slot) bool {
-	if b.bytes > 0 && b.bytes+linkBytes(chunk) > max(backlogBytesMin, b.carried[0]+b.carried[1]) {
+	if b.bytes > 0 && b.bytes+linkBytes(chunk) > max(zen.PacedBytes, b.carried[0]+b.carried[1]) {
 		return false
 	}
 	b.bytes += linkBytes(chunk)

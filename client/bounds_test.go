@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"pgregory.net/rapid"
+
+	"slimhub/internal/zen"
 )
 
 func numbered(n int) (id ID) {
@@ -58,13 +60,13 @@ func TestALinksBacklogGrowsWithWhatItCarriesAndShrinksWhenItSlows(t *testing.T) 
 		return count
 	}
 	b := backlog{carried: [2]int64{4 << 20}}
-	for period, want := range []int{64, 64, backlogBytesMin >> 16} {
+	for period, want := range []int{64, 64, int(zen.PacedBytes >> 16)} {
 		if got := admitted(b); got != want {
 			t.Errorf("period %d: %d chunks of 64 KiB, want %d", period, got, want)
 		}
 		b.age(b.periodBegan.Add(backlogPeriod))
 	}
-	if !b.admit(&slot{lone: make([]byte, 2*backlogBytesMin)}) || admitted(b) != 0 {
+	if !b.admit(&slot{lone: make([]byte, 2*zen.PacedBytes)}) || admitted(b) != 0 {
 		t.Error("a large chunk must go out, and alone")
 	}
 }

@@ -41,6 +41,7 @@ type feed struct {
 	lastConfirmed []byte // one id of those that have
 	pulledSeq     uint64
 	pullLimit     int
+	pullFailed    bool // the last one did, and that has been logged
 }
 
 func (c *consumer) opened(*link) error { return nil }

@@ -43,8 +43,11 @@ func (c *consumer) pull(ctx context.Context) (more bool) {
 		} else if len(p.seqs)+len(p.ends) > 0 && ctx.Err() == nil {
 			// The same pull is made after the next status, for fewer chunks in case the link is slow.
 			f.pullLimit = max(len(p.seqs)/2, 1)
-			f.link.log.Warn("a pull was cut short or lost replies, and will be made again", "hub", f.hub)
+			if !f.pullFailed {
+				f.link.log.Warn("a pull was cut short or lost replies, and will be made again", "hub", f.hub)
+			}
 		}
+		f.pullFailed = !whole
 
 		c.mu.Lock()
 		f.readable = f.readable || len(p.seqs)+len(p.ends) > 0
@@ -62,6 +65,7 @@ func (c *consumer) pullPage(ctx context.Context, f *feed, rings []string) page {
 		Key:        wire.PullKey(f.hub),
 		Parameters: wire.Pull{After: f.pulledSeq, Limit: f.pullLimit}.String(),
 		Timeout:    pullTimeout,
+		Borrow:     true,
 	}
 	endKey := wire.PullEndKey(f.hub)
 	_ = f.link.session.Get(ctx, request, func(reply zen.Reply) { // one that fails has no end

@@ -169,10 +169,8 @@ func (s *Sender) found(l *link, seen *sighting, first bool) {
 	}
 	r.maxChunkBytes, r.stalled, r.statusAt = status.MaxChunkBytes, status.Stalled, time.Now()
 	r.setLevel(status.Level, status.SuggestedIntervalMs)
-	if batches := (batchLimits{status.MaxBatchChunks, min(status.MaxBatchBytes, batchBytes)}); batches != r.batches {
-		r.batches = batches
-		signal(r.outbox.wake)
-	}
+	r.batches = batchLimits{status.MaxBatchChunks, min(status.MaxBatchBytes, batchBytes)}
+	signal(r.outbox.wake) // the writer starts or stops hearing the shared ACKs
 	restarted := first && (!r.gotReceipt || r.receiptFrom != seen.instance)
 	s.startAckWaits(r, seen, restarted)
 	s.placeWaiting()

@@ -130,7 +130,7 @@ func (c *consumer) startTake(take plannedTake) {
 		t.ended(began, answered)
 		signal(c.wake)
 	}
-	request := zen.Request{Key: key, Parameters: take.String(), Timeout: takeTimeout}
+	request := zen.Request{Key: key, Parameters: take.String(), Timeout: takeTimeout, Borrow: true}
 	if err := f.link.session.Ask(request, answer, end); err != nil {
 		end()
 	}
