@@ -1,3 +1,5 @@
+//go:build long
+
 // The manual's steps for a module of one's own, run as they are written.
 
 package client_test
