@@ -1,0 +1,386 @@
+package link
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"slimhub/internal/zen/codec"
+)
+
+const patience = 20 * time.Second
+
+func testOptions(id byte) Options {
+	return Options{
+		Role: codec.Peer, ID: []byte{id}, Lease: patience, Timeout: patience, BatchBytes: 65535, Priorities: true,
+		Memory: NewMemory(8<<20, 8<<20), Admit: func(Remote) error { return nil },
+	}
+}
+
+// An inbox is a Handler that keeps what it is given.
+type inbox struct {
+	payloads  chan []byte // nil stands for an oversized message
+	dropped   chan struct{}
+	ended     chan error
+	holdsUpTo int
+}
+
+func (in *inbox) Handle(m *codec.Message, oversized bool) error {
+	if oversized {
+		in.payloads <- nil
+	} else {
+		in.payloads <- append([]byte{}, m.Payload...)
+	}
+	return nil
+}
+func (in *inbox) Holds(_ *codec.Message, size int) bool { return size <= in.holdsUpTo }
+func (in *inbox) Dropped()                              { in.dropped <- struct{}{} }
+
+func listen(l *Link) *inbox {
+	in := &inbox{make(chan []byte, 1024), make(chan struct{}, 1024), make(chan error, 1), 2 << 20}
+	go func() { in.ended <- l.Receive(in) }()
+	return in
+}
+
+func pair(t *testing.T, dialling, accepting Options) (near, far *Link) {
+	t.Helper()
+	listener, err := net.Listen("unix", filepath.Join(t.TempDir(), "s"))
+	must(t, err)
+	defer func() { _ = listener.Close() }()
+	out, err := net.Dial("unix", listener.Addr().String())
+	must(t, err)
+	in, err := listener.Accept()
+	must(t, err)
+	accepted := make(chan error)
+	go func() {
+		var err error
+		far, err = Accept(in, accepting)
+		accepted <- err
+	}()
+	near, err = Dial(out, dialling)
+	must(t, errors.Join(err, <-accepted))
+	t.Cleanup(func() { near.Abort(ErrClosed); far.Abort(ErrClosed) })
+	return near, far
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func next[T any](t *testing.T, c <-chan T) (value T) {
+	t.Helper()
+	select {
+	case value = <-c:
+	case <-time.After(patience):
+		t.Fatal("nothing came")
+	}
+	return value
+}
+
+func put(payload, attachment []byte) (head, tail []byte) {
+	return (&codec.Message{Kind: codec.Push, Key: []byte("k"), Payload: payload, Attachment: attachment}).AppendHead(nil)
+}
+
+func send(l *Link, priority codec.Priority, payload []byte, whenFull WhenFull) error {
+	head, tail := put(payload, nil)
+	return l.Send(priority, head, tail, whenFull, len(payload)%2 == 0)
+}
+
+// writeRaw goes round the queues, to say what a sound sender would not.
+func writeRaw(l *Link, h codec.Header, body []byte) {
+	h.Reliable, h.Seq = true, (h.Seq+l.queues[h.Priority].nextSeq)&l.seqMask
+	_, _ = l.socket.plain.Write(appendBatch(nil, append(h.Append(nil), body...)))
+}
+
+func TestEverySizeArrivesWholeAndInOrderOnEachPriorityAcrossTheWrap(t *testing.T) {
+	for _, batchBytes := range []int{512, 65535} {
+		o := testOptions(1)
+		o.BatchBytes = batchBytes
+		near, far := pair(t, o, testOptions(2))
+		for i := range near.queues {
+			near.queues[i].nextSeq = 1<<28 - 20
+		}
+		far.in.start(codec.Open{Lease: patience, FirstSeq: 1<<28 - 20})
+		in := listen(far)
+		payloads := func(priority codec.Priority) (all [][]byte) {
+			random := rand.New(rand.NewPCG(1, uint64(priority)))
+			for i := range 120 {
+				size := []int{batchBytes - 30 + i%40, lendFromBytes - 20 + i%40, 2 + random.IntN(300_000), 2 + random.IntN(200)}[i%4]
+				all = append(all, bytes.Repeat([]byte{byte(priority), byte(i)}, size)[:size])
+			}
+			return all
+		}
+		var sending sync.WaitGroup
+		want := map[byte][][]byte{}
+		for _, priority := range []codec.Priority{codec.InteractiveHigh, codec.Data, codec.DataLow} {
+			all := payloads(priority)
+			want[byte(priority)] = all
+			sending.Go(func() {
+				for _, payload := range all {
+					if err := send(near, priority, payload, Wait); err != nil {
+						t.Error(err)
+					}
+				}
+			})
+		}
+		for range 3 * 120 {
+			got := next(t, in.payloads)
+			if !bytes.Equal(got, want[got[0]][0]) {
+				t.Fatalf("batches of %d: message %d of priority %d is wrong, or out of turn", batchBytes, got[1], got[0])
+			}
+			want[got[0]] = want[got[0]][1:]
+		}
+		sending.Wait()
+		if seq := near.queues[codec.Data].nextSeq; seq > 1<<20 {
+			t.Errorf("the numbers did not wrap: %d", seq)
+		}
+	}
+}
+
+func TestAnAttachmentThatHidesTheSizeIsGatheredToo(t *testing.T) {
+	near, far := pair(t, testOptions(1), testOptions(2))
+	in, payload := listen(far), bytes.Repeat([]byte("p"), 900_000)
+	head, tail := put(payload, make([]byte, 200_000))
+	must(t, near.Send(codec.Data, head, tail, Drop, false))
+	if !bytes.Equal(next(t, in.payloads), payload) {
+		t.Error("the payload changed")
+	}
+}
+
+func TestAnOversizedMessageIsReportedAndNeverHeld(t *testing.T) {
+	o := testOptions(2)
+	near, far := pair(t, testOptions(1), o)
+	o.Memory.fast.used = o.Memory.fast.limit // any claim would wait for ever
+	in := listen(far)
+	must(t, send(near, codec.Data, make([]byte, 5<<20), Wait))
+	must(t, send(near, codec.Data, []byte("after"), Wait))
+	if first, second := next(t, in.payloads), next(t, in.payloads); first != nil || string(second) != "after" {
+		t.Errorf("got %d bytes, then %q", len(first), second)
+	}
+}
+
+func TestAMessageThatItsSenderAbandonsCostsOnlyItself(t *testing.T) {
+	head, tail := put(make([]byte, 100), nil)
+	whole := append(head, tail...)
+	start := codec.Header{Kind: codec.Fragment, First: true, More: true}
+	for name, then := range map[string]codec.Header{
+		"marked":           {Kind: codec.Fragment, Seq: 1, Abandoned: true},
+		"a number skipped": {Kind: codec.Fragment, Seq: 2},
+	} {
+		near, far := pair(t, testOptions(1), testOptions(2))
+		in := listen(far)
+		writeRaw(near, start, whole[:50])
+		writeRaw(near, then, whole[50:])
+		head, tail := put([]byte("next"), nil)
+		writeRaw(near, codec.Header{Kind: codec.Frame, Seq: 3}, append(head, tail...))
+		if got := next(t, in.payloads); string(got) != "next" {
+			t.Errorf("%s: got %q", name, got)
+		}
+	}
+}
+
+func TestBadInputEndsTheLinkAndSaysWhy(t *testing.T) {
+	head, tail := put([]byte("payload"), nil)
+	whole, frame := append(head, tail...), codec.Header{Kind: codec.Frame}
+	for want, write := range map[string]func(*Link){
+		"cut short":    func(l *Link) { writeRaw(l, frame, whole[:len(whole)-1]) },
+		"out of order": func(l *Link) { writeRaw(l, frame, whole); writeRaw(l, frame, whole) },
+		"begins with":  func(l *Link) { writeRaw(l, frame, []byte{0x11}) },
+		"more than one": func(l *Link) {
+			writeRaw(l, codec.Header{Kind: codec.Fragment, First: true}, append(whole, whole...))
+		},
+		"were agreed": func(l *Link) { writeRaw(l, frame, make([]byte, 5000)) },
+	} {
+		o := testOptions(2)
+		o.BatchBytes = 4096
+		near, far := pair(t, testOptions(1), o)
+		in := listen(far)
+		write(near)
+		if err := next(t, in.ended); !errors.Is(err, ErrBroken) || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q, got %v", want, err)
+		}
+	}
+}
+
+func TestSilenceEndsALinkButIdlenessAndPushingBackDoNot(t *testing.T) {
+	t.Parallel()
+	o := testOptions(1)
+	o.Lease = time.Second
+	near, far := pair(t, o, testOptions(2))
+	in := &inbox{payloads: make(chan []byte), ended: make(chan error, 1)}
+	go func() { in.ended <- far.Receive(in) }()
+	must(t, send(near, codec.Data, []byte("held"), Wait))
+	time.Sleep(3 * o.Lease / 2) // the handler blocks
+	next(t, in.payloads)
+	select {
+	case err := <-in.ended:
+		t.Fatal(err)
+	case <-time.After(3 * o.Lease / 2):
+	}
+	near.mu.Lock() // no keep-alive can leave
+	defer near.mu.Unlock()
+	if err := next(t, in.ended); !strings.Contains(err.Error(), "silent for 1s") {
+		t.Error(err)
+	}
+}
+
+func TestLinksThatStallInMidMessageDoNotKeepMemoryFromAnother(t *testing.T) {
+	t.Parallel()
+	o := testOptions(2)
+	head, tail := put(make([]byte, 1<<20), nil)
+	dropped := make(chan struct{}, 64)
+	for range 12 { // twice what both lanes hold
+		near, far := pair(t, testOptions(1), o)
+		go func() { _ = far.Receive(&inbox{dropped: dropped, holdsUpTo: 2 << 20}) }()
+		writeRaw(near, codec.Header{Kind: codec.Fragment, First: true, More: true}, append(head, tail[:100]...))
+	}
+	next(t, dropped)
+	near, far := pair(t, testOptions(1), o)
+	in := listen(far)
+	must(t, send(near, codec.Data, tail, Wait))
+	if got := next(t, in.payloads); len(got) != len(tail) {
+		t.Errorf("got %d bytes", len(got))
+	}
+	o.Memory.mu.Lock()
+	defer o.Memory.mu.Unlock()
+	if used := o.Memory.fast.used + o.Memory.slow.used; used > 8<<20 {
+		t.Errorf("%d bytes are held", used)
+	}
+}
+
+func TestAFullQueueDropsOnlyItsOwnPriorityAndGivesItsMemoryBack(t *testing.T) {
+	o := testOptions(1)
+	near, _ := pair(t, o, testOptions(2)) // nobody reads
+	var err error
+	for sent := 0; err == nil && sent < 20_000; sent++ {
+		err = send(near, codec.DataLow, make([]byte, 1000), Drop)
+	}
+	if !errors.Is(err, ErrFull) {
+		t.Fatalf("got %v", err)
+	}
+	must(t, send(near, codec.InteractiveHigh, []byte("ack"), Drop))
+	blocked := make(chan error)
+	go func() { blocked <- send(near, codec.DataLow, make([]byte, 1<<20), Wait) }()
+	if near.Close(time.Now().Add(100 * time.Millisecond)) {
+		t.Error("Close says that all was sent")
+	}
+	if err := next(t, blocked); !errors.Is(err, ErrClosed) {
+		t.Errorf("the blocked send got %v", err)
+	}
+	if queued := o.Memory.queuedBytes.Load(); queued != 0 {
+		t.Errorf("%d bytes are still counted", queued)
+	}
+}
+
+func TestBuffersAreAtMostAQuarterTooLarge(t *testing.T) {
+	for size := bufferBytesMin; size < 1<<30; size += size/7 + 1 {
+		pool, rounded := sizeClass(size)
+		if again, same := sizeClass(rounded); rounded < size || rounded > size+size/4 || again != pool || same != rounded {
+			t.Fatalf("%d bytes get %d", size, rounded)
+		}
+	}
+}
+
+// A script is a connection that says what it is given, and echoes the cookie where it finds cookieMark.
+type script struct {
+	net.Conn
+	says   []byte
+	cookie []byte
+}
+
+var cookieMark = []byte("COOKIE!!")
+
+func (s *script) Read(into []byte) (int, error) {
+	if s.cookie != nil {
+		s.says = bytes.Replace(s.says, cookieMark, s.cookie, 1)
+	}
+	upTo := len(s.says)
+	if at := bytes.Index(s.says, cookieMark); at > 0 {
+		upTo = at
+	}
+	n := copy(into, s.says[:upTo])
+	s.says = s.says[n:]
+	if n == 0 {
+		return 0, io.EOF
+	}
+	return n, nil
+}
+
+func (s *script) Write(batch []byte) (int, error) {
+	if init, err := codec.ParseInit(batch[codec.LengthBytes:], true); err == nil {
+		s.cookie = bytes.Clone(init.Cookie)
+	}
+	return len(batch), nil
+}
+func (*script) Close() error                     { return nil }
+func (*script) RemoteAddr() net.Addr             { return &net.UnixAddr{} }
+func (*script) SetReadDeadline(time.Time) error  { return nil }
+func (*script) SetWriteDeadline(time.Time) error { return nil }
+
+type discard struct{}
+
+func (discard) Handle(*codec.Message, bool) error     { return nil }
+func (discard) Holds(_ *codec.Message, size int) bool { return size < 1<<16 }
+func (discard) Dropped()                              {}
+
+func scriptFor(answer, password bool) []byte {
+	init := codec.Init{Answer: answer, Role: codec.Client, ID: []byte{9}, SeqWidth: 2, IDWidth: 2, BatchBytes: 65535, Priorities: true, Markers: true, Password: password}
+	open := codec.Open{Answer: answer, Lease: patience, Cookie: cookieMark, Password: password, User: []byte("user"), Proof: make([]byte, 32)}
+	head, tail := put(make([]byte, 40), nil)
+	first := append(codec.Header{Kind: codec.Fragment, First: true, More: true}.Append(nil), head...)
+	last := append(codec.Header{Kind: codec.Fragment, Seq: 1}.Append(nil), tail...)
+	frame := append(append(codec.Header{Kind: codec.Frame, Seq: 2}.Append(nil), head...), tail...)
+	var says []byte
+	for _, batch := range [][]byte{init.Append(nil), open.Append(nil), first, last, frame} {
+		says = appendBatch(says, batch)
+	}
+	return says
+}
+
+func TestTheFuzzersSeedsGetThroughTheHandshake(t *testing.T) {
+	for answer, open := range map[bool]func(net.Conn, Options) (*Link, error){false: Accept, true: Dial} {
+		l, err := open(&script{says: scriptFor(answer, false)}, testOptions(1))
+		must(t, err)
+		if in := listen(l); len(next(t, in.payloads))+len(next(t, in.payloads)) != 80 {
+			t.Error("the two puts did not come")
+		}
+	}
+}
+
+// No stream of bytes may crash either side, get in without the password, or keep memory once it has ended.
+func FuzzHandshake(f *testing.F) {
+	for _, dial := range []bool{false, true} {
+		f.Add(scriptFor(dial, false), dial, false)
+		f.Add(scriptFor(dial, true), dial, true)
+	}
+	f.Fuzz(func(t *testing.T, says []byte, dial, password bool) {
+		o, open := testOptions(1), Accept
+		if password {
+			o.User, o.Password, o.Passwords = "user", "secret", map[string]string{"user": "secret"}
+		}
+		if dial {
+			open = Dial
+		}
+		l, err := open(&script{says: says}, o)
+		if err != nil {
+			return
+		}
+		_ = l.Receive(discard{})
+		if password && !dial {
+			t.Fatal("it got in without the password")
+		}
+		if held := o.Memory.fast.used + o.Memory.slow.used; held != 0 {
+			t.Fatalf("%d bytes are still held", held)
+		}
+	})
+}
