@@ -100,7 +100,7 @@ func TestOperatorSecondSignalEndsAHubThatIsHeldUp(t *testing.T) {
 	outbox, files := cliOutbox(t, 5, 100)
 	cliSend(t, h, files...).want(0)
 
-	// With the pipe full, the hub cannot log that it is stopping.
+	// With the pipe full, the hub waits a second for its last lines to leave.
 	room, err := unix.FcntlInt(logInput.Fd(), unix.F_GETPIPE_SZ, 0)
 	if err == nil {
 		_, err = logInput.Write(make([]byte, room))

@@ -4,21 +4,22 @@ TEST_PROGRAMS := $(CURDIR)/bin/test
 SLIMHUB_TEST_RELEASE_DIR ?= $(CURDIR)/.deps/release
 export SLIMHUB_TEST_RELEASE_DIR
 
-# These have one goroutine, so the race detector would only make them ten times slower.
-SIMULATIONS := TestRandomCrashes|TestCrashAtEvery|TestOneFlippedBit
+# The simulations in fuzz have one goroutine, so the race detector would only make them ten times slower.
+single_packages = $(GO) list -e -tags purego $(PKGS) | grep -vx -e slimhub/fuzz -e slimhub/internal/zen/zenohc
 
 # Those of PKGS whose tests link zenoh-go. The others are the same in both editions, and run once.
 full_packages = $(GO) list -test -f '{{.ImportPath}} {{.Deps}}' $(PKGS) | sed -n 's,^\([^ ]*\)\.test .*/zen/zenohc[] ].*,\1,p'
 
-.PHONY: test test-single test-full test-simulations release-programs test-arm64 test-arm64-contract
+.PHONY: test test-single test-full test-simulations release-programs check-client-module test-arm64 test-arm64-contract
 
 test: test-single test-full test-simulations ## Test both editions (PKGS=./hub TESTFLAGS=-v)
 
 test-single: release-programs ## Test all but zenoh-go, with the race detector, in the hub and the relay too
 	$(GO) build -race -tags purego -ldflags "$(GO_LDFLAGS)" -o "$(TEST_PROGRAMS)/single/" ./cmd/slimhub ./cmd/slimrelay
 	$(GO_BUILD) -o "$(TEST_PROGRAMS)/single/" ./cmd/slimcollect
-	SLIMHUB_TEST_PROGRAMS="$(TEST_PROGRAMS)/single" SLIMHUB_TEST_RACE=1 GORACE=atexit_sleep_ms=0 \
-		$(GO) test -race -tags purego -count=1 -skip '$(SIMULATIONS)' $(TESTFLAGS) $(or $(filter-out ./internal/zen/zenohc,$(PKGS)),./internal/zen)
+	packages=$$($(single_packages)); [ -z "$$packages" ] || \
+		SLIMHUB_TEST_PROGRAMS="$(TEST_PROGRAMS)/single" SLIMHUB_TEST_RACE=1 GORACE=atexit_sleep_ms=0 \
+		$(GO) test -race -tags purego -count=1 $(TESTFLAGS) $$packages
 
 test-full: release-programs ## Test what depends on zenoh-go
 	$(GO_BUILD) -o "$(TEST_PROGRAMS)/full/" ./cmd/...
@@ -27,10 +28,13 @@ test-full: release-programs ## Test what depends on zenoh-go
 	$(if $(filter ./... ./internal/zen/zenohc,$(PKGS)),$(GO) test -race -count=1 $(TESTFLAGS) ./internal/zen/zenohc)
 
 test-simulations:
-	$(if $(filter ./... ./fuzz,$(PKGS)),$(GO) test -count=1 -run '$(SIMULATIONS)' $(TESTFLAGS) ./fuzz)
+	$(if $(filter ./... ./fuzz ./fuzz/ ./fuzz/...,$(PKGS)),$(GO) test -count=1 $(TESTFLAGS) ./fuzz)
 
 release-programs: zenoh
 	@[ -x "$(SLIMHUB_TEST_RELEASE_DIR)/slimhub" ] || GO="$(GO)" scripts/release.sh "$(SLIMHUB_TEST_RELEASE_DIR)"
+
+check-client-module: zenoh ## Build a program that imports client in a module of its own, for three systems, with no C
+	$(GO) test -tags long -count=1 -run ManualsSteps ./client
 
 test-arm64: test-arm64-contract ## That, then the store's tests under qemu-user, and a ring carried between architectures
 	GO="$(GO)" scripts/arm64.sh store $(TESTFLAGS)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"strconv"
+	"syscall"
 	"testing"
 	"time"
 )
@@ -39,12 +40,20 @@ func FreeAddress(tb testing.TB) string {
 			continue
 		}
 		tb.Cleanup(func() { _ = claim.Close() })
-		if trial, err := net.Listen("tcp", address); err == nil && trial.Close() == nil {
+		if isFree(address) {
 			return address
 		}
 	}
 	tb.Fatal("found no free loopback port")
 	return ""
+}
+
+// isFree holds off forks, since a child would keep the trial's socket open until its exec.
+func isFree(address string) bool {
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	trial, err := net.Listen("tcp", address)
+	return err == nil && trial.Close() == nil
 }
 
 // Seed returns $SLIMHUB_TEST_SEED or a random seed, and logs it.
@@ -53,7 +62,8 @@ func Seed(tb testing.TB) uint64 {
 	seed := rand.Uint64()
 	if given := os.Getenv("SLIMHUB_TEST_SEED"); given != "" {
 		var err error
-		if seed, err = strconv.ParseUint(given, 10, 64); err != nil {
+		seed, err = strconv.ParseUint(given, 10, 64)
+		if err != nil {
 			tb.Fatalf("SLIMHUB_TEST_SEED: %v", err)
 		}
 	}
