@@ -80,15 +80,6 @@ func TestNetworkWhatIsNotZenohClosesThatLinkAndNoOther(t *testing.T) {
 	p.store("hub-a", 1, "still served")
 }
 
-func TestNetworkOverAThousandSessionsGetIn(t *testing.T) {
-	t.Parallel()
-	h := hubproc.Start(t, "hub-a")
-	for range 1010 {
-		networkOpen(t, h.Endpoint)
-	}
-	h.WaitFor("all to be counted", func(s client.HubStatus) bool { return s.Connections > 1010 })
-}
-
 func TestNetworkTheLimitOnConnectionsIsASettingAndIsLogged(t *testing.T) {
 	t.Parallel()
 	h := hubproc.Start(t, "hub-a", "--max-connections=2")

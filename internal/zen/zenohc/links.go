@@ -19,8 +19,9 @@ import (
 )
 
 const (
-	uplinkPollPeriod = 500 * time.Millisecond
-	limitPollPeriod  = 2 * time.Second
+	pollPeriod = 2 * time.Second
+	// Uplinks are looked at more often where there is a log to tell.
+	loggedPollPeriod = 500 * time.Millisecond
 	// A link that is down is probed at once, again when Zenoh has had time to retry, and then rarely.
 	secondProbeDelay = config.DefaultRetryMax + time.Second
 	laterProbeDelay  = 30 * time.Second
@@ -46,7 +47,7 @@ func watchLinks(c *config.Config, log *slog.Logger, neighbours func() int) *link
 		w.listening = append(w.listening, resolve(ctx, e)...)
 	}
 	if len(w.listening) > 0 {
-		for _, s := range listSockets(true) {
+		for s := range takeCensus(true).sockets {
 			if s.listens && slices.Contains(w.listening, s.local) {
 				s.limitStalls() // accepted sockets inherit it
 			}
@@ -58,8 +59,12 @@ func watchLinks(c *config.Config, log *slog.Logger, neighbours func() int) *link
 	for _, e := range c.Uplinks {
 		w.uplinks = append(w.uplinks, api.Uplink{Endpoint: e.Name})
 	}
+	period := pollPeriod
+	if log != nil {
+		period = loggedPollPeriod
+	}
 	for i, e := range c.Uplinks {
-		go (&uplinkWatcher{linkWatcher: w, index: i, endpoint: e}).run(ctx)
+		go (&uplinkWatcher{linkWatcher: w, index: i, endpoint: e, period: period}).run(ctx)
 	}
 	return w
 }
@@ -92,7 +97,7 @@ func (w *linkWatcher) network() api.Network {
 		}
 	}
 	if len(w.listening) > 0 {
-		for _, s := range listSockets(false) {
+		for s := range takeCensus(false).sockets {
 			if !s.listens && slices.ContainsFunc(w.listening, func(a address) bool { return a.covers(s.local) }) {
 				n.Connections++
 			}
@@ -103,7 +108,7 @@ func (w *linkWatcher) network() api.Network {
 }
 
 func (w *linkWatcher) watchLimit(ctx context.Context) {
-	for full := false; sleep(ctx, limitPollPeriod); {
+	for full := false; sleep(ctx, pollPeriod); {
 		wasFull := full
 		full = w.network().Connections >= w.config.MaxConnections
 		if full && !wasFull {
@@ -126,9 +131,10 @@ type uplinkWatcher struct {
 	*linkWatcher
 	index    int
 	endpoint config.Endpoint
+	period   time.Duration
 
 	addresses []address
-	sockets   []socket // Zenoh's connections to it, at the last look
+	lasted    bool // what the last look found
 	state     api.Uplink
 	nextProbe time.Time
 	passed    bool // the last probe found nothing wrong
@@ -136,7 +142,7 @@ type uplinkWatcher struct {
 
 func (u *uplinkWatcher) run(ctx context.Context) {
 	for first := true; ; first = false {
-		connected := u.look(ctx, first)
+		connected := u.look(ctx)
 		switch {
 		case ctx.Err() != nil:
 		case connected:
@@ -147,31 +153,26 @@ func (u *uplinkWatcher) run(ctx context.Context) {
 				u.report(false, cause)
 			}
 		}
-		if !sleep(ctx, uplinkPollPeriod) {
+		if !sleep(ctx, u.period) {
 			return
 		}
 	}
 }
 
-// look also limits the stalls of new sockets. A socket proves a link only once it has lasted from one look to the next.
-func (u *uplinkWatcher) look(ctx context.Context, fresh bool) (connected bool) {
+// look also limits the stalls of new sockets. A socket proves a link only once it has lasted for a moment.
+func (u *uplinkWatcher) look(ctx context.Context) (connected bool) {
 	if protocol := u.endpoint.Protocol; protocol != "tcp" && protocol != "tls" && u.endpoint.Network != "unix" {
 		return u.neighbours() > 0
 	}
-	all, known := listSockets(fresh), u.sockets
-	u.sockets = slices.DeleteFunc(slices.Clone(known), func(s socket) bool { return !slices.Contains(all, s) })
-	lasted := len(u.sockets) > 0
-	// Look the name up again only when something has changed.
-	if !lasted || len(u.sockets) < len(known) || len(u.addresses) == 0 {
+	if !u.lasted { // the name may have moved
 		u.addresses = resolve(ctx, u.endpoint)
 	}
-	for _, s := range all {
-		if slices.ContainsFunc(u.addresses, func(a address) bool { return a.covers(s.remote) }) && !slices.Contains(u.sockets, s) {
-			s.limitStalls()
-			u.sockets = append(u.sockets, s)
-		}
+	sockets := takeCensus(false)
+	u.lasted = false
+	for _, a := range u.addresses {
+		u.lasted = sockets.connectedTo(a.dialled()) || u.lasted
 	}
-	return (lasted || u.hasOneLink()) && u.neighbours() > 0
+	return (u.lasted || u.hasOneLink()) && u.neighbours() > 0
 }
 
 func (u *uplinkWatcher) diagnose(ctx context.Context) (cause error) {

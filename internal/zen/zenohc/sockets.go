@@ -43,31 +43,66 @@ type socket struct {
 	listens       bool
 }
 
-// listed is shared by all sessions, so that together they spend little time on looking.
-var listed struct {
-	sync.Mutex
-	sockets []socket
+// A census is the process's sockets at one moment. All sessions share it, so a thousand cost no more than one.
+type census struct {
+	sockets map[socket]struct{}
+	peers   map[address]*peerSockets
 	stale   time.Time
 }
 
-// listSockets reuses its last answer for 50 times as long as that took, unless it must be fresh.
-func listSockets(fresh bool) []socket {
-	listed.Lock()
-	defer listed.Unlock()
+// peerSockets are those that are connected to one address.
+type peerSockets struct {
+	sockets []socket
+	lasted  bool // one of them was in the census before, too
+	limited sync.Once
+}
+
+var latest struct {
+	sync.Mutex
+	census
+}
+
+// takeCensus reuses the last one for 50 times as long as that took, unless it must be fresh.
+func takeCensus(fresh bool) census {
+	latest.Lock()
+	defer latest.Unlock()
 	started := time.Now()
-	if !fresh && started.Before(listed.stale) {
-		return listed.sockets
+	if !fresh && started.Before(latest.stale) {
+		return latest.census
 	}
-	listed.sockets = nil
+	c := census{sockets: map[socket]struct{}{}, peers: map[address]*peerSockets{}}
 	descriptors, _ := os.ReadDir("/proc/self/fd") // without it, Zenoh's own deadline still ends a stuck put
 	for _, entry := range descriptors {
 		fd, _ := strconv.Atoi(entry.Name())
-		if s, ok := describe(fd); ok {
-			listed.sockets = append(listed.sockets, s)
+		s, ok := describe(fd)
+		if !ok {
+			continue
 		}
+		if c.peers[s.remote] == nil {
+			c.peers[s.remote] = &peerSockets{}
+		}
+		peer := c.peers[s.remote]
+		_, lasted := latest.sockets[s]
+		peer.sockets, peer.lasted = append(peer.sockets, s), peer.lasted || lasted
+		c.sockets[s] = struct{}{}
 	}
-	listed.stale = time.Now().Add(min(50*time.Since(started), 2*time.Second))
-	return listed.sockets
+	c.stale = time.Now().Add(min(max(50*time.Since(started), 100*time.Millisecond), 2*time.Second))
+	latest.census = c
+	return c
+}
+
+// connectedTo limits the stalls of the sockets to a, and reports whether one has lasted since the census before.
+func (c census) connectedTo(a address) (lasted bool) {
+	peer := c.peers[a]
+	if peer == nil {
+		return false
+	}
+	peer.limited.Do(func() {
+		for _, s := range peer.sockets {
+			s.limitStalls()
+		}
+	})
+	return peer.lasted
 }
 
 func describe(fd int) (s socket, ok bool) {
@@ -121,15 +156,26 @@ func resolve(ctx context.Context, e config.Endpoint) (addresses []address) {
 	return addresses
 }
 
-// covers reports whether a socket that is bound to a reaches, or is reached at, other.
+// dialled is where a connection to a ends up.
+func (a address) dialled() address {
+	switch a.tcp.Addr() {
+	case netip.IPv4Unspecified():
+		a.tcp = netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), a.tcp.Port())
+	case netip.IPv6Unspecified():
+		a.tcp = netip.AddrPortFrom(netip.IPv6Loopback(), a.tcp.Port())
+	}
+	return a
+}
+
+// covers reports whether a listener on a accepts connections at other.
 func (a address) covers(other address) bool {
 	return a == other || a.tcp.Addr().IsUnspecified() && a.tcp.Port() == other.tcp.Port()
 }
 
 // limitStalls works on a copy of the descriptor, because its number may have passed to another socket.
 func (s socket) limitStalls() {
-	if now, _ := describe(s.fd); now != s {
-		return // nor copy what may be a file: closing the copy would drop the program's locks on it
+	if limit, err := unix.GetsockoptInt(s.fd, unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT); err != nil || limit != 0 {
+		return // done, or no TCP socket: closing the copy of a file would drop the program's locks on it
 	}
 	fd, err := unix.FcntlInt(uintptr(s.fd), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
