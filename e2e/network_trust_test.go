@@ -3,6 +3,8 @@
 package e2e
 
 import (
+	"context"
+	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -11,6 +13,7 @@ import (
 	"slimhub/client"
 	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/testing/testcert"
+	"slimhub/internal/zen"
 )
 
 func TestNetworkAClientCertificateWithNoCommonNameCrashesNothing(t *testing.T) {
@@ -76,16 +79,29 @@ func TestNetworkAnUplinkThatDiesIsLoggedAndShown(t *testing.T) {
 	router := hubproc.Start(t, "hub-r", "--mode=router")
 	h := hubproc.Start(t, "hub-a", "--connect", router.Endpoint)
 	p := newProbe(t, h.Endpoint)
-	p.awaitStatus("hub-a", "uplinks_up", 1)
+	awaitUplinks := func(up int) (status client.HubStatus) {
+		hubproc.Eventually(t, fmt.Sprint(up, " uplinks to be up"), func() bool {
+			// The first reply is enough. On libzenohc 1.7 a get ends only by its timeout while the router is away.
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			_ = p.Get(ctx, zen.Request{Key: "slim/hub-a/status"}, func(r zen.Reply) {
+				status = client.HubStatus{}
+				_ = json.Unmarshal(r.Payload, &status)
+				cancel()
+			})
+			return status.Uplinks == 1 && status.UplinksUp == up
+		})
+		return status
+	}
+	awaitUplinks(1)
 	networkAwaitLog(t, h, "uplink is up", router.Endpoint)
 	router.Kill()
 	networkAwaitLog(t, h, "uplink is down", router.Endpoint, "cause=")
-	p.wantStatus("hub-a", "uplinks_up", 0)
-	if problem := fmt.Sprint(p.status("hub-a")["uplink_problem"]); !strings.Contains(problem, router.Endpoint) {
+	if problem := awaitUplinks(0).UplinkProblem; !strings.Contains(problem, router.Endpoint) {
 		t.Errorf("the problem is %q", problem)
 	}
 	router.Start()
-	p.awaitStatus("hub-a", "uplinks_up", 1)
+	awaitUplinks(1)
 }
 
 func TestNetworkADictionaryWithAnUplinkIsWarnedOf(t *testing.T) {
