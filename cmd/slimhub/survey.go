@@ -49,7 +49,8 @@ func (s survey) statuses() []wire.Status {
 // reason is on one line, and free of control characters that a peer may have sent.
 func reason(a fleet.Absence) string {
 	text := settings.Printable(strings.Join(strings.Fields(a.Reason.Error()), " "))
-	if a.HubID != "" && a.Endpoint != "" && !strings.Contains(text, a.Endpoint) {
+	text = strings.TrimPrefix(text, "connect to "+a.Endpoint+": ") // the row names it already
+	if a.HubID != "" && a.Endpoint != "" {
 		return a.Endpoint + ": " + text
 	}
 	return text

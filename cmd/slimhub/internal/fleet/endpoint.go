@@ -18,7 +18,7 @@ import (
 
 var (
 	errNoHub      = errors.New("connected, but no hub answers: none is behind it, or the access rules give these credentials no role")
-	errNotInReach = errors.New("not in reach: it is stopped, or its link is down")
+	errNotInReach = errors.New("not in reach: it is stopped or cut off, or the access rules hide it")
 	errNoAnswer   = errors.New("no answer")
 )
 

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 
@@ -92,7 +93,7 @@ func (f *Fleet) Survey(ctx context.Context) ([]Hub, []Absence) {
 	order := func(a, b Hub) int {
 		return cmp.Or(cmp.Compare(a.HubID, b.HubID), cmp.Compare(a.RingID, b.RingID), cmp.Compare(a.InstanceID, b.InstanceID))
 	}
-	slices.SortStableFunc(hubs, order)
+	sort.SliceStable(hubs, func(i, j int) bool { return order(hubs[i], hubs[j]) < 0 }) // a generic sort would add 20 KB to the program
 	return slices.CompactFunc(hubs, func(a, b Hub) bool { return order(a, b) == 0 }), f.absences(answered)
 }
 
@@ -108,7 +109,10 @@ func (f *Fleet) absences(answered map[string]bool) []Absence {
 			e = f.endpoints[0]
 		}
 		if e != nil {
-			absence.Endpoint, absence.Reason = e.name, cmp.Or(e.problem, errNotInReach)
+			absence.Endpoint = e.name
+			if e.problem != nil && !errors.Is(e.problem, errNoHub) {
+				absence.Reason = e.problem
+			}
 			told[e] = true
 		}
 		absences = append(absences, absence)
