@@ -4,6 +4,7 @@ package main
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -81,6 +82,19 @@ func TestAGapThatNoHubCanFillIsReportedLost(t *testing.T) {
 		t.Fatalf("set aside: %q, %v", aside, err)
 	}
 	r.drain(0)
+}
+
+func TestAStreamLargerThanAnEvictingRing(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1, "--capacity=8MiB", "--max-chunk=64KiB")
+	text := string(randomBytes(10 << 20))
+	r.sendStream(text)
+	output := r.drain(1)
+	lost := len(text) - len(r.read("stream"))
+	r.wantFile("stream", text[lost:])
+	if !strings.Contains(output, fmt.Sprintf(" %d bytes from byte 0 are lost", lost)) {
+		t.Fatalf("the loss of %d bytes was not reported", lost)
+	}
 }
 
 func TestAGapIsOnlyLate(t *testing.T) {

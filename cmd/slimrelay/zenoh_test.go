@@ -140,3 +140,21 @@ func TestASampleOverTheLimitIsReportedAtBothEnds(t *testing.T) {
 	r.wantExit(sender, 1, "1 samples were dropped")
 	r.run(r.command("recv", "--publish=a", "--local-connect", far.endpoint, "--until-drained"), 1, "from byte 0 are lost")
 }
+
+func TestSamplesThatOverflowWithNoHubAreReportedAtBothEnds(t *testing.T) {
+	t.Parallel()
+	r, near, far := newRig(t, 1), newSite(t), newSite(t)
+	r.hubs[0].Kill()
+	sender := r.start("send", "--subscribe=a", "--local-connect", near.endpoint)
+	near.awaitSubscriber("a")
+	for range 20 {
+		must(t, near.Put([]byte("a"), make([]byte, 1<<20), nil, zen.QoS{Block: true}))
+	}
+	r.awaitLog(sender, "the queue is full")
+	r.hubs[0].Start()
+	r.hubs[0].WaitFor("what was held", func(s client.HubStatus) bool { return s.PendingBytes > 14<<20 })
+	sender.Signal(syscall.SIGTERM)
+	r.wantExit(sender, 1, "samples were dropped")
+	far.subscribe("a")
+	r.run(r.command("recv", "--publish=a", "--local-connect", far.endpoint, "--until-drained"), 1, "are lost")
+}

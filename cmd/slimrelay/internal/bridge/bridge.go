@@ -47,7 +47,7 @@ func (l Local) open(ctx context.Context, log *slog.Logger) (*zen.Session, error)
 		}
 		select {
 		case <-ctx.Done():
-			return nil, ctx.Err()
+			return nil, errors.Join(context.Cause(ctx), err)
 		case <-time.After(250 * time.Millisecond):
 		}
 	}

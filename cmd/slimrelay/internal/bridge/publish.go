@@ -95,8 +95,10 @@ func (p *Publisher) Write(name string, data []byte) (taken int, err error) {
 // publish puts the sample, or else holds its stream.
 func (p *Publisher) publish(name string, sample format.Sample) error {
 	w, err := p.watch(string(sample.Key))
-	if err != nil {
+	if errors.Is(err, zen.ErrClosed) {
 		return err
+	} else if err != nil { // as for a key that is too long for this engine
+		return p.setAside(name, sample.Append(nil), err.Error())
 	}
 	if !w.subscribed.Load() {
 		if !w.reported {
@@ -130,7 +132,7 @@ func (p *Publisher) watch(key string) (w *watch, err error) {
 		signal(answered)
 	})
 	if err != nil {
-		return nil, fmt.Errorf("watching for subscribers to %q: %w", key, err)
+		return nil, fmt.Errorf("watching for subscribers to %.200q: %w", key, err)
 	}
 	p.watches[key] = w
 	select {

@@ -51,7 +51,8 @@ type state struct {
 
 type receiver struct {
 	Options
-	endpoints []string
+	endpoints  []string
+	surveysCut int // how often a survey has run out of time
 
 	mu        sync.Mutex
 	state     state

@@ -15,7 +15,7 @@ import (
 
 const (
 	tick = 100 * time.Millisecond
-	// surveyIdleTicks ends a survey whose hub has gone away.
+	// surveyIdleTicks ends a survey whose hub has gone away. It doubles each time, in case the link is only slow.
 	surveyIdleTicks = 150
 	// hubBufferBytes is a little over a hub's default window.
 	hubBufferBytes = 9 << 20
@@ -112,9 +112,10 @@ func (r *receiver) survey(ctx context.Context) error {
 			batches, idleTicks = r.batches, 0
 		}
 		idleTicks++
-		return idleTicks > surveyIdleTicks
+		return idleTicks > surveyIdleTicks<<r.surveysCut
 	})
 	if err != nil {
+		r.surveysCut = min(r.surveysCut+1, 4)
 		return err
 	}
 	// The consumer reads a hub to its end once it has reached it, and a delivery shows that it did.
