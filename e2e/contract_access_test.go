@@ -17,7 +17,7 @@ func underReleasedRules(t *testing.T, edit *strings.Replacer, test func(t *testi
 		t.Run(scheme, func(t *testing.T) {
 			t.Parallel()
 			etc := accessInstall(t, scheme)
-			rules, err := os.ReadFile("testdata/released-access/" + scheme + ".json5")
+			rules, err := os.ReadFile("testdata/release-access/" + scheme + "/hub.json5")
 			if err != nil {
 				t.Fatal(err)
 			}

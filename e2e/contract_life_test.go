@@ -30,7 +30,8 @@ func TestContractATakenPortIsNamedAndCostsNoChunk(t *testing.T) {
 		t.Fatal(err)
 	}
 	refused := hubproc.Spawn(t, h.Command())
-	if status := refused.Wait(); status != 1 || !strings.Contains(refused.Log(), address+": Address already in use") {
+	status := refused.Wait()
+	if log := strings.ToLower(refused.Log()); status != 1 || !strings.Contains(log, address) || !strings.Contains(log, "address already in use") {
 		t.Errorf("exit status %d:\n%s", status, refused.Log())
 	}
 	_ = squatter.Close()

@@ -67,7 +67,11 @@ func Open(h *hub.Hub, o Options) (*Front, error) {
 	if err := f.declare(); err != nil {
 		return nil, errors.Join(err, f.Close())
 	}
-	settings := session.Settings
+	logSettings(o, session.Settings)
+	return f, nil
+}
+
+func logSettings(o Options, settings zen.Settings) {
 	o.Log.Info("serving Zenoh", "hub_id", o.HubID, "mode", settings.Mode, "listen", settings.Listen, "connect", settings.Connect)
 	if len(settings.Unprotected) > 0 {
 		o.Log.Warn("listening beyond loopback with no authentication: anyone who can connect may send, read and confirm chunks; "+
@@ -76,7 +80,6 @@ func Open(h *hub.Hub, o Options) (*Front, error) {
 	for _, warning := range settings.Warnings {
 		o.Log.Warn("check the Zenoh settings", "warning", warning)
 	}
-	return f, nil
 }
 
 func newFront(h *hub.Hub, o Options, session *zen.Session) *Front {

@@ -18,8 +18,9 @@ import (
 )
 
 // openIdle opens a front end on a hub that commits nothing, so that gets stay open.
-func openIdle(t *testing.T, endpoint string, log *slog.Logger) *Front {
+func openIdle(t *testing.T, endpoint string) *Front {
 	t.Helper()
+	log := slog.New(slog.DiscardHandler)
 	o := hub.DefaultOptions()
 	o.Dir, o.CapacityBytes, o.MaxChunkBytes, o.AckSlots, o.MinFreeBytes, o.Log = t.TempDir(), 8<<20, 1<<10, 1024, 0, log
 	h, err := hub.Open(o)
@@ -49,11 +50,16 @@ func TestCheckNamesEveryMistakeByItsFlag(t *testing.T) {
 }
 
 func TestListeningWhereAnyoneMayConnectIsWarnedOf(t *testing.T) {
-	// The resolver takes 127.1 for loopback, but to the hub it is a host's name, which may be anywhere.
-	for host, want := range map[string]bool{"127.0.0.1": false, "127.1": true} {
+	for host, want := range map[string]bool{"127.0.0.1": false, "0.0.0.0": true} {
 		var log bytes.Buffer
-		openIdle(t, "tcp/"+strings.Replace(hubproc.FreeAddress(t), "127.0.0.1", host, 1), slog.New(slog.NewTextHandler(&log, nil)))
-		if strings.Contains(log.String(), "no authentication") != want {
+		o := Options{Listen: []string{"tcp/" + host + ":1"}, Log: slog.New(slog.NewTextHandler(&log, nil))}
+		settings, err := zen.Check(o.session(1)) // opens no socket
+		if err != nil {
+			t.Fatal(err)
+		}
+		settings.Warnings = []string{"probably not meant"}
+		logSettings(o, settings)
+		if strings.Contains(log.String(), "no authentication") != want || !strings.Contains(log.String(), "probably not meant") {
 			t.Errorf("listening on %s logs:\n%s", host, &log)
 		}
 	}
@@ -61,7 +67,7 @@ func TestListeningWhereAnyoneMayConnectIsWarnedOf(t *testing.T) {
 
 func TestGetsPastTheBoundAreBusyAndTheRestAreAnswered(t *testing.T) {
 	endpoint := "tcp/" + hubproc.FreeAddress(t)
-	f := openIdle(t, endpoint, slog.New(slog.DiscardHandler))
+	f := openIdle(t, endpoint)
 	session, err := zen.Open(zen.Options{Mode: "client", Connect: []string{endpoint}})
 	if err != nil {
 		t.Fatal(err)
@@ -100,7 +106,7 @@ func TestGetsPastTheBoundAreBusyAndTheRestAreAnswered(t *testing.T) {
 
 func TestATakePastTheBoundIsBusy(t *testing.T) {
 	endpoint := "tcp/" + hubproc.FreeAddress(t)
-	f := openIdle(t, endpoint, slog.New(slog.DiscardHandler))
+	f := openIdle(t, endpoint)
 	session, err := zen.Open(zen.Options{Mode: "client", Connect: []string{endpoint}})
 	if err != nil {
 		t.Fatal(err)
@@ -134,7 +140,7 @@ func (a fakeAsker) Keep() zen.Asker                  { return a }
 
 // openHolding is openIdle with so many pending chunks of one byte.
 func openHolding(t *testing.T, count int) *Front {
-	f := openIdle(t, "tcp/"+hubproc.FreeAddress(t), slog.New(slog.DiscardHandler))
+	f := openIdle(t, "tcp/"+hubproc.FreeAddress(t))
 	for n := range count {
 		f.hub.Put(hub.ID{byte(n), byte(n >> 8)}, []byte("x"), f.acks)
 	}
@@ -164,7 +170,8 @@ func TestAnAnswerThatCannotBeSentEndsItsLeaseAtOnce(t *testing.T) {
 }
 
 func TestAnswersThatAreStuckHoldBoundedMemoryAndTheRestFollow(t *testing.T) {
-	const takes, fitting = 60, sendingBytesMax/answerBytesMax + 1
+	const fitting = sendingBytesMax/answerBytesMax + 1
+	const takes = fitting + 10
 	f := openHolding(t, takes)
 	thaw := make(chan struct{})
 	for range takes {

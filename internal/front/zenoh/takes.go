@@ -16,11 +16,11 @@ import (
 
 const (
 	openTakesMax = 4096
-	// answerBytesMax bounds an answer, unless it holds a single chunk. Four such answers fit in the
-	// queue of a zenoh-c link, where a reply that waits for a dead link would stall the hub.
-	answerBytesMax = 180 << 10
+	// answerBytesMax bounds an answer, unless it holds a single chunk. A client's four answers and
+	// their framing then fit the queue of a zenoh-c link, where a reply that waits stalls the hub.
+	answerBytesMax = int(zen.PacedBytes/4 - 12<<10)
 	// sendingBytesMax bounds the memory of the answers that are being sent. A frozen asker keeps its own.
-	sendingBytesMax = 8 << 20
+	sendingBytesMax = 10 << 20
 	// sendingWaitMax is how long past its own wait a take waits for that memory.
 	sendingWaitMax = 2 * time.Second
 	// takePoll is how soon waiting takes get the chunks of a lease that has timed out.
