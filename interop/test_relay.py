@@ -10,9 +10,11 @@ from pathlib import Path
 
 import zenoh
 
-from harness import PATIENCE_S, PROGRAM, wait_for
+from harness import PATIENCE_S, PROGRAM, ROOT, wait_for
 
-RELAY = Path(PROGRAM).with_name("slimrelay")
+# `make interop` builds the full edition's relay, and `make static` puts one beside its hub.
+BESIDE_HUB = Path(PROGRAM).with_name("slimrelay")
+RELAY = BESIDE_HUB if BESIDE_HUB.exists() else ROOT / "bin" / "slimrelay"
 # slimSync's keys, and the size of its largest frames.
 BATCHES = "slim/sync/batches"
 SEGMENTS = "slim/sync/segments/*"
