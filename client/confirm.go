@@ -4,6 +4,7 @@
 package client
 
 import (
+	"bytes"
 	"context"
 	"sync"
 	"time"
@@ -46,6 +47,11 @@ func (c *consumer) confirm(entries []entry) {
 func (c *consumer) putConfirmations() {
 	for _, f := range c.owed {
 		_ = f.link.session.Put(f.consumedKey, f.unconfirmed, nil, controlQoS) // success would prove nothing either
+		if f.lastConfirmed == nil {
+			c.mu.Lock()
+			f.firstConfirmed = bytes.Clone(f.unconfirmed[:wire.IDBytes])
+			c.mu.Unlock()
+		}
 		f.lastConfirmed = append(f.lastConfirmed[:0], f.unconfirmed[len(f.unconfirmed)-wire.IDBytes:]...)
 		f.unconfirmed = f.unconfirmed[:0]
 		c.lastConfirm = time.Now()

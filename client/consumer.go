@@ -47,7 +47,7 @@ type ConsumerOptions struct {
 	NoConfirm bool
 	// UntilDrained ends Consume once every hub that it has reached, and at least
 	// one, has nothing pending; with NoConfirm or ByPull, nothing unread. It ends
-	// with an error if it is turned away, or may not read.
+	// with an error if it is turned away, or may not read or confirm.
 	UntilDrained bool
 	// Shared splits the chunks among the consumers that set it, each at its own pace,
 	// where otherwise every consumer gets every chunk. It cannot go with NoConfirm or ByPull.

@@ -1,18 +1,13 @@
-// When UntilDrained is done, and when waiting longer is of no use: the consumer is
-// turned away, or may not read. Zenoh drops what its access rules deny without a
-// word, so the second has to be found out by asking.
+// When UntilDrained is done, and when waiting longer is of no use.
 
 package client
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
-	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
 
@@ -20,61 +15,7 @@ const (
 	// A hub that is starting, or a proxy before it, may also turn a connection away for a moment.
 	turnedAwayPatience = 3 * time.Second
 	noAnswerPatience   = 10 * time.Second
-
-	readProbeEvery = 500 * time.Millisecond
-	readProbesMax  = 3
 )
-
-var errMayNotRead = errors.New("it has chunks pending and answers status requests, " +
-	"but no request for chunks: its access rules do not let this name read")
-
-// A readCheck finds out whether a hub that has delivered nothing would deliver at all.
-type readCheck struct {
-	readable  bool // a chunk, or an answer about chunks, has come
-	forbidden bool
-	probing   bool
-	ignored   int       // probes that ended with no answer
-	probedAt  time.Time // when the last one ended, or the wait for the first began
-}
-
-// checkReadable is for each status, and reports whether a probe is to be made. Only a status
-// that was asked for after a probe ended shows that the hub was there to answer that probe.
-func (f *feed) checkReadable(seen *sighting) (probe bool) {
-	switch {
-	case f.readable || f.forbidden || f.probing || seen.status.PendingChunks == 0 || seen.askedAt.Before(f.probedAt):
-	case f.probedAt.IsZero():
-		f.probedAt = time.Now()
-	case f.ignored == readProbesMax:
-		f.forbidden = true
-		f.link.log.Error("cannot read from a hub", "hub", f.hub, "cause", errMayNotRead)
-	case time.Since(f.probedAt) >= readProbeEvery:
-		f.probing = true
-		return true
-	}
-	return false
-}
-
-// probeReading makes a pull that no chunk can match. A hub that hears it still sends the last reply.
-func (c *consumer) probeReading(f *feed) {
-	request := zen.Request{Key: wire.PullKey(f.hub), Parameters: wire.Pull{After: math.MaxInt64, Limit: 1}.String()}
-	refused := false // by a busy hub, or by Zenoh for a slow one: neither says anything of the rules
-	answer := func(reply zen.Reply) {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		f.readable, refused = f.readable || !reply.IsError, refused || reply.IsError
-	}
-	end := func() {
-		c.mu.Lock()
-		defer c.mu.Unlock()
-		f.probing, f.probedAt = false, time.Now()
-		if !refused {
-			f.ignored++
-		}
-	}
-	if err := f.link.session.Ask(request, answer, end); err != nil {
-		end()
-	}
-}
 
 // isDrained is for a source that is not lost.
 func (c *consumer) isDrained(src *source) bool {
@@ -97,8 +38,8 @@ func (c *consumer) drained() (done bool, err error) {
 		switch f := src.feed; {
 		case f == nil:
 			return false, nil
-		case f.forbidden && !f.readable:
-			err = fmt.Errorf("hub %s at %s: %w", f.hub, f.link.name, errMayNotRead)
+		case f.forbidden() != nil:
+			err = fmt.Errorf("hub %s at %s: %w", f.hub, f.link.name, f.forbidden())
 		case !c.isDrained(src) || f.taker != nil && f.taker.open > 0:
 			return false, nil
 		}

@@ -25,14 +25,15 @@ type feed struct {
 	consumedKey []byte
 
 	// Guarded by the consumer's mutex.
-	sources    []*source
-	delivered  bool   // since the last status
-	overflowed bool   // deliveries were dropped
-	taker      *taker // nil unless chunks come by take
-	pullDue    bool
-	rewindTo   uint64 // the next pull must begin no later than this seq
-	pulledAll  bool
-	readCheck
+	sources             []*source
+	delivered           bool   // since the last status
+	overflowed          bool   // deliveries were dropped
+	taker               *taker // nil unless chunks come by take
+	pullDue             bool
+	rewindTo            uint64 // the next pull must begin no later than this seq
+	pulledAll           bool
+	mayRead, mayConfirm permission
+	firstConfirmed      []byte // one id, once a confirmation has been put
 
 	subscription *zen.Declaration // the link's goroutine has it to itself
 
@@ -54,7 +55,7 @@ func (c *consumer) found(l *link, seen *sighting, _ bool) {
 		c.mu.Unlock()
 		return
 	}
-	pushed, probe := f.taker == nil && !c.options.pulls(), f.checkReadable(seen)
+	pushed, probes := f.taker == nil && !c.options.pulls(), f.planProbes(seen)
 	c.mu.Unlock()
 
 	if !pushed {
@@ -65,8 +66,8 @@ func (c *consumer) found(l *link, seen *sighting, _ bool) {
 		}
 		c.subscribe(f)
 	}
-	if probe {
-		c.probeReading(f)
+	for _, p := range probes {
+		c.startProbe(f, p)
 	}
 }
 
@@ -86,7 +87,8 @@ func (c *consumer) record(l *link, seen *sighting) *feed {
 	// Each source has its own seq, which a restored disk sets back, but a feed has one place to pull from.
 	switch {
 	case isNew:
-		f.rewindTo, f.pulledAll, f.readCheck = 0, false, readCheck{}
+		f.rewindTo, f.pulledAll = 0, false
+		f.mayRead, f.mayConfirm = permission{}, permission{}
 	case len(f.sources) > 1 && seen.status.LastSeq != src.seen.status.LastSeq:
 		f.rewindTo = min(f.rewindTo, src.seen.status.LastSeq)
 	}

@@ -77,7 +77,7 @@ func (c *consumer) onDelivery(f *feed, sample zen.Sample) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	f.readable, f.delivered = true, true
+	f.mayRead.granted, f.delivered = true, true
 	if !c.inbox.add(e, sample.Payload, c.options.BufferBytes) {
 		f.overflowed = true
 	} else if len(c.inbox.entries) == 1 {

@@ -50,7 +50,7 @@ func (c *consumer) pull(ctx context.Context) (more bool) {
 		f.pullFailed = !whole
 
 		c.mu.Lock()
-		f.readable = f.readable || len(p.seqs)+len(p.ends) > 0
+		f.mayRead.granted = f.mayRead.granted || len(p.seqs)+len(p.ends) > 0
 		f.pulledAll = whole && !again && f.rewindTo == math.MaxUint64
 		f.pullDue = f.pullDue || again
 		c.mu.Unlock()

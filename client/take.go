@@ -117,7 +117,7 @@ func (c *consumer) startTake(take plannedTake) {
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		answered, f.readable, t.idle = true, true, taken.Len() == 0
+		answered, f.mayRead.granted, t.idle = true, true, taken.Len() == 0
 		for chunk := range taken.All() {
 			// No bound here: what was asked for fits, but for one large chunk in each answer.
 			c.inbox.add(entry{id: chunk.ID, feed: f, seq: chunk.Seq, arrivalNs: chunk.ArrivalNs}, chunk.Payload, math.MaxInt64)

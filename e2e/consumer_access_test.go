@@ -83,6 +83,12 @@ func TestAConsumerThatIsKeptOutSaysWhyAndEnds(t *testing.T) {
 	copyReplacing(t, revokingEtc+"/hub.json5", revokingEtc+"/hub.json5", `["consumer"]`, `["someone-else"]`)
 	revoking.Start()
 
+	readOnly, readOnlyEtc := releasedRulesHub(t, "passwords")
+	copyReplacing(t, readOnlyEtc+"/hub.json5", readOnlyEtc+"/hub.json5", `"hear-chunks", "confirm",`, `"hear-chunks",`)
+	readOnly.Start()
+	l.options = client.Options{Connect: []string{readOnly.Endpoint}, ZenohConfigFile: readOnlyEtc + "/sender.json5"}
+	l.store(l.newSender(client.SenderOptions{}), 0, 3)
+
 	as := func(hub *hubproc.Hub, file string) client.Options {
 		return client.Options{Connect: []string{hub.Endpoint}, ZenohConfigFile: file}
 	}
@@ -93,6 +99,7 @@ func TestAConsumerThatIsKeptOutSaysWhyAndEnds(t *testing.T) {
 	}{
 		"a wrong password":          {client.ConsumerOptions{Options: as(hub, etc+"/mistyped.json5")}, "turned this connection away"},
 		"a revoked name":            {client.ConsumerOptions{Options: as(revoking, revokingEtc+"/consumer.json5")}, "do not let this name ask"},
+		"a role that only reads":    {client.ConsumerOptions{Options: as(readOnly, readOnlyEtc+"/consumer.json5")}, "do not let this name confirm"},
 		"a sender's role":           {client.ConsumerOptions{Options: as(hub, etc+"/sender.json5")}, "do not let this name read"},
 		"a sender's role, shared":   {client.ConsumerOptions{Options: as(hub, etc+"/sender.json5"), Shared: true}, "do not let this name read"},
 		"a sender's role, by pulls": {client.ConsumerOptions{Options: as(hub, etc+"/sender.json5"), NoConfirm: true}, "do not let this name read"},
