@@ -3,7 +3,9 @@
 package client
 
 import (
+	"bytes"
 	"encoding/binary"
+	"math"
 	"testing"
 	"time"
 
@@ -101,5 +103,24 @@ func TestASharedConsumerAsksForWhatItsHandlerCanDoSoon(t *testing.T) {
 		if p.chunks < handler.least || p.chunks > handler.most || p.asksAhead() != handler.asksAhead {
 			t.Errorf("%+v: got %+v", handler, p)
 		}
+	}
+}
+
+func TestTheTwoBuffersOfAConsumerShareTheirMemory(t *testing.T) {
+	var spare [][]byte
+	inHand, inbox := deliveries{spare: &spare}, deliveries{spare: &spare}
+	const count = 8
+	for n := range count {
+		inHand.add(entry{}, bytes.Repeat([]byte{byte(n)}, blockBytes/2), math.MaxInt64)
+	}
+	for n := range count {
+		inbox.add(entry{}, bytes.Repeat([]byte{0xff}, blockBytes/2), math.MaxInt64)
+		if payload := inHand.entries[n].payload; bytes.Count(payload, []byte{byte(n)}) != len(payload) {
+			t.Fatalf("chunk %d was overwritten before it was handled", n)
+		}
+		inHand.release(n + 1)
+	}
+	if blocks := len(spare) + len(inbox.blocks) + len(inHand.blocks); blocks != count/2+1 {
+		t.Errorf("%d blocks, for chunks that fill %d", blocks, count/2)
 	}
 }

@@ -1,8 +1,8 @@
 // The consumer's API, and its loop: collect what has come, handle it, confirm it.
 //
-// Chunks come by push (inbox.go), by take (take.go) or by pull (pull.go), from the hubs
+// Chunks come by push (push.go), by take (take.go) or by pull (pull.go), from the hubs
 // in feed.go. Zenoh's callbacks copy them into one buffer while the caller's goroutine
-// works through another, so they never wait for the handler.
+// works through another (inbox.go), so they never wait for the handler.
 
 package client
 
@@ -65,11 +65,12 @@ type consumer struct {
 	handle  func([]Chunk) error
 	wake    chan struct{}
 
-	mu         sync.Mutex
-	inbox      deliveries
-	sources    map[identity]*source
-	feeds      []*feed
-	sawDrained bool // a hub that was drained has gone, and is no longer in sources
+	mu          sync.Mutex
+	inbox       deliveries
+	spareBlocks [][]byte
+	sources     map[identity]*source
+	feeds       []*feed
+	sawDrained  bool // a hub that was drained has gone, and is no longer in sources
 
 	// The rest belongs to the goroutine that called Consume.
 	inHand      deliveries
@@ -109,6 +110,7 @@ func Consume(ctx context.Context, options ConsumerOptions, handle func([]Chunk) 
 		sources: map[identity]*source{}, left: map[ID]bool{}, pace: pace{chunks: 1},
 		handled: newRecentIDs(cmp.Or(options.RememberIDs, 1<<17)),
 	}
+	c.inbox.spare, c.inHand.spare = &c.spareBlocks, &c.spareBlocks
 	every := surveyEvery
 	if options.UntilDrained {
 		every = tick
@@ -158,7 +160,7 @@ func (c *consumer) run(ctx context.Context) error {
 
 // collect fills inHand, and reports whether there may be more at once.
 func (c *consumer) collect(ctx context.Context) (busy bool) {
-	c.inHand.reset()
+	c.inHand.entries, c.inHand.bytes = c.inHand.entries[:0], 0
 	if c.options.pulls() {
 		return c.pull(ctx)
 	}
@@ -197,9 +199,9 @@ func (c *consumer) handleBatch(first int) (next int, err error) {
 		}
 		c.batch = append(c.batch, Chunk{
 			ID: e.id, Hub: e.feed.hub, Seq: e.seq, Arrival: time.Unix(0, e.arrivalNs),
-			Payload: c.inHand.payloads[e.start:e.end:e.end],
+			Payload: e.payload,
 		})
-		bytes += e.end - e.start
+		bytes += len(e.payload)
 	}
 	if len(c.batch) > 0 {
 		if err := c.handle(c.batch); err != nil {
@@ -214,6 +216,9 @@ func (c *consumer) handleBatch(first int) (next int, err error) {
 			c.handled.remove(chunk.ID)
 		}
 	}
+	c.mu.Lock()
+	c.inHand.release(next) // before the confirmation, which makes the hub send more
+	c.mu.Unlock()
 	if !c.options.NoConfirm {
 		c.confirm(c.inHand.entries[first:next])
 	}

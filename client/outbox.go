@@ -4,8 +4,6 @@
 package client
 
 import (
-	"slices"
-	"strings"
 	"time"
 
 	"slimhub/internal/wire"
@@ -34,6 +32,7 @@ type outbox struct {
 
 	// The writer has these to itself.
 	key, batch []byte
+	others     []write
 	sharedAcks []*zen.Declaration
 }
 
@@ -64,6 +63,7 @@ func (s *Sender) keepWriting(o *outbox) {
 				return
 			}
 		}
+		o.groupByHub(writes)
 		for rest := writes; len(rest) > 0; {
 			count := o.encode(rest)
 			payload := o.batch
@@ -77,6 +77,24 @@ func (s *Sender) keepWriting(o *outbox) {
 			// Success proves nothing, and a failure is made good like any other loss.
 			_ = o.link.session.Put(o.key, payload, nil, zen.QoS{Block: true, Flush: len(rest) == 0})
 		}
+	}
+}
+
+// groupByHub puts the writes for each hub side by side, in their order, so that they can share batches.
+func (o *outbox) groupByHub(writes []write) {
+	for len(writes) > 0 {
+		r, grouped := writes[0].route, 0
+		o.others = o.others[:0]
+		for _, w := range writes {
+			if w.route == r {
+				writes[grouped] = w
+				grouped++
+			} else {
+				o.others = append(o.others, w)
+			}
+		}
+		writes = writes[grouped:]
+		copy(writes, o.others)
 	}
 }
 
@@ -105,8 +123,8 @@ func (o *outbox) encode(writes []write) (count int) {
 	return count
 }
 
-// nextWrites unpins the writes that are done, and pins the next ones, with those for one hub
-// side by side. It also reports whether some hub behind the link gets its chunks singly.
+// nextWrites unpins the writes that are done, and pins the next ones. It also reports
+// whether some hub behind the link gets its chunks singly.
 func (s *Sender) nextWrites(o *outbox, done []write) (next []write, singly bool) {
 	now := time.Now()
 	s.mu.Lock()
@@ -131,15 +149,8 @@ func (s *Sender) nextWrites(o *outbox, done []write) (next []write, singly bool)
 		chunk.route.sent.push(chunk)
 		next, bytes = append(next, write{chunk, chunk.route, chunk.route.limits()}), bytes+chunk.size()
 	}
-	hubs := 0
 	for _, r := range s.routes {
-		if r.outbox == o {
-			hubs++
-			singly = singly || !r.limits().offered()
-		}
-	}
-	if hubs > 1 {
-		slices.SortStableFunc(next, func(a, b write) int { return strings.Compare(a.route.hub, b.route.hub) })
+		singly = singly || r.outbox == o && !r.limits().offered()
 	}
 	return next, singly
 }

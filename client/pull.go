@@ -81,6 +81,8 @@ func (c *consumer) pullPage(ctx context.Context, f *feed, rings []string) page {
 			return
 		}
 		p.seqs = append(p.seqs, e.seq)
+		c.mu.Lock()
+		defer c.mu.Unlock()
 		if !c.inHand.add(e, reply.Payload, c.options.BufferBytes) {
 			p.keptAll, p.keptTo = false, min(p.keptTo, e.seq-1)
 		}

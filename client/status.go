@@ -36,7 +36,7 @@ func Status(ctx context.Context, options Options) ([]HubStatus, error) {
 	defer cancel()
 
 	var mu sync.Mutex // guards both, since a link may still answer after the timeout
-	var answers []HubStatus
+	var answers []*HubStatus
 	var causes []error
 	finished := make(chan struct{}, len(links))
 	for _, l := range links {
@@ -45,7 +45,7 @@ func Status(ctx context.Context, options Options) ([]HubStatus, error) {
 				mu.Lock()
 				defer mu.Unlock()
 				if len(answers) < hubsMax*len(links) {
-					answers = append(answers, status)
+					answers = append(answers, &status)
 				}
 			})
 			mu.Lock()
@@ -71,11 +71,17 @@ func Status(ctx context.Context, options Options) ([]HubStatus, error) {
 		return nil, err
 	}
 	// Two endpoints may lead to one hub, and two hubs may have one id or even one ring.
-	order := func(a, b HubStatus) int {
+	order := func(a, b *HubStatus) int {
 		return cmp.Or(cmp.Compare(a.HubID, b.HubID), cmp.Compare(a.RingID, b.RingID), cmp.Compare(a.InstanceID, b.InstanceID))
 	}
-	hubs := slices.SortedFunc(slices.Values(answers), order)
-	return slices.CompactFunc(hubs, func(a, b HubStatus) bool { return order(a, b) == 0 }), nil
+	slices.SortFunc(answers, order)
+	var hubs []HubStatus
+	for i, status := range answers {
+		if i == 0 || order(answers[i-1], status) != 0 {
+			hubs = append(hubs, *status)
+		}
+	}
+	return hubs, nil
 }
 
 // askOnce opens a session of its own, for one survey.
