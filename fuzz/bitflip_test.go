@@ -13,7 +13,7 @@ import (
 	"slimhub/internal/vfs/cell"
 )
 
-var everyByte = flag.Bool("every-byte", false, "flip a bit in every byte of every file, blank padding and payloads included")
+var everyByte = flag.Bool("every-byte", false, "flip a bit in every byte of every file, blank padding and payloads included, and give up every block")
 
 // sampleStride thins out the ordinary run. It is prime, so every field of every kind of thing is hit.
 const sampleStride = 13

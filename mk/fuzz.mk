@@ -15,8 +15,8 @@ crash: ## Simulate 100,000 crashes (CRASHES, SEED), and one at every change of a
 teeth: ## Take out each safeguard in turn, and show that the simulation then fails
 	fuzz/teeth.sh
 
-bitflips: ## Flip a bit in every byte of every file of a small ring
-	$(GO) test -count=1 -timeout 0 -v ./fuzz -run TestOneFlippedBit -every-byte
+bitflips: ## Flip a bit in every byte of every file of a small ring, and give up each of its blocks
+	$(GO) test -count=1 -timeout 0 -v ./fuzz -run 'TestOneFlippedBit|TestGivingUpAnyBlock' -every-byte
 
 fuzz: zenoh ## Run each fuzz target for FUZZTIME (10m)
 	set -e; for target in $(FUZZ_TARGETS); do \

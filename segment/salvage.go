@@ -34,10 +34,8 @@ func (r *Ring) salvageInUse(s *segment) (Loss, error) {
 		}
 		return r.salvage(s, directory)
 	}
-	if r.tail.Records > r.open.Records {
-		if err := r.Sync(); err != nil {
-			return Loss{}, err
-		}
+	if err := r.Sync(); err != nil {
+		return Loss{}, err
 	}
 	// The writer keeps a copy of the last block. It must not write a lost record back from there.
 	file, err := r.reopenToWrite(r.open)

@@ -205,3 +205,10 @@ func (d *Disk) Clone() *Disk {
 	clone.durableNames = maps.Clone(clone.names)
 	return clone
 }
+
+// Reseed makes a clone's next crash differ from that of other clones.
+func (d *Disk) Reseed(seed uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.random = rand.New(rand.NewPCG(seed, 0xd15c))
+}
