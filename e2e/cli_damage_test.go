@@ -42,11 +42,8 @@ func TestCLIVerifyNamesTheDamagedChunkAndChangesNothing(t *testing.T) {
 	if r := cliRun(t, "verify", h.Dir).want(1); !strings.Contains(r.stdout, "DAMAGE segment-00000.slim") || !strings.Contains(r.stdout, victim) {
 		t.Errorf("verify printed %q", r.stdout)
 	}
-	var verdict struct {
-		DamagedIDs []string `json:"damaged_ids"`
-	}
-	if err := json.Unmarshal([]byte(cliRun(t, "verify", "--json", h.Dir).want(1).stdout), &verdict); err != nil || !slices.Equal(verdict.DamagedIDs, []string{victim}) {
-		t.Errorf("verify --json lists %v, %v", verdict.DamagedIDs, err)
+	if got := damagedIDs(t, h, 1); !slices.Equal(got, []string{victim}) {
+		t.Errorf("verify --json lists %v", got)
 	}
 	var ring struct {
 		PendingChunks int `json:"pending_chunks"`
@@ -79,11 +76,30 @@ func TestCLIAHubPassesDamageOnceTakesTheChunkAgainAndStillStops(t *testing.T) {
 	cliWantFiles(t, cliDrain(t, h), rest)
 	cliSend(t, h, filepath.Join(outbox, victim)).want(0)
 	cliWantFiles(t, cliDrain(t, h), lost)
-	if corrupt := h.Status().CorruptTotal; corrupt != 1 || strings.Count(h.Log(), "damaged chunks will not be delivered") != 1 {
-		t.Errorf("%d counted, and this log:\n%s", corrupt, h.Log())
+	if corrupt := h.Status().CorruptTotal; corrupt != 1 {
+		t.Errorf("%d counted", corrupt)
 	}
-	if h.Signal(os.Interrupt); h.Wait() != 0 {
+	if listed := cliRun(t, "losses", "--connect", h.Endpoint).want(0).stdout; !strings.Contains(listed, victim) {
+		t.Errorf("losses printed %q", listed)
+	}
+	h.Signal(os.Interrupt)
+	if h.Wait() != 0 || strings.Count(h.Log(), "damaged chunks will not be delivered") != 1 {
 		t.Errorf("after SIGINT:\n%s", h.Log())
 	}
-	cliRun(t, "verify", h.Dir).want(0)
+	if r := cliRun(t, "verify", h.Dir).want(0); !strings.Contains(r.stdout, "lost earlier to damage: chunk "+victim) || !strings.Contains(h.Log(), "ids="+victim) {
+		t.Errorf("verify or the log does not name %s:\n%s%s", victim, r.stdout, h.Log())
+	}
+	if got := damagedIDs(t, h, 0); !slices.Equal(got, []string{victim}) {
+		t.Errorf("verify --json lists %v", got)
+	}
+}
+
+func damagedIDs(t *testing.T, h *hubproc.Hub, status int) []string {
+	var verdict struct {
+		DamagedIDs []string `json:"damaged_ids"`
+	}
+	if err := json.Unmarshal([]byte(cliRun(t, "verify", "--json", h.Dir).want(status).stdout), &verdict); err != nil {
+		t.Fatal(err)
+	}
+	return verdict.DamagedIDs
 }

@@ -19,6 +19,8 @@ const (
 	confirmSliceIDs  = 8192
 	confirmSliceTime = 10 * time.Millisecond
 	confirmClockIDs  = 16
+	// A request of more than sortedFromIDs is sorted first. Smaller ones follow the order of delivery.
+	sortedFromIDs = 4096
 )
 
 // Confirmation counts the ids that were pending, and those that were not.
@@ -29,7 +31,8 @@ type Confirmation struct {
 // confirmRequest is one call of Confirm.
 type confirmRequest struct {
 	// ids shrinks as they are applied.
-	ids []ID
+	ids    []ID
+	sorted bool
 	// throughSeq keeps it from settling a chunk that nobody could have been given when it came.
 	throughSeq uint64
 	durable    func(Confirmation, error)
@@ -96,6 +99,9 @@ func (h *Hub) applyConfirmations() error {
 }
 
 func (h *Hub) confirmFirst(c *confirmRequest, now time.Duration) error {
+	if !c.sorted && len(c.ids) > sortedFromIDs {
+		c.ids, c.sorted = h.store.InRingOrder(c.ids), true
+	}
 	id := c.ids[0]
 	c.ids = c.ids[1:]
 	copies, seq, err := h.store.Confirm(id, c.throughSeq)

@@ -39,20 +39,21 @@ func giveUp(ctx context.Context, dir string, write bool) error {
 		unreadable, after, err = hub.GiveUp(o, write)
 		return err
 	})
-	if err != nil {
-		return err
-	}
-	if len(unreadable) == 0 {
-		return printOut("every block can be read. Nothing was changed.\n")
+	if ctx.Err() != nil { // the work may still be running
+		return context.Cause(ctx)
 	}
 	text, lost := costOf(unreadable, after)
-	if write {
-		return printOut(text + fmt.Sprintf("given up. Chunks lost: %d.\n", lost))
+	switch {
+	case err != nil: // blocks may have been overwritten by now, so their cost is still shown
+	case len(unreadable) == 0:
+		text = "every block can be read. Nothing was changed.\n"
+	case write:
+		text += fmt.Sprintf("given up. Chunks lost: %d.\n", lost)
+	default:
+		text += fmt.Sprintf("nothing was changed. Chunks that --yes would lose: %d.\n", lost)
+		err = shownError{errors.New("unreadable blocks found")}
 	}
-	if err := printOut(text + fmt.Sprintf("nothing was changed. Chunks that --yes would lose: %d.\n", lost)); err != nil {
-		return err
-	}
-	return shownError{errors.New("unreadable blocks found")}
+	return errors.Join(err, printOut(text))
 }
 
 func costOf(unreadable []segment.Fault, after hub.Report) (_ string, lost uint64) {

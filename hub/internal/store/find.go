@@ -71,6 +71,25 @@ func (s *Store) settle(e segment.Entry) {
 	s.ring.Settle(e)
 }
 
+// InRingOrder returns ids in the order of their places on disk, so that looking up a shuffled mass of
+// them reads each part of a directory once.
+func (s *Store) InRingOrder(ids []ID) []ID {
+	keys := make([]uint64, len(ids)) // a place, and below it a position in ids
+	for i, id := range ids {
+		keys[i] = uint64(i)
+		s.places = s.pending.Places(id, s.places[:0])
+		if len(s.places) > 0 {
+			keys[i] |= uint64(s.places[0]) << 32
+		}
+	}
+	slices.Sort(keys)
+	ordered := make([]ID, len(ids))
+	for i, key := range keys {
+		ordered[i] = ids[uint32(key)]
+	}
+	return ordered
+}
+
 // Confirm settles the copies of id up to throughSeq, which is a past SyncedSeq, and remembers the id.
 // It returns their number and the seq of one, also beside an error. That is durable after Flush.
 func (s *Store) Confirm(id ID, throughSeq uint64) (copies int, seq uint64, err error) {

@@ -4,6 +4,7 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 
@@ -51,7 +52,11 @@ func GiveUp(machine *vfs.Machine, write bool, progress Progress) (unreadable []S
 			return unreadable, report, err
 		}
 	}
-	return unreadable, report, changeLocked(machine, report, func(s *Store) error { return s.meet(report.Faults) })
+	err = changeLocked(machine, report, func(s *Store) error { return s.meet(report.Faults) })
+	if failed, ok := errors.AsType[*vfs.ReadError](err); ok {
+		err = fmt.Errorf("the blocks were overwritten, but reads still fail: copy the folder to a sound disk: %w", failed)
+	}
+	return unreadable, report, err
 }
 
 // meet reads the chunks that the checker found damaged, which records their loss.
