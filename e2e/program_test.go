@@ -1,4 +1,4 @@
-// The built programs when their log stalls or closes, and when they crash.
+// The built programs when their log stalls or closes, when a sync hangs, and when they crash.
 
 package e2e
 
@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -91,6 +92,29 @@ func TestProgramCollectorWorksAndStopsWithABrokenLog(t *testing.T) {
 			c.Stop()
 		})
 	}
+}
+
+func TestProgramHealthFailsWhileASyncHangs(t *testing.T) {
+	t.Parallel()
+	address := hubproc.FreeAddress(t)
+	h := newNHSPHub(t, "a", append([]string{"--http", address}, operatorTinyRing...)...)
+	h.StartCommand(operatorAs(h.Command(), 0, 0)) // in a namespace of ours, strace may attach with no privileges
+	tracer := hubproc.Spawn(t, exec.Command("strace", "-f", "-p", strconv.Itoa(h.PID()),
+		"-e", "trace=fdatasync", "-e", "inject=fdatasync:delay_enter=600s"))
+	hubproc.Eventually(t, "strace to attach", func() bool { return strings.Contains(tracer.Log(), "attached") })
+
+	stored := make(chan error, 1)
+	go func() {
+		stored <- h.do("POST", "/record", []byte(`{"id":"`+strings.Repeat("a", 32)+`","data":"AA=="}`), io.Discard)
+	}()
+	health := func() string { return monitoringPage(t, "http://"+address+"/healthz") }
+	hubproc.Eventually(t, "/healthz to fail", func() bool { return health() == "stalled\n" })
+	if len(stored) > 0 {
+		t.Fatal("the chunk was answered before its sync")
+	}
+	tracer.Kill()
+	nhspMust(t, <-stored)
+	hubproc.Eventually(t, "/healthz to pass", func() bool { return health() == "ok Normal\n" })
 }
 
 // The unit, the released one too, stays down after the exit statuses 2 and 75, and restarts after a signal.

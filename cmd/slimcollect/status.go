@@ -11,7 +11,7 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/dustin/go-humanize"
+	"github.com/docker/go-units"
 	"github.com/spf13/pflag"
 
 	"slimhub/cmd/slimcollect/internal/collect"
@@ -51,7 +51,7 @@ func printTable(stdout io.Writer, nodes []collect.NodeStatus) error {
 	for _, n := range nodes {
 		success := "never"
 		if n.LastSuccessAt != 0 {
-			success = humanize.Time(time.UnixMilli(n.LastSuccessAt))
+			success = units.HumanDuration(time.Since(time.UnixMilli(n.LastSuccessAt))) + " ago"
 		}
 		_, _ = fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%d\t%d\t%s\t%s\n",
 			n.NodeID, n.State, n.Records, n.LastSeq, n.Lag, n.Owed, n.Resets, success, cmp.Or(n.LastError, "-"))

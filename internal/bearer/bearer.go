@@ -1,4 +1,5 @@
 // Package bearer reads NHSP token files, the same way for a node and for the collector.
+// It imports nothing of slimhub, and keeps no state.
 package bearer
 
 import (

@@ -56,7 +56,7 @@ func (o *output) record(c hub.Chunk) {
 	o.text(`","data":"`)
 	for rest := c.Payload; len(rest) > 0 && o.err == nil; {
 		o.makeRoom(4)
-		n := min(len(rest), (cap(o.plain)-len(o.plain))/4*3) // whole groups, so no padding before the end
+		n := min(len(rest), (cap(o.plain)-len(o.plain))/4*3) // a multiple of 3, so no padding before the end
 		o.plain, rest = base64.StdEncoding.AppendEncode(o.plain, rest[:n]), rest[n:]
 	}
 	o.number(`","updatedAt":`, arrivalMs(c))

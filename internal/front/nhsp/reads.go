@@ -48,9 +48,9 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request) *failure {
 		func(out *output) { out.number(`],"maxSeq":`, int64(max(s.hub.Status().LastSeq, lastSeq))) })
 }
 
-// list streams {"KEY":[…],MARK}. It calls item for each chunk until that returns false.
+// list streams {"KEY":[…],…}. It calls item for each chunk until that returns false, and then end.
 func (s *Server) list(w http.ResponseWriter, r *http.Request, key string, chunks iter.Seq2[hub.Chunk, error],
-	item func(*output, hub.Chunk) bool, mark func(*output)) *failure {
+	item func(*output, hub.Chunk) bool, end func(*output)) *failure {
 	w.Header().Set("Vary", "Accept-Encoding")
 	compress := acceptsGzip(r.Header)
 	if r.Method == http.MethodHead { // it reads no chunk, so none counts as delivered
@@ -84,7 +84,7 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request, key string, chunks
 			}
 		}
 	}
-	mark(out)
+	end(out)
 	out.text("}")
 	out.finish()
 	return nil

@@ -10,7 +10,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/dustin/go-humanize"
+	"github.com/docker/go-units"
 )
 
 const (
@@ -87,7 +87,7 @@ func (f *follower) progress(stage string) {
 
 func (f *follower) report(stage string) {
 	f.reported = time.Now()
-	f.log.Info(stage, "received", f.changes, "size", humanize.IBytes(uint64(f.bytes)),
+	f.log.Info(stage, "received", f.changes, "size", units.BytesSize(float64(f.bytes)),
 		"confirmed", f.confirmed, "last_seq", f.cursor.lastSeq, "lag", f.cursor.lag)
 }
 

@@ -7,7 +7,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/dustin/go-humanize"
+	"github.com/docker/go-units"
 )
 
 // What a record counts as at least against --max-snapshot, about its cost in the database.
@@ -62,7 +62,7 @@ func (l *snapshotLoad) add(c change) error {
 	}
 	l.totalBytes += int64(max(c.size(), rowBytesMin))
 	if l.totalBytes > l.options.SnapshotBytesMax {
-		return fmt.Errorf("it is over %s (--max-snapshot), or never ends", humanize.IBytes(uint64(l.options.SnapshotBytesMax)))
+		return fmt.Errorf("it is over %s (--max-snapshot), or never ends", units.BytesSize(float64(l.options.SnapshotBytesMax)))
 	}
 	if l.inBatch[version{c.id, c.updatedAt}] {
 		return errors.New("it repeats a record, and may never end")

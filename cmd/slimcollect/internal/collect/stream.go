@@ -1,4 +1,4 @@
-// Walks an answer of the shape {"LIST":[ITEM,…],"MARK":NUMBER} one item at a time, in bounded memory.
+// Walks an answer of the shape {"LIST":[ITEM,…],"NAME":NUMBER} one item at a time, in bounded memory.
 
 package collect
 
@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/dustin/go-humanize"
+	"github.com/docker/go-units"
 	json "github.com/go-json-experiment/json/v1" // as encoding/json, and several times faster on long strings
 )
 
@@ -29,8 +29,8 @@ func newStream(body io.Reader, itemBytesMax int64) stream {
 // allowItem lets the decoder read one item's worth past where it stands.
 func (s stream) allowItem() { s.source.stop = s.InputOffset() + s.source.itemBytesMax }
 
-// walk calls item, which must decode one value, for each element of the list. It returns the mark.
-func (s stream) walk(listKey, markKey string, item func() error) (int64, error) {
+// walk calls item, which must decode one value, for each element of the list. It returns the number.
+func (s stream) walk(listKey, numberKey string, item func() error) (int64, error) {
 	s.allowItem()
 	var syntax *json.SyntaxError
 	if token, err := s.Token(); err != nil && !errors.As(err, &syntax) {
@@ -39,7 +39,7 @@ func (s stream) walk(listKey, markKey string, item func() error) (int64, error) 
 		return 0, errNotAnObject
 	}
 
-	var mark *int64
+	var number *int64
 	listed := false
 	for fields := 0; s.More(); fields++ {
 		key, err := s.Token()
@@ -51,8 +51,8 @@ func (s stream) walk(listKey, markKey string, item func() error) (int64, error) 
 			err = fmt.Errorf("the answer has %q twice", listKey)
 		case key == listKey:
 			listed, err = true, s.walkList(listKey, item)
-		case key == markKey:
-			err = s.Decode(&mark)
+		case key == numberKey:
+			err = s.Decode(&number)
 		default:
 			err = s.Decode(new(json.RawMessage))
 		}
@@ -69,10 +69,10 @@ func (s stream) walk(listKey, markKey string, item func() error) (int64, error) 
 	} else if !errors.Is(err, io.EOF) {
 		return 0, explain(err)
 	}
-	if !listed || mark == nil {
-		return 0, fmt.Errorf("the answer lacks %q or %q: is this an NHSP node?", listKey, markKey)
+	if !listed || number == nil {
+		return 0, fmt.Errorf("the answer lacks %q or %q: is this an NHSP node?", listKey, numberKey)
 	}
-	return *mark, nil
+	return *number, nil
 }
 
 func (s stream) walkList(key string, item func() error) error {
@@ -118,7 +118,7 @@ type meteredReader struct {
 // which is quadratic with short reads and linear with ones that fill its doubling buffer.
 func (m *meteredReader) Read(p []byte) (n int, err error) {
 	if m.offset >= m.stop && m.err == nil {
-		return 0, fmt.Errorf("the answer has a value over %s (--max-record), or never ends", humanize.IBytes(uint64(m.itemBytesMax)))
+		return 0, fmt.Errorf("the answer has a value over %s (--max-record), or never ends", units.BytesSize(float64(m.itemBytesMax)))
 	}
 	p = p[:min(int64(len(p)), m.stop-m.offset)]
 	for n < len(p) && m.err == nil {
