@@ -19,6 +19,7 @@ const (
 	afterStop    = "after SIGTERM, s"
 	afterKill    = "after SIGKILL, s"
 	ownMemory    = "anon+shmem, MB"
+	lessRing     = "VmRSS less the ring, MB"
 	resident     = "VmRSS, MB"
 	sent         = "sent, MB/s"
 	delivered    = "delivered, MB/s"
@@ -198,5 +199,6 @@ func underLoad(sizeBytes, inFlight int) func(trial, context.Context) error {
 
 func (t trial) recordMemory(peak rig.Memory) {
 	t.record(ownMemory, float64(peak.OwnBytes)/1e6)
+	t.record(lessRing, float64(peak.OwnBytes+peak.ProgramBytes)/1e6)
 	t.record(resident, float64(peak.PeakResidentBytes)/1e6)
 }

@@ -34,6 +34,7 @@ func report(run *rig.Run, size, baseSize rig.Size) string {
 		row(load.title+": "+sent, load.measure, sent)
 		row(load.title+": "+delivered, load.measure, delivered)
 		row(load.title+": peak `RssAnon` + `RssShmem`, MB", load.measure, ownMemory)
+		row(load.title+": peak `VmRSS` less the mapped segments, MB", load.measure, lessRing)
 		row(load.title+": peak `VmRSS`, MB", load.measure, resident)
 	}
 	return run.Heading() + rig.Table(rows) +
@@ -51,7 +52,7 @@ func targets(results *rig.Results, size, baseSize rig.Size) rig.Targets {
 
 	// A peak is judged by its worst round.
 	worst := func(measure, subject string) float64 { return rig.Quantile(results.Samples[measure][subject], 1) }
-	t.AtMost("Highest `RssAnon` + `RssShmem`, sender and consumer", worst("memory", ownMemory), 30, " MB")
+	t.AtMost("Highest `VmRSS` less the mapped segments, sender and consumer", worst("memory", lessRing), 30, " MB")
 	t.AtMost("Highest `RssAnon` + `RssShmem`, flood of 16-byte chunks", worst("flood-16b", ownMemory), 48, " MB")
 	t.AtMost("Highest `RssAnon` + `RssShmem`, flood of 1 MiB chunks", worst("flood-1m", ownMemory), 48, " MB")
 	t.AtMost("Highest `VmRSS` while the whole ring is replayed", worst("replay", resident), 64, " MB")

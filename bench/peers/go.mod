@@ -3,8 +3,6 @@ module slimhub/bench/peers
 go 1.26.0
 
 require (
-	github.com/BooleanCat/option v0.1.0
-	github.com/eclipse-zenoh/zenoh-go v1.9.0
 	github.com/nats-io/nats.go v1.56.0
 	github.com/spf13/pflag v1.1.0
 	github.com/synadia-io/orbit.go/jetstreamext v0.4.0
@@ -12,9 +10,11 @@ require (
 )
 
 require (
+	github.com/BooleanCat/option v0.1.0 // indirect
 	github.com/antithesishq/antithesis-sdk-go v0.9.0-default-no-op // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/docker/go-units v0.5.0 // indirect
+	github.com/eclipse-zenoh/zenoh-go v1.9.0 // indirect
 	github.com/edsrzf/mmap-go v1.2.0 // indirect
 	github.com/google/go-tpm v0.9.8 // indirect
 	github.com/klauspost/compress v1.21.0 // indirect
@@ -24,6 +24,7 @@ require (
 	github.com/nats-io/nkeys v0.4.17 // indirect
 	github.com/nats-io/nuid v1.0.1 // indirect
 	github.com/synadia-io/orbit.go/natsext v0.1.3 // indirect
+	github.com/titanous/json5 v1.0.0 // indirect
 	golang.org/x/crypto v0.62.0 // indirect
 	golang.org/x/sync v0.25.0 // indirect
 	golang.org/x/sys v0.51.0 // indirect

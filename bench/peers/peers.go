@@ -3,27 +3,27 @@
 package main
 
 import (
-	"path/filepath"
-
 	"slimhub/bench/internal/rig"
 )
 
 const (
-	slimhub        = "slimhub"
-	slimhubUnpaced = "slimhub-unpaced"
-	ceiling        = "ceiling"
-	ceilingZen     = "ceiling-zen"
-	jsSync         = "jetstream-sync"
-	jsSyncBatch    = "jetstream-sync-batch"
-	jsDefault      = "jetstream"
-	jsDefaultBatch = "jetstream-batch"
-	bareSync       = "bare-sync"
+	slimhub           = "slimhub"
+	slimhubUnpaced    = "slimhub-unpaced"
+	slimhubShared     = "slimhub-shared"
+	slimhubPlain      = "slimhub-plain"
+	slimhubFull       = "slimhub-full"
+	slimhubFullShared = "slimhub-full-shared"
+	jsSync            = "jetstream-sync"
+	jsSyncBatch       = "jetstream-sync-batch"
+	jsDefault         = "jetstream"
+	jsDefaultBatch    = "jetstream-batch"
+	bareSync          = "bare-sync"
 )
 
 // place is where a server runs.
 type place struct {
 	slimhub       string // the program
-	tools         string // the folder that holds nats-server and ceiling
+	tools         string // the folder that holds nats-server
 	dir           string
 	capacityBytes int64
 }
@@ -37,37 +37,29 @@ type server struct {
 type peer struct {
 	name, title string
 	colour      string
-	stores      bool                        // it can deliver what it ACKs
+	fullEdition bool
 	prepare     func(place) (server, error) // nil where there is no server
 }
 
 var peers = []peer{
-	{slimhub, "slimhub (durable)", "#0b6e4f", true, hubPeer(false)},
-	{slimhubUnpaced, "slimhub (durable), sender ignores `Warning`", "#4fb286", true, hubPeer(true)},
-	{jsSync, "JetStream, `sync_interval: always` (durable)", "#1f5fa8", true, jetStreamPeer(true, singly)},
-	{jsSyncBatch, "JetStream, `sync_interval: always`, atomic batches (durable)", "#6fa3dc", true, jetStreamPeer(true, atomic)},
-	{jsDefault, "JetStream default (ACKs before it syncs)", "#c8641b", true, jetStreamPeer(false, singly)},
-	{jsDefaultBatch, "JetStream default, fast batches (ACKs before it syncs)", "#eeab6e", true, jetStreamPeer(false, flowing)},
-	{ceiling, "Ceiling: zenoh-go (no disk)", "#777777", false, ceilingPeer("zenoh-go")},
-	{ceilingZen, "Ceiling: slimhub's Zenoh path (no disk)", "#b5b5b5", false, ceilingPeer("zen")},
+	{slimhub, "slimhub, single file (durable)", "#0b6e4f", false, hubPeer(rig.Ways{})},
+	{slimhubShared, "slimhub, single file, shared consumer (durable)", "#2d906a", false, hubPeer(rig.Ways{Shared: true})},
+	{slimhubUnpaced, "slimhub, single file, sender ignores `Warning` (durable)", "#2d906a", false, hubPeer(rig.Ways{Unpaced: true})},
+	{slimhubPlain, "slimhub, single file, plain puts (durable)", "#93d3b5", false, hubPeer(rig.Ways{Plain: true})},
+	{slimhubFull, "slimhub, full edition (durable)", "#4fb286", true, hubPeer(rig.Ways{})},
+	{slimhubFullShared, "slimhub, full edition, shared consumer (durable)", "#4fb286", true, hubPeer(rig.Ways{Shared: true})},
+	{jsSync, "JetStream, `sync_interval: always` (durable)", "#1f5fa8", false, jetStreamPeer(true, singly)},
+	{jsSyncBatch, "JetStream, `sync_interval: always`, atomic batches (durable)", "#6fa3dc", false, jetStreamPeer(true, atomic)},
+	{jsDefault, "JetStream default (ACKs before it syncs)", "#c8641b", false, jetStreamPeer(false, singly)},
+	{jsDefaultBatch, "JetStream default, fast batches (ACKs before it syncs)", "#eeab6e", false, jetStreamPeer(false, flowing)},
 	{bareSync, "One bare write and sync (no network)", "#333333", false, nil},
 }
 
-func hubPeer(unpaced bool) func(place) (server, error) {
+func hubPeer(ways rig.Ways) func(place) (server, error) {
 	return func(at place) (server, error) {
 		hub, err := rig.NewHub(at.slimhub, at.dir, at.capacityBytes)
-		hub.Unpaced = unpaced
+		hub.Ways = ways
 		return server{hub, hub.Process}, err
-	}
-}
-
-// ceilingPeer is driven by the same client as the hub, so that their ratio shows the hub's cost alone.
-func ceilingPeer(path string) func(place) (server, error) {
-	return func(at place) (server, error) {
-		process, err := rig.NewProcess(func(addr string) []string {
-			return []string{filepath.Join(at.tools, "ceiling"), path, "tcp/" + addr}
-		})
-		return server{&rig.Hub{Process: process}, process}, err
 	}
 }
 

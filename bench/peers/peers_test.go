@@ -7,6 +7,7 @@ import (
 	"encoding/xml"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -15,13 +16,13 @@ import (
 
 func TestEveryStoreIgnoresARepeatedIDAndDeliversTheRest(t *testing.T) {
 	for _, p := range peers {
-		if !p.stores {
+		if p.name == bareSync {
 			continue
 		}
 		t.Run(p.name, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			defer cancel()
-			server, err := p.prepare(place{"../../bin/slimhub", "../../.deps/bench", t.TempDir(), smallRing})
+			server, err := p.prepare(place{"../../bin/static/" + runtime.GOARCH + "/slimhub", "../../.deps/bench", t.TempDir(), smallRing})
 			must(t, err)
 			must(t, server.Start(ctx))
 			defer server.Kill()
@@ -49,17 +50,17 @@ func TestEveryStoreIgnoresARepeatedIDAndDeliversTheRest(t *testing.T) {
 
 func TestTargetsAreRatiosOfMediansAndLeaveOutWhatWasNotMeasured(t *testing.T) {
 	results := &rig.Results{Samples: map[string]map[string][]float64{
-		"ingest-8k": {slimhub: {900, 300, 10}, jsSync: {30}, ceiling: {500}, jsSyncBatch: {100}},
-		latency:     {slimhub: {0.75}, ceiling: {0.2}, bareSync: {0.3}},
+		"ingest-8k": {slimhub: {900, 300, 10}, slimhubFull: {600}, jsDefault: {100}, jsDefaultBatch: {500}},
+		"replay-8k": {slimhub: {300}, jsDefault: {200}},
+		latency:     {slimhub: {0.75}, jsSync: {0.5}},
 	}}
 	want := `
 | Target | Measured | Goal | Verdict |
 |---|---|---|---|
-| Ingest at 8 KiB against JetStream syncing always | 10× | at least 10× | met |
-| Ingest at 8 KiB against the ceiling | 0.6× | at least 0.75× | **missed** |
-| Ingest at 8 KiB | 300 MB/s | at least 100 MB/s | met |
-| One chunk in flight, p50, against the ceiling's plus a bare write and sync | 1.5× | at most 1.25× | **missed** |
-| Ingest at 8 KiB against JetStream syncing always, in batches | 3× | none |  |
+| Ingest at 8 KiB | 0.6× | at least 1.25× | **missed** |
+| Cold replay, 8 KiB | 1.5× | at least 1.25× | met |
+| Full edition, ingest at 8 KiB | 1.2× | at least 1× | met |
+| One chunk in flight, p50, against JetStream syncing always | 1.5× | at most 1× | **missed** |
 `
 	if got := targets(results).String(); got != want {
 		t.Errorf("got %s\nwant %s", got, want)
@@ -70,8 +71,8 @@ func TestTargetsAreRatiosOfMediansAndLeaveOutWhatWasNotMeasured(t *testing.T) {
 	svg, err := os.ReadFile(path)
 	must(t, err)
 	must(t, xml.Unmarshal(svg, new(struct{})))
-	if !strings.Contains(string(svg), `<rect width="252"`) {
-		t.Errorf("no bar that is 300/500 of the longest, 420:\n%s", svg)
+	if !strings.Contains(string(svg), `<rect width="210"`) {
+		t.Errorf("no bar that is 300/600 of the longest, 420:\n%s", svg)
 	}
 }
 

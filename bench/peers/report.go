@@ -20,7 +20,7 @@ func report(run *rig.Run) string {
 	return run.Heading() +
 		table(run.Results, "Ingest, MB/s", slices.Concat(ingestColumns, []column{
 			{"senders-16", "8 KiB, 16 senders"}, {"senders-128", "8 KiB, 128 senders"},
-		}), "In flight, over all senders: 1024 at 1 KiB, 512 at 8 KiB, 64 at 64 KiB. No ring reaches `Warning`. Over Zenoh every sender hears every ACK, so their cost grows with the number of senders.") +
+		}), "In flight, over all senders: 1024 at 1 KiB, 512 at 8 KiB, 64 at 64 KiB. No ring reaches `Warning`.") +
 		table(run.Results, "Delivery, MB/s", []column{
 			{"consumer-8k", "Live consumer, 8 KiB"}, {"consumer-64k", "Live consumer, 64 KiB"},
 			{"replay-8k", "Cold replay, 8 KiB"}, {"replay-64k", "Cold replay, 64 KiB"},
@@ -28,6 +28,8 @@ func report(run *rig.Run) string {
 		table(run.Results, "Ingest while evicting, 8 KiB", []column{{"evicting", "MB/s"}, {"evicting" + lapsCompleted, "Laps timed"}},
 			fmt.Sprintf("A store of %v, full at the start. A hub that evicts is at `Warning`, so slimhub's usual sender paces itself: that row shows the pacing, and the row that ignores `Warning` shows the hub.", rig.Size(smallRing))) +
 		table(run.Results, "One 8 KiB chunk in flight, ms", []column{{latency, "p50"}, {latency + p99, "p99"}}, "") +
+		table(run.Results, "Peak anonymous memory, MB", memoryColumns(), "") +
+		fleetTables(run.Results) +
 		strings.TrimPrefix(targets(run.Results).String(), "\n")
 }
 
@@ -53,32 +55,62 @@ func table(results *rig.Results, title string, columns []column, note string) st
 	return strings.TrimSpace(rig.Table(rows)+"\n"+note) + "\n\n"
 }
 
+func memoryColumns() (columns []column) {
+	for _, name := range []string{"ingest-1k", "ingest-8k", "ingest-64k", "senders-128", "consumer-8k", "consumer-64k"} {
+		columns = append(columns, column{name + memory, name})
+	}
+	return columns
+}
+
+func fleetTables(results *rig.Results) (tables string) {
+	for _, size := range *fleetSizes {
+		name := fleetName(size)
+		tables += table(results, fmt.Sprintf("%d senders, 1 KiB each every %v", size, *fleetInterval), []column{
+			{name, "ACK p50, ms"}, {name + p99, "p99, ms"}, {name + fleetRate, "Chunks/s"}, {name + fleetRepeats, "Repeats"},
+			{name + memory, "Peak `VmRSS`, MB"}, {name + fleetRecovery, fmt.Sprintf("p50 once only %d send, ms", calmFleet)},
+			{name + fleetRestart, "All ACKed after SIGKILL, s"},
+		}, "")
+	}
+	return tables
+}
+
 func targets(results *rig.Results) rig.Targets {
 	var t rig.Targets
-	against := func(other, title string, goals ...float64) {
-		for i, c := range ingestColumns {
-			ratio := results.Median(c.measure, slimhub) / results.Median(c.measure, other)
-			t.AtLeast(fmt.Sprintf("Ingest at %s against %s", c.heading, title), ratio, goals[i], "×")
+	against := func(title, measure, subject string, goal float64) {
+		// JetStream counts with the faster of its two ways, or the one that was measured.
+		var speeds []float64
+		for _, way := range []string{jsDefault, jsDefaultBatch} {
+			if speed := results.Median(measure, way); !math.IsNaN(speed) {
+				speeds = append(speeds, speed)
+			}
 		}
+		t.AtLeast(title, results.Median(measure, subject)/rig.Quantile(speeds, 1), goal, "×")
 	}
-	none := math.NaN()
-	against(jsSync, "JetStream syncing always", 15, 10, 2.5)
-	against(jsDefault, "JetStream's default", 1, 1, none)
-	against(ceiling, "the ceiling", none, 0.75, 0.75)
-	for _, c := range ingestColumns {
-		t.AtLeast("Ingest at "+c.heading, results.Median(c.measure, slimhub), 100, " MB/s")
-	}
-	for _, c := range []column{
-		{"consumer-8k", "With a live consumer at 8 KiB"}, {"consumer-64k", "With a live consumer at 64 KiB"},
-		{"replay-8k", "Cold replay at 8 KiB"}, {"replay-64k", "Cold replay at 64 KiB"},
-	} {
-		t.AtLeast(c.heading, results.Median(c.measure, slimhub), 100, " MB/s")
-	}
-	floorMs := results.Median(latency, ceiling) + results.Median(latency, bareSync)
-	t.AtMost("One chunk in flight, p50, against the ceiling's plus a bare write and sync", results.Median(latency, slimhub)/floorMs, 1.25, "×")
+	against("Ingest at 1 KiB", "ingest-1k", slimhub, 2)
+	against("Ingest at 8 KiB", "ingest-8k", slimhub, 1.25)
+	against("Ingest at 64 KiB", "ingest-64k", slimhub, 1)
+	against("128 senders", "senders-128", slimhub, 1)
+	against("With a live consumer, 8 KiB", "consumer-8k", slimhub, 1.5)
+	against("the same, with a shared consumer", "consumer-8k", slimhubShared, 1.5)
+	against("Cold replay, 8 KiB", "replay-8k", slimhub, 1.25)
+	against("the same, with a shared consumer", "replay-8k", slimhubShared, 1.25)
+	against("Full edition, ingest at 1 KiB", "ingest-1k", slimhubFull, 1)
+	against("Full edition, ingest at 8 KiB", "ingest-8k", slimhubFull, 1)
+	against("Full edition, 128 senders", "senders-128", slimhubFull, 0.5)
+	t.AtMost("One chunk in flight, p50, against JetStream syncing always", results.Median(latency, slimhub)/results.Median(latency, jsSync), 1, "×")
 
-	against(jsSyncBatch, "JetStream syncing always, in batches", none, none, none)
-	against(jsDefaultBatch, "JetStream's default, in batches", none, none, none)
-	against(ceilingZen, "the ceiling on slimhub's Zenoh path", none, none, none)
+	// A peak is judged by its worst round.
+	var peaks []float64
+	for _, c := range memoryColumns() {
+		peaks = slices.Concat(peaks, results.Samples[c.measure][slimhub], results.Samples[c.measure][slimhubShared])
+	}
+	worst := func(measure string) float64 { return rig.Quantile(results.Samples[measure][slimhub], 1) }
+	t.AtMost("Highest anonymous memory at full speed", rig.Quantile(peaks, 1), 30, " MB")
+	large := fleetName(2000)
+	t.AtMost("2,000 senders: median ACK", results.Median(large, slimhub), 20, " ms")
+	t.AtMost("2,000 senders: most repeats", worst(large+fleetRepeats), 0, "")
+	t.AtMost("2,000 senders: highest `VmRSS`", worst(large+memory), 64, " MB")
+	t.AtMost("2,000 senders: longest until all are ACKed after a restart", worst(large+fleetRestart), 10, " s")
+	t.AtMost("1,200 senders: highest `VmRSS`", worst(fleetName(1200)+memory), 48, " MB")
 	return t
 }

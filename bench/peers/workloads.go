@@ -6,7 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"slices"
+	"strings"
 
 	"slimhub/bench/internal/rig"
 )
@@ -19,53 +20,69 @@ const (
 	backlogBytes  = 256 << 20
 	latency, p99  = "latency", " p99"
 	lapsCompleted = " laps"
+	memory        = " memory"
+	fleetPrefix   = "fleet"
 )
 
 type workload struct {
 	name          string
 	chunkBytes    int
 	capacityBytes int64
-	needsStore    bool
+	manySenders   bool
 	peers         []string
 	measure       func(context.Context, cell) error
 }
 
-// cell is one workload on one started server.
-type cell struct {
-	server
-	dir    string
-	load   rig.Load
-	record func(suffix string, value float64)
-}
-
 var (
-	everyServer = []string{slimhub, jsSync, jsSyncBatch, jsDefault, jsDefaultBatch, ceiling, ceilingZen}
-	stores      = []string{slimhub, jsSync, jsDefault}
-	// With many senders, or one chunk in flight, there is little to make a batch of.
-	unbatched = []string{slimhub, jsSync, jsDefault, ceiling}
+	ingesting = []string{slimhub, slimhubPlain, slimhubFull, jsSync, jsSyncBatch, jsDefault, jsDefaultBatch}
+	crowded   = []string{slimhub, slimhubFull, jsDefault, jsDefaultBatch}
+	// A replay reads what was stored before, so how that was sent does not matter.
+	replaying = []string{slimhub, slimhubShared, slimhubFull, slimhubFullShared, jsDefault}
+	relaying  = append(slices.Clone(replaying), jsDefaultBatch)
 )
 
-var workloads = []workload{
-	{"ingest-1k", 1 << 10, ringBytes, false, everyServer, ingest(1)},
-	{"ingest-8k", 8 << 10, ringBytes, false, everyServer, ingest(1)},
-	{"ingest-64k", 64 << 10, ringBytes, false, everyServer, ingest(1)},
-	{"senders-16", 8 << 10, ringBytes, false, unbatched, ingest(16)},
-	{"senders-128", 8 << 10, ringBytes, false, unbatched, ingest(128)},
-	{"consumer-8k", 8 << 10, ringBytes, true, append(stores, jsSyncBatch), relay},
-	{"consumer-64k", 64 << 10, ringBytes, true, append(stores, jsSyncBatch), relay},
-	{"replay-8k", 8 << 10, ringBytes, true, stores, replayCold},
-	{"replay-64k", 64 << 10, ringBytes, true, stores, replayCold},
-	{"evicting", 8 << 10, smallRing, true, append(stores, slimhubUnpaced), evicting},
-	{latency, 8 << 10, ringBytes, false, append(unbatched, ceilingZen, bareSync), oneInFlight},
+var fixedWorkloads = []workload{
+	{"ingest-1k", 1 << 10, ringBytes, false, ingesting, ingest(1)},
+	{"ingest-8k", 8 << 10, ringBytes, false, ingesting, ingest(1)},
+	{"ingest-64k", 64 << 10, ringBytes, false, ingesting, ingest(1)},
+	{"senders-16", 8 << 10, ringBytes, true, crowded, ingest(16)},
+	{"senders-128", 8 << 10, ringBytes, true, crowded, ingest(128)},
+	{"consumer-8k", 8 << 10, ringBytes, false, relaying, relay},
+	{"consumer-64k", 64 << 10, ringBytes, false, relaying, relay},
+	{"replay-8k", 8 << 10, ringBytes, false, replaying, replayCold},
+	{"replay-64k", 64 << 10, ringBytes, false, replaying, replayCold},
+	{"evicting", 8 << 10, smallRing, false, []string{slimhub, slimhubUnpaced, jsDefault}, evicting},
+	{latency, 8 << 10, ringBytes, false, []string{slimhub, slimhubFull, jsSync, jsDefault, bareSync}, oneInFlight},
+}
+
+// workloads adds a fleet of each size that the flags ask for.
+func workloads() []workload {
+	all := slices.Clone(fixedWorkloads)
+	for _, size := range *fleetSizes {
+		all = append(all, workload{fleetName(size), 1 << 10, ringBytes, true, []string{slimhub, jsDefault}, fleet(size)})
+	}
+	return all
+}
+
+func fleetName(size int) string { return fmt.Sprintf("%s-%d", fleetPrefix, size) }
+
+// kind is the name by which --workloads chooses it.
+func (w workload) kind() string {
+	if strings.HasPrefix(w.name, fleetPrefix) {
+		return fleetPrefix
+	}
+	return w.name
 }
 
 func ingest(senders int) func(context.Context, cell) error {
 	return func(ctx context.Context, c cell) error {
-		return c.recordSpeed(rig.Ingest(ctx, c, c.load, senders, false))
+		return c.recordMemory(func() error { return c.recordSpeed(rig.Ingest(ctx, c, c.load, senders, false)) })
 	}
 }
 
-func relay(ctx context.Context, c cell) error { return c.recordSpeed(rig.Relay(ctx, c, c.load)) }
+func relay(ctx context.Context, c cell) error {
+	return c.recordMemory(func() error { return c.recordSpeed(rig.Relay(ctx, c, c.load)) })
+}
 
 func replayCold(ctx context.Context, c cell) error {
 	backlog, err := c.fill(ctx, backlogBytes)
@@ -144,5 +161,8 @@ func (c cell) recordSpeed(transfer rig.Transfer, err error) error {
 	return err
 }
 
-// patience is how long a cell may take beyond its loads before it counts as stuck.
-const patience = 2 * time.Minute
+func (c cell) recordMemory(work func() error) error {
+	peak, err := c.PeakMemory(work)
+	c.record(memory, float64(peak.OwnBytes)/1e6)
+	return err
+}

@@ -13,8 +13,14 @@ import (
 // Hub is a process that speaks slimhub's contract.
 type Hub struct {
 	*Process
-	// Unpaced senders ignore the pauses that a hub asks for at Warning.
-	Unpaced bool
+	Ways
+}
+
+// Ways are how a hub's clients differ from the library's defaults.
+type Ways struct {
+	Unpaced bool // senders ignore the pauses that a hub asks for at Warning
+	Plain   bool // the one sender puts each chunk on the shared key
+	Shared  bool // the consumer takes chunks, as one of several workers would
 }
 
 // NewHub prepares `slimhub serve` with its default settings, but for the folder, the port and the capacity.
@@ -33,7 +39,13 @@ func ChunksBelowWarning(capacityBytes int64, chunkBytes int) int64 {
 
 func (h *Hub) options() client.Options { return client.Options{Connect: []string{"tcp/" + h.Addr}} }
 
-func (h *Hub) Connect(_ context.Context, link Link) (Sender, error) {
+func (h *Hub) Connect(ctx context.Context, link Link) (Sender, error) {
+	if h.Plain {
+		if _, err := h.Status(ctx); err != nil { // a hub that answers hears puts too
+			return nil, err
+		}
+		return newPlainSender("tcp/"+h.Addr, link.InFlight)
+	}
 	return client.NewSender(client.SenderOptions{
 		Options:      h.options(),
 		WindowChunks: link.InFlight,
@@ -43,7 +55,7 @@ func (h *Hub) Connect(_ context.Context, link Link) (Sender, error) {
 }
 
 func (h *Hub) Consume(ctx context.Context, tally *Tally) error {
-	return client.Consume(ctx, client.ConsumerOptions{Options: h.options()}, func(batch []client.Chunk) error {
+	return client.Consume(ctx, client.ConsumerOptions{Options: h.options(), Shared: h.Shared}, func(batch []client.Chunk) error {
 		for i := range batch {
 			tally.Add(batch[i].Payload)
 		}

@@ -14,6 +14,8 @@ import (
 type Memory struct {
 	OwnBytes          int64 // RssAnon + RssShmem
 	PeakResidentBytes int64 // the highest VmRSS since the process began, mapped files included
+	// ProgramBytes is what is resident of mapped files other than the ring's. Only PeakMemory fills it in.
+	ProgramBytes int64
 }
 
 // Memory reads the running server's figures.
@@ -47,18 +49,39 @@ func (p *Process) PeakMemory(work func() error) (Memory, error) {
 	var peak Memory
 	sample := func() error {
 		now, err := p.Memory()
-		peak = Memory{max(peak.OwnBytes, now.OwnBytes), now.PeakResidentBytes}
+		peak = Memory{OwnBytes: max(peak.OwnBytes, now.OwnBytes), PeakResidentBytes: now.PeakResidentBytes}
 		return err
 	}
 	for {
 		select {
 		case err := <-done:
 			err = errors.Join(err, sample())
-			return peak, err
+			maps, mapsErr := os.ReadFile(fmt.Sprintf("/proc/%d/smaps", p.running.Process.Pid))
+			peak.ProgramBytes = programBytes(string(maps))
+			return peak, errors.Join(err, mapsErr)
 		case <-tick.C:
 			if err := sample(); err != nil {
 				return peak, errors.Join(err, <-done)
 			}
 		}
 	}
+}
+
+// programBytes adds up the pages of smaps that are neither anonymous nor of the ring's files.
+func programBytes(smaps string) (bytes int64) {
+	ofRing := false
+	for line := range strings.Lines(smaps) {
+		var name string
+		var kib int64
+		_, _ = fmt.Sscan(line, &name, &kib) // most lines have no number there
+		switch {
+		case !strings.HasSuffix(name, ":"):
+			ofRing = strings.HasSuffix(line, ".slim\n")
+		case name == "Rss:" && !ofRing:
+			bytes += kib << 10
+		case name == "Anonymous:" && !ofRing:
+			bytes -= kib << 10
+		}
+	}
+	return bytes
 }

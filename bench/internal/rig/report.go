@@ -46,7 +46,7 @@ func (r *Results) Add(measure, subject string, value float64) {
 		r.Samples[measure] = map[string][]float64{}
 	}
 	r.Samples[measure][subject] = append(r.Samples[measure][subject], value)
-	fmt.Fprintf(os.Stderr, "%4.0fs  %-26s %-22s %s\n", time.Since(r.Began).Seconds(), measure, subject, Figure(value))
+	fmt.Fprintf(os.Stderr, "%4.0fs  %-26s %-26s %s\n", time.Since(r.Began).Seconds(), measure, subject, Figure(value))
 }
 
 // Median is NaN for what was not measured.

@@ -24,7 +24,7 @@ func TestQuantile(t *testing.T) {
 
 func TestMemoryLeavesOutMappedFilesAndNeedsEveryField(t *testing.T) {
 	status := "Name:\tslimhub\nVmHWM:\t   50000 kB\nRssAnon:\t   20000 kB\nRssFile:\t    9000 kB\nRssShmem:\t     100 kB\n"
-	if got, err := parseMemory(status); err != nil || got != (Memory{20100 << 10, 50000 << 10}) {
+	if got, err := parseMemory(status); err != nil || got != (Memory{OwnBytes: 20100 << 10, PeakResidentBytes: 50000 << 10}) {
 		t.Errorf("got %+v, %v", got, err)
 	}
 	if _, err := parseMemory("Name:\tslimhub\nState:\tZ (zombie)\n"); err == nil {
@@ -81,4 +81,21 @@ func openSmallStore(t *testing.T) *Store {
 		}
 	})
 	return store
+}
+
+func TestProgramBytesLeaveOutTheRingAndAnonymousPages(t *testing.T) {
+	smaps := `00400000-00800000 r-xp 00000000 fe:00 12 /bin/slimhub
+Rss:                3000 kB
+Anonymous:           100 kB
+VmFlags: rd ex
+7f0000000000-7f0000200000 r--s 00000000 fe:00 13 /ring/segment-00001.slim
+Rss:                2048 kB
+Anonymous:             0 kB
+c000000000-c000400000 rw-p 00000000 00:00 0
+Rss:                4096 kB
+Anonymous:          4096 kB
+`
+	if got := programBytes(smaps); got != 2900<<10 {
+		t.Errorf("got %d", got)
+	}
 }

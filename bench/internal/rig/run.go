@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -31,7 +32,7 @@ type Run struct {
 // Main adds the common flags to the caller's, calls measure, cleans up, also after Ctrl-C, and exits.
 func Main(duration time.Duration, measure func(context.Context, *Run) error) {
 	run := &Run{Results: NewResults()}
-	pflag.StringVar(&run.Program, "slimhub", "bin/slimhub", "the built program")
+	pflag.StringVar(&run.Program, "slimhub", "bin/static/"+runtime.GOARCH+"/slimhub", "the built program")
 	pflag.StringVar(&run.Dir, "dir", ".run/bench", "folder, on the disk to measure, for the servers' data")
 	pflag.StringVar(&run.Out, "out", ".run/bench", "folder for the results")
 	pflag.IntVar(&run.Rounds, "rounds", 3, "rounds, of which the median is reported")
