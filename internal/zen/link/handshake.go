@@ -42,6 +42,8 @@ type Options struct {
 
 	User, Password string            // what Dial proves, if User is set
 	Passwords      map[string]string // what Accept demands, if it is not nil
+	// Greeted, if set, is called by Accept once the other side has shown that it speaks Zenoh.
+	Greeted func()
 	// Admit is the last check before the link opens. Accept tells the other side of a [codec.CloseReason] in its error.
 	Admit func(Remote) error
 }
@@ -174,6 +176,9 @@ func (h *handshake) examine() (request codec.Open, err error) {
 	theirs, err := receive(h, codec.ParseInit, false)
 	if err != nil {
 		return request, err
+	}
+	if h.options.Greeted != nil {
+		h.options.Greeted()
 	}
 	ours := h.offer()
 	// The cookie lets a server keep no state until Open. This one keeps it, and only checks the echo.

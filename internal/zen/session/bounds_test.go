@@ -155,7 +155,7 @@ func TestTheLimitOfConnectionsIsToldToBothSidesAtABoundedRate(t *testing.T) {
 
 func TestSilentConnectionsGiveWayToARealOne(t *testing.T) {
 	n := start(t, api.Options{})
-	for range handshakesMax + 20 {
+	for range handshakesMax() + 20 {
 		conn := must(net.Dial("unix", n.path))
 		defer func() { _ = conn.Close() }()
 	}

@@ -6,9 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"net"
 	"os"
-	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -19,9 +19,6 @@ import (
 )
 
 const (
-	handshakesMax = 256
-	// While all places are taken, a handshake that has had this long gives way to a new connection.
-	handshakeGrace = time.Second
 	// spareFiles are kept from links, for the ring and everything else.
 	spareFiles  = 256
 	acceptPause = 10 * time.Millisecond
@@ -58,7 +55,7 @@ func removeStaleSocket(path string) {
 
 func (s *Session) accept(listener net.Listener, endpoint config.Endpoint) {
 	for s.closing.Err() == nil {
-		if !s.handshakes.makeRoom() {
+		if !s.handshakes.makeRoom(handshakesMax()) {
 			time.Sleep(acceptPause) // new connections wait in the kernel's queue
 			continue
 		}
@@ -79,6 +76,7 @@ func (s *Session) accept(listener net.Listener, endpoint config.Endpoint) {
 func (s *Session) greet(conn net.Conn, endpoint config.Endpoint) {
 	o := s.linkOptions(endpoint)
 	o.Timeout, o.Passwords = s.config.AcceptTimeout, s.config.Passwords
+	o.Greeted = func() { s.handshakes.greeted(conn) }
 	var held reservation
 	o.Admit = func(remote link.Remote) error {
 		if err := s.admit(remote); err != nil {
@@ -129,53 +127,15 @@ func (s *Session) checkRoom() error {
 	if open >= s.config.MaxConnections {
 		return link.Refusal(codec.TooManySessions, fmt.Sprintf("%d connections are open, which is the limit; --max-connections raises it", open))
 	}
-	var files syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) == nil && uint64(open) >= files.Cur-min(files.Cur/2, spareFiles+handshakesMax) {
-		return link.Refusal(codec.TooManySessions, fmt.Sprintf("%d connections are open, and the process may open only %d files; LimitNOFILE raises that", open, files.Cur))
+	if files := filesMax(); open >= files-min(files/4, spareFiles)-handshakesMax() {
+		return link.Refusal(codec.TooManySessions, fmt.Sprintf("%d connections are open, and the process may open only %d files; LimitNOFILE raises that", open, files))
 	}
 	return nil
 }
 
-// handshakes are the connections that are not links yet, oldest first.
-type handshakes struct {
-	mu      sync.Mutex
-	pending []handshake
-}
-
-type handshake struct {
-	conn  net.Conn
-	since time.Time
-}
-
-func (h *handshakes) makeRoom() bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if len(h.pending) >= handshakesMax && time.Since(h.pending[0].since) > handshakeGrace {
-		_ = h.pending[0].conn.Close() // its goroutine counts it
-		h.pending = slices.Delete(h.pending, 0, 1)
-	}
-	return len(h.pending) < handshakesMax
-}
-
-func (h *handshakes) add(conn net.Conn) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.pending = append(h.pending, handshake{conn, time.Now()})
-}
-
-// remove reports whether conn still had its place.
-func (h *handshakes) remove(conn net.Conn) bool {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	before := len(h.pending)
-	h.pending = slices.DeleteFunc(h.pending, func(p handshake) bool { return p.conn == conn })
-	return len(h.pending) < before
-}
-
-func (h *handshakes) closeAll() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	for _, p := range h.pending {
-		_ = p.conn.Close()
-	}
-}
+// filesMax is asked for once: Go has raised it as far as it may before the program starts.
+var filesMax = sync.OnceValue(func() int {
+	files := syscall.Rlimit{Cur: math.MaxInt32}
+	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) // fails only for an unknown resource
+	return int(min(files.Cur, math.MaxInt32))
+})
