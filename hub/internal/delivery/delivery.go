@@ -176,5 +176,5 @@ func (d *Delivery) LostThrough(seq uint64) {
 func (d *Delivery) Repeats(seq uint64) int {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.repeats[seq]
+	return d.repeats.of(seq)
 }

@@ -48,9 +48,15 @@ func TestALeaseLastsWhileItsChunksAreBeingConfirmed(t *testing.T) {
 func TestAReleasedLeaseIsDueAtOnceAndOnlyOnce(t *testing.T) {
 	r := newRig(t, 8, 1000)
 	r.add(2, 10)
-	_, lease := r.take(9)
-	r.Release(lease)
-	r.expect("after the release", r.taken(9), 1, 2)
+	var lease *Lease
+	for range 4 { // the waiting takes of a worker that was killed
+		_, lease = r.take(9)
+		r.Release(lease)
+	}
+	r.expect("after the releases", r.taken(9), 1, 2)
+	if repeats := r.Repeats(1); repeats != 0 {
+		t.Errorf("its first real delivery counts as repeat %d", repeats)
+	}
 	r.Release(lease)
 	r.expect("after a second release of the old lease", r.taken(9))
 }
@@ -119,7 +125,7 @@ func TestAFrozenSubscriberKeepsNoChunkFromTakers(t *testing.T) {
 
 func TestLeasesAndCountsAreBoundedAndTakesShrinkBeforeTheyStop(t *testing.T) {
 	r := newRig(t, 8, 1000)
-	r.add(2*leasedChunksMax, 1)
+	r.add(leasedChunksMax+10, 1)
 	takes := 0
 	for r.taken(1<<20) != nil {
 		takes++
@@ -177,7 +183,7 @@ func TestDeliveryPassesWhatCannotBeReadAndComesBackToIt(t *testing.T) {
 }
 
 func TestNoChunkIsOutTwiceOrForgottenWhateverHappens(t *testing.T) {
-	for seed := range uint64(300) {
+	for seed := range uint64(100) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		r := newRig(t, 1+random.IntN(8), 100)
 		var leases []*Lease

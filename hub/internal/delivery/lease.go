@@ -65,12 +65,14 @@ func (d *Delivery) Take(from Cursors, limit Limit, to Taker) (*Lease, error) {
 	}
 }
 
-// Release ends a lease whose chunks never left, and makes them due at once.
+// Release ends a lease whose chunks never left, and makes them due at once. It counts as no repeat.
 func (d *Delivery) Release(lease *Lease) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for !lease.chunks.empty() {
-		d.takeBack(lease.chunks.first(), false, 0)
+		c := lease.chunks.first()
+		d.repeats.add(c.seq, -1)
+		d.takeBack(c, false, 0)
 	}
 	d.wake()
 }
@@ -99,7 +101,7 @@ func (d *Delivery) chooseForTake(t *turn) choice {
 	}
 	size := int64(e.Size + lease.limit.HeaderBytes)
 	// Repeats of one chunk set the limit for the whole take.
-	limit := max(takeChunksMax>>(isolationShift*d.repeats[e.Seq]), 1)
+	limit := max(takeChunksMax>>(isolationShift*d.repeats.of(e.Seq)), 1)
 	switch {
 	case lease.taken.chunks > 0:
 		if lease.taken.chunks >= limit || lease.taken.bytes+size > int64(lease.limit.Bytes) {

@@ -156,7 +156,7 @@ func (d *Delivery) claim(t *turn) choice {
 	}
 	d.version++
 	if e.Seq <= d.sentThrough {
-		d.repeats.add(e.Seq)
+		d.repeats.add(e.Seq, 1)
 	}
 	d.sentThrough = max(d.sentThrough, e.Seq)
 	d.insert(outChunk{id: e.ID, seq: e.Seq, size: int32(e.Size), retry: chosen == sendRepeat, since: t.now, lease: t.lease})
@@ -187,6 +187,7 @@ func (d *Delivery) unread(e Entry, now time.Duration) {
 	defer d.mu.Unlock()
 	if d.isOut(e) {
 		c := d.out[e.ID]
+		d.repeats.add(c.seq, -1)
 		d.takeBack(c, c.retry, now)
 	}
 	d.wake()

@@ -80,11 +80,17 @@ func (r *retries) due(now, timeout time.Duration) seqRange {
 // chunks are not counted: those that it holds have been failing for longer.
 type repeatCounts map[uint64]int
 
-func (c repeatCounts) add(seq uint64) {
-	if len(c) < countedChunksMax || c[seq] > 0 {
-		c[seq]++
+// add changes a count. It is -1 for a chunk whose first delivery never left.
+func (c repeatCounts) add(seq uint64, change int) {
+	switch count := c[seq]; {
+	case count+change == 0:
+		delete(c, seq)
+	case count != 0 || len(c) < countedChunksMax:
+		c[seq] = count + change
 	}
 }
+
+func (c repeatCounts) of(seq uint64) int { return max(c[seq], 0) }
 
 func (c repeatCounts) forgetThrough(last uint64) {
 	maps.DeleteFunc(c, func(seq uint64, _ int) bool { return seq <= last })

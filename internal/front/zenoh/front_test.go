@@ -18,7 +18,7 @@ import (
 )
 
 // openIdle opens a front end on a hub that commits nothing, so that gets stay open.
-func openIdle(t *testing.T, endpoint string) *Front {
+func openIdle(t *testing.T) *Front {
 	t.Helper()
 	log := slog.New(slog.DiscardHandler)
 	o := hub.DefaultOptions()
@@ -28,12 +28,22 @@ func openIdle(t *testing.T, endpoint string) *Front {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = h.Close() })
-	f, err := Open(h, Options{HubID: "hub-a", Listen: []string{endpoint}, Log: log})
+	f, err := Open(h, Options{HubID: "hub-a", Listen: []string{"tcp/" + hubproc.FreeAddress(t)}, Log: log})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = f.Close() })
 	return f
+}
+
+func connect(t *testing.T, f *Front) *zen.Session {
+	t.Helper()
+	session, err := zen.Open(zen.Options{Mode: "client", Connect: f.options.Listen})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = session.Close() })
+	return session
 }
 
 func TestCheckNamesEveryMistakeByItsFlag(t *testing.T) {
@@ -66,13 +76,8 @@ func TestListeningWhereAnyoneMayConnectIsWarnedOf(t *testing.T) {
 }
 
 func TestGetsPastTheBoundAreBusyAndTheRestAreAnswered(t *testing.T) {
-	endpoint := "tcp/" + hubproc.FreeAddress(t)
-	f := openIdle(t, endpoint)
-	session, err := zen.Open(zen.Options{Mode: "client", Connect: []string{endpoint}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = session.Close() }()
+	f := openIdle(t)
+	session := connect(t, f)
 	var mu sync.Mutex
 	answers := map[string]int{}
 	await := func(answer string, count int) {
@@ -105,13 +110,8 @@ func TestGetsPastTheBoundAreBusyAndTheRestAreAnswered(t *testing.T) {
 }
 
 func TestATakePastTheBoundIsBusy(t *testing.T) {
-	endpoint := "tcp/" + hubproc.FreeAddress(t)
-	f := openIdle(t, endpoint)
-	session, err := zen.Open(zen.Options{Mode: "client", Connect: []string{endpoint}})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer func() { _ = session.Close() }()
+	f := openIdle(t)
+	session := connect(t, f)
 	take := func(want string) {
 		t.Helper()
 		var got string
@@ -140,7 +140,7 @@ func (a fakeAsker) Keep() zen.Asker                  { return a }
 
 // openHolding is openIdle with so many pending chunks of one byte.
 func openHolding(t *testing.T, count int) *Front {
-	f := openIdle(t, "tcp/"+hubproc.FreeAddress(t))
+	f := openIdle(t)
 	for n := range count {
 		f.hub.Put(hub.ID{byte(n), byte(n >> 8)}, []byte("x"), f.acks)
 	}

@@ -21,10 +21,12 @@ const (
 	answerBytesMax = int(zen.PacedBytes/4 - 12<<10)
 	// sendingBytesMax bounds the memory of the answers that are being sent. A frozen asker keeps its own.
 	sendingBytesMax = 10 << 20
-	// sendingWaitMax is how long past its own wait a take waits for that memory.
+	// sendingWaitMax is how long past its own wait a take waits for that memory, or for a read to work.
 	sendingWaitMax = 2 * time.Second
 	// takePoll is how soon waiting takes get the chunks of a lease that has timed out.
 	takePoll = 100 * time.Millisecond
+	// pauseAfterFailedRead keeps a short outage from putting a whole backlog off until its next turn.
+	pauseAfterFailedRead = 10 * time.Millisecond
 )
 
 type waitingTake struct {
@@ -140,7 +142,8 @@ func (f *Front) answerNothing(asker zen.Asker) error {
 	return asker.Reply([]byte(f.keys.take.own), []byte(wire.NothingTaken), f.origin)
 }
 
-// answerWaiting answers takes while chunks are due. It is false if it stopped for lack of memory.
+// answerWaiting answers takes while chunks are due. It is false if more may be due, and it
+// stopped for lack of memory or at a failed read.
 func (f *Front) answerWaiting() bool {
 	t := f.takes
 	for len(t.waiting) > 0 {
@@ -149,11 +152,13 @@ func (f *Front) answerWaiting() bool {
 		}
 		take, answer := t.waiting[0], answerBuffers.Get().(*takeAnswer)
 		answer.bytes = answer.bytes[:0]
-		// The hub has logged a failed read, and comes back to that chunk.
-		release, _ := f.hub.Take(take.limit, answer)
+		release, err := f.hub.Take(take.limit, answer)
 		if release == nil {
 			answerBuffers.Put(answer)
-			break
+			if err != nil { // the hub has logged it, and comes back to that chunk later
+				time.Sleep(pauseAfterFailedRead)
+			}
+			return err == nil
 		}
 		t.waiting[0], t.waiting = waitingTake{}, t.waiting[1:]
 		t.count.Add(-1)
