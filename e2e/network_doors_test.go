@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"slimhub/client"
 	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/testing/testcert"
@@ -78,6 +80,23 @@ func TestNetworkWhatIsNotZenohClosesThatLinkAndNoOther(t *testing.T) {
 		}
 	}
 	p.store("hub-a", 1, "still served")
+}
+
+func TestNetworkTheClientLibraryTouchesOnlyWhatIsItsOwn(t *testing.T) {
+	t.Parallel()
+	h := hubproc.Start(t, "hub-a")
+	own, err := networkDial(t, h).(*net.TCPConn).File()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = own.Close() }()
+	networkWantPromptACK(t, h, "")
+	if timeout, err := unix.GetsockoptInt(int(own.Fd()), unix.IPPROTO_TCP, unix.TCP_USER_TIMEOUT); timeout != 0 || err != nil {
+		t.Errorf("the program's own connection to the hub has TCP_USER_TIMEOUT %d, %v", timeout, err)
+	}
+	if value, set := os.LookupEnv("ZENOH_RUNTIME"); set {
+		t.Errorf("ZENOH_RUNTIME is %q", value)
+	}
 }
 
 func TestNetworkTheLimitOnConnectionsIsASettingAndIsLogged(t *testing.T) {

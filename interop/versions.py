@@ -77,9 +77,11 @@ def do_the_contract(session, name):
     assert get(session, f"slim/{HUB_ID}/in/{asked}", payload=chunks[asked]) == [b"OK"]
     assert get(session, f"slim/{HUB_ID}/in/{'0' * 32}", payload=bytes(1 << 20)) == [b"too-large"]
 
-    with session.declare_querier(f"slim/{HUB_ID}/sync/chunks/{asked}") as querier:
+    with session.declare_querier(f"slim/{HUB_ID}/status") as querier:
         wait_for("the querier to match", lambda: querier.matching_status.matching)
-        assert [reply.ok.payload.to_bytes() for reply in querier.get()] == [chunks[asked]]
+        (status,) = querier.get()
+        assert json.loads(status.ok.payload.to_bytes())["pending_chunks"] == len(chunks)
+    assert get(session, f"slim/{HUB_ID}/sync/chunks/{asked}") == [chunks[asked]]
     # From Zenoh 1.9 replies may follow the asker's congestion control. A hub's must not.
     for control in (BLOCK, zenoh.CongestionControl.DROP):
         *pulled, end = get(session, f"slim/{HUB_ID}/sync/chunks/*", congestion_control=control)

@@ -24,6 +24,7 @@ type Endpoint struct {
 	TLS           *tls.Config // ready for tls.Server or tls.Client, or nil
 	Mutual        bool        // the dialling side shows a certificate too
 	CloseOnExpiry bool        // close a link when the other side's certificate expires
+	AnyName       bool        // the dialled side's certificate may be for any host
 	Unnamed       bool        // the certificate that this side shows has no common name
 
 	host, metadata string

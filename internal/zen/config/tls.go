@@ -128,7 +128,8 @@ func (c *Config) secure(e *Endpoint, o tlsOptions, listens bool) error {
 	}
 	e.TLS.ServerName = e.host
 	e.TLS.InsecureSkipVerify = true // VerifyConnection does it all
-	e.TLS.VerifyConnection = verifier(authority, e.host, o["verify_name_on_connect"] == "true")
+	e.AnyName = o["verify_name_on_connect"] == "false"
+	e.TLS.VerifyConnection = verifier(authority, e.host, !e.AnyName)
 	if !e.Mutual {
 		return nil
 	}

@@ -14,8 +14,14 @@ func TestEachModeReachesEachMode(t *testing.T) {
 	eachPairing(t, func(t *testing.T, listener, dialler engine) {
 		for _, listens := range []string{"peer", "router"} {
 			for _, dials := range []string{"client", "peer", "router"} {
-				if dials == "router" && dialler.name == "C" && listener.name == "Go" {
-					continue // a mesh of routers is the full edition's
+				if dials == "router" && listens == "router" && dialler.name == "C" && listener.name == "Go" {
+					run(t, "a_mesh_is_refused", func(t *testing.T) {
+						endpoint := tcp(t)
+						a := listener.open(t, api.Options{Mode: listens, Listen: endpoint})
+						dialler.open(t, api.Options{Mode: dials, Connect: endpoint})
+						eventually(t, "a refusal", func() bool { return a.Network().RefusedLinks > 0 })
+					})
+					continue
 				}
 				run(t, dials+"_to_"+listens, func(t *testing.T) {
 					endpoint := tcp(t)

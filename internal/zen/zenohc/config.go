@@ -140,6 +140,9 @@ func redact(c *config.Config, err error) error {
 
 func checkTLS(c *config.Config) error {
 	for _, e := range c.Uplinks {
+		if e.AnyName {
+			c.Warn("with verify_name_on_connect off, the full edition accepts any public authority's certificate for any host")
+		}
 		if e.Unnamed && crashesOnUnnamed {
 			return fmt.Errorf("endpoint %q: connect_certificate has no common name, which would crash a hub on libzenohc: issue one with a name", e.Name)
 		}
