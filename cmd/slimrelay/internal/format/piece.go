@@ -92,7 +92,7 @@ func ParsePiece(plaintext []byte) (p Piece, err error) {
 		return p, errors.New("it is of a kind that only a newer slimrelay knows")
 	case max(p.Number, p.Offset) > numberMax || p.AckedBelow > p.Number || p.Part >= max(p.Parts, 1) || p.Parts > partsMax:
 		return p, errors.New("its numbers are out of range")
-	case len(p.Name) > NameBytesMax || len(plaintext) > ChunkBytesMax:
+	case len(p.Name) > NameBytesMax || len(plaintext) > ChunkBytesMax-seal.Overhead:
 		return p, errors.New("it is too long")
 	case p.Kind == Bytes || p.Kind == Samples:
 		return p, CheckStreamName(p.Name)

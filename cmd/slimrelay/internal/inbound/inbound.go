@@ -120,6 +120,7 @@ func (r *receiver) commit() error {
 		if err := r.store.Commit(); err != nil {
 			return err
 		}
+		r.streams.AfterCommit()
 		if err := r.files.AfterCommit(); err != nil {
 			return err
 		}

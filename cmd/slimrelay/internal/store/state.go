@@ -47,7 +47,7 @@ func (s *Store) TellProblems(tell func(format string, args ...any)) {
 }
 
 // Path is where the user finds a file of the store.
-func (s *Store) Path(name string) string { return filepath.Join(s.Root.Name(), name) }
+func (s *Store) Path(name string) string { return filepath.Join(s.Name(), name) }
 
 func (s *Store) encode() ([]byte, error) {
 	buffer := bytes.NewBufferString(version)

@@ -77,7 +77,7 @@ func Open(folder string, state any, log *slog.Logger) (s *Store, err error) {
 	if s.Root, err = os.OpenRoot(path); err != nil {
 		return nil, err
 	}
-	if s.self, err = s.Root.Open("."); err != nil {
+	if s.self, err = s.Open("."); err != nil {
 		return nil, err
 	}
 	if err := s.load(); err != nil {
@@ -147,7 +147,7 @@ func (s *Store) RemoveLater(name string) { s.obsolete = append(s.obsolete, name)
 
 // Sweep removes the files in one of the store's folders that a crash has left, and the state does not need.
 func (s *Store) Sweep(folder string, needed func(name string) bool) error {
-	dir, err := s.Root.Open(folder)
+	dir, err := s.Open(folder)
 	if err != nil {
 		return err
 	}
@@ -191,5 +191,5 @@ func (s *Store) Vanish() error {
 	if err := s.Remove(stateFile); err != nil {
 		return err
 	}
-	return os.Remove(s.Root.Name())
+	return os.Remove(s.Name())
 }

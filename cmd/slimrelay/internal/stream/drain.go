@@ -4,16 +4,17 @@ package stream
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 
 	"slimhub/cmd/slimrelay/internal/format"
 )
 
 // commitEveryBytes bounds what a restart writes again to an output that cannot be cut back.
-const commitEveryBytes = 2 << 20
+const commitEveryBytes = 4 << 20
+
+// AfterCommit notes that all which has been written is committed.
+func (rc *Receiver) AfterCommit() { rc.uncommittedBytes = 0 }
 
 // Drain writes all that can be written now, unless ctx ends first.
 func (rc *Receiver) Drain(ctx context.Context) error {
@@ -51,7 +52,7 @@ func (rc *Receiver) drainStream(ctx context.Context, name string) error {
 				if err := rc.store.Commit(); err != nil {
 					return err
 				}
-				rc.uncommittedBytes = 0
+				rc.AfterCommit()
 			}
 		}
 		earlierOver = earlierOver && r.over()
@@ -69,13 +70,13 @@ func (rc *Receiver) noEarlierRunOnHubs(r *run) bool {
 // writeNext deals with the piece at r.Next, and with those that share a sample with it.
 func (rc *Receiver) writeNext(r *run, name string) (progress bool, err error) {
 	if r.Lost.Has(r.Next) {
-		r.Next = r.Lost.FirstMissing(r.Next)
+		rc.spool.advance(r, r.Lost.FirstMissing(r.Next), false)
 		return true, nil
 	}
 	if !r.Settled.Has(r.Next) || r.Settled.FirstMissing(r.Next) < r.needs {
 		return false, nil
 	}
-	first, err := rc.load(r, r.Next)
+	first, err := rc.spool.load(r, r.Next)
 	if err != nil {
 		return false, err
 	}
@@ -85,8 +86,7 @@ func (rc *Receiver) writeNext(r *run, name string) (progress bool, err error) {
 	end := r.Next + uint64(max(first.Parts, 1))
 	if first.Part > 0 || r.Lost.Count(r.Next, end) > 0 {
 		// Part of this sample is lost. The next write reports all of it.
-		rc.store.RemoveLater(r.spoolPath(r.Next))
-		r.Next++
+		rc.spool.advance(r, r.Next+1, false)
 		return true, nil
 	}
 	if r.Settled.FirstMissing(r.Next) < end {
@@ -95,7 +95,7 @@ func (rc *Receiver) writeNext(r *run, name string) (progress bool, err error) {
 	}
 	rc.unit = append(rc.unit[:0], first.Data...)
 	for number := r.Next + 1; number < end; number++ {
-		piece, err := rc.load(r, number)
+		piece, err := rc.spool.load(r, number)
 		if err != nil {
 			return false, err
 		}
@@ -104,26 +104,7 @@ func (rc *Receiver) writeNext(r *run, name string) (progress bool, err error) {
 	if err := rc.write(r, &first, rc.unit); err != nil {
 		return false, err
 	}
-	for number := first.Number; number < r.Next; number++ {
-		rc.store.RemoveLater(r.spoolPath(number))
-	}
-	rc.uncommittedBytes += len(rc.unit)
 	return r.Next == end, nil
-}
-
-func (rc *Receiver) load(r *run, number uint64) (format.Piece, error) {
-	path := r.spoolPath(number)
-	plaintext, err := rc.store.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return format.Piece{}, fmt.Errorf("%s has been removed: put it back, or move %s away to start afresh", rc.store.Path(path), rc.store.Path(""))
-	} else if err != nil {
-		return format.Piece{}, err
-	}
-	piece, err := format.ParsePiece(plaintext)
-	if err != nil {
-		return piece, fmt.Errorf("%s is damaged: %w", rc.store.Path(path), err)
-	}
-	return piece, nil
 }
 
 // write passes on the data that begins with first, and moves r.Next if the output takes it all.
@@ -137,11 +118,13 @@ func (rc *Receiver) write(r *run, first *format.Piece, data []byte) error {
 		return err
 	}
 	r.Passed += taken
+	rc.uncommittedBytes += taken
 	rc.store.Changed = true
 	if r.Passed < len(data) {
 		return nil
 	}
-	r.Next, r.Offset, r.Passed = r.Next+uint64(max(first.Parts, 1)), first.Offset+uint64(len(data)), 0
+	rc.spool.advance(r, r.Next+uint64(max(first.Parts, 1)), first.End != 0)
+	r.Offset, r.Passed = first.Offset+uint64(len(data)), 0
 	if first.End == format.Stopped && first.Kind == format.Bytes {
 		rc.store.Log.Warn(r.describe(first.Name) + " ends here because its sender was stopped before the end of its input")
 	}

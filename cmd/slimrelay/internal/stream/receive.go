@@ -5,11 +5,8 @@ package stream
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"slimhub/cmd/slimrelay/internal/format"
@@ -49,6 +46,7 @@ type Receiver struct {
 	Options
 	state            *State
 	store            *store.Store
+	spool            spool
 	unit             []byte
 	uncommittedBytes int
 }
@@ -58,19 +56,8 @@ func NewReceiver(state *State, s *store.Store, options Options) (*Receiver, erro
 	if state.Runs == nil {
 		state.Runs = map[string][]*run{}
 	}
-	byID := map[string]*run{}
-	for _, runs := range state.Runs {
-		for _, r := range runs {
-			byID[hex.EncodeToString(r.ID[:])] = r
-		}
-	}
-	err := s.Sweep(store.Spool, func(name string) bool {
-		id, digits, _ := strings.Cut(name, "-")
-		number, err := strconv.ParseUint(digits, 10, 64)
-		r := byID[id]
-		return err == nil && r != nil && number >= r.Next && r.Settled.Has(number)
-	})
-	return &Receiver{Options: options, state: state, store: s}, err
+	rc := &Receiver{Options: options, state: state, store: s, spool: spool{store: s}}
+	return rc, rc.spool.sweep(state)
 }
 
 // Accept takes a piece, which hub delivered as plaintext. It is safe after the next Commit.
@@ -97,7 +84,7 @@ func (rc *Receiver) Accept(ctx context.Context, piece *format.Piece, plaintext [
 		}
 	}
 	if piece.Number >= r.Next {
-		if err := rc.store.WriteFile(r.spoolPath(piece.Number), plaintext, 0o600); err != nil {
+		if err := rc.spool.save(r, piece.Number, plaintext); err != nil {
 			return err
 		}
 	}

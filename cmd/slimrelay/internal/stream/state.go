@@ -11,7 +11,6 @@ import (
 
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/ranges"
-	"slimhub/cmd/slimrelay/internal/store"
 )
 
 // State is what a receiver of streams remembers from one start to the next.
@@ -59,9 +58,6 @@ func (r *run) written() bool { return r.Next >= r.Settled.End() }
 func (r *run) over() bool {
 	return r.End != 0 && r.written() || r.Cut && (r.written() || !r.hasGap() && r.needs > r.Settled.End())
 }
-
-func (r *run) spoolName(number uint64) string { return fmt.Sprintf("%x-%d", r.ID, number) }
-func (r *run) spoolPath(number uint64) string { return store.Spool + "/" + r.spoolName(number) }
 
 // describe names a run for the user.
 func (r *run) describe(name string) string {
