@@ -10,13 +10,13 @@ HOT_STANDARD := runtime internal/runtime/... internal/abi internal/bytealg inter
 	encoding/binary encoding/base64 encoding/hex \
 	crypto/internal/fips140/aes/... crypto/internal/fips140/alias crypto/internal/fips140deps/...
 HOT_LIBRARIES := github.com/cespare/... golang.org/x/crypto/... modernc.org/... github.com/klauspost/... github.com/go-json-experiment/...
-HOT_OURS := hub/... segment index client internal/vfs internal/wire internal/front/zenoh cmd/slimrelay/... \
+HOT_OURS := hub/... segment index internal/wire internal/front/zenoh cmd/slimrelay/... \
 	internal/zen/api internal/zen/codec internal/zen/keyexpr internal/zen/link internal/zen/session internal/zen/zenohc
 SMALL_FLAGS := -trimpath -buildvcs=false -tags $(GO_TAGS) '-gcflags=all=-l -dwarf=false' \
 	$(foreach package,$(HOT_STANDARD) $(HOT_LIBRARIES) $(HOT_OURS:%=slimhub/%),-gcflags=$(package)=-dwarf=false)
 
-# Starting each function at a multiple of 8 bytes, and not 32, saves 140 KB of padding on x86-64.
-static_build = CGO_ENABLED=0 GOOS=linux GOARCH=$(1) $(GO) build $(SMALL_FLAGS) -ldflags "$(GO_LDFLAGS) -funcalign 8" -o bin/static/$(1)/
+# Starting each function at a multiple of 4 bytes, and not 32, saves 160 KB of padding on x86-64.
+static_build = CGO_ENABLED=0 GOOS=linux GOARCH=$(1) $(GO) build $(SMALL_FLAGS) -ldflags "$(GO_LDFLAGS) -funcalign 4" -o bin/static/$(1)/
 static_targets := $(addprefix static-,$(sort $(STATIC_ARCHES) $(GOARCH)))
 
 .PHONY: static $(static_targets) $(STATIC_HUB) check-static
