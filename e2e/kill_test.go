@@ -65,7 +65,8 @@ func runKills(t *testing.T, kills int) {
 	}
 	_ = sender.Close() // what it has not had ACKed is of no interest
 	awaitHandled(owed())
-	if corrupt += hub.Status().CorruptTotal; corrupt > 0 || recovered == 0 {
+	corrupt += hub.Status().CorruptTotal
+	if corrupt > 0 || recovered == 0 {
 		t.Errorf("%d chunks were counted as corrupt, and %d had to be recovered", corrupt, recovered)
 	}
 	t.Logf("%d kills: all %d ACKed chunks were delivered intact, %d of them only after a recovery", kills, checked, recovered)

@@ -60,7 +60,8 @@ func TestOneFlippedBitCostsAtMostOneChunk(t *testing.T) {
 			flips++
 		}
 	}
-	if t.Logf("%d flips cost %d chunks", flips, losses); losses == 0 {
+	t.Logf("%d flips cost %d chunks", flips, losses)
+	if losses == 0 {
 		t.Error("no flip hit a pending chunk")
 	}
 }

@@ -99,7 +99,8 @@ func crashUntilOpen(t *testing.T, r *simhub.Rig) {
 		r.Disk.CutPower()
 		r.Disk.FailChange(nth, sim.ErrKilled)
 		var err error
-		if r.Hub, err = hub.Open(r.Options); err != nil && !errors.Is(err, sim.ErrKilled) {
+		r.Hub, err = hub.Open(r.Options)
+		if err != nil && !errors.Is(err, sim.ErrKilled) {
 			t.Fatalf("after a crash at change %d: %v", nth-1, err)
 		} else if err == nil && nth < 10 {
 			t.Fatalf("only %d crashes", nth)

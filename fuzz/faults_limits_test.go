@@ -50,7 +50,8 @@ func TestAFailedWriteOrSyncIsNeverACKedOrRetried(t *testing.T) {
 			if len(answers) != 2 || answers[0].Refusal != hub.IO || answers[1].Refusal != hub.IO {
 				t.Errorf("answers: %+v", answers)
 			}
-			if r.Stop(); r.Disk.Changes() != changes {
+			r.Stop()
+			if r.Disk.Changes() != changes {
 				t.Error("the hub wrote after the disk had failed")
 			}
 		}
@@ -62,7 +63,8 @@ func TestAFullRingTakesConfirmationsAndRecovers(t *testing.T) {
 	r.Options.OnFull = hub.Reject
 	r.Open().Send(simhub.MaxChunkBytes, numbers(1, 29)...)
 	answers, err := r.Offer(100, 30, 1)
-	if r.Must(err); answers[0].Refusal != hub.Full || !answers[1].Duplicate || r.Status().Level != hub.Critical {
+	r.Must(err)
+	if answers[0].Refusal != hub.Full || !answers[1].Duplicate || r.Status().Level != hub.Critical {
 		t.Fatalf("at 90%%: %+v, %v", answers, r.Status().Level)
 	}
 	r.Settle(1)
@@ -158,7 +160,8 @@ func TestMemoryDoesNotFollowTheRingsSize(t *testing.T) {
 	read := 0
 	for _, err := range r.Pending(0) {
 		r.Must(err)
-		if read++; read == chunks {
+		read++
+		if read == chunks {
 			runtime.ReadMemStats(&after)
 			maps, err := os.ReadFile("/proc/self/maps")
 			r.Must(err)

@@ -288,3 +288,26 @@ func TestGivingUpSurvivesACrashAtEveryChange(t *testing.T) {
 		r.Expect("lost and not recorded", without(gone, seqsLost(r.Losses(), "corrupt")))
 	}
 }
+
+// A segment of 2 MiB has a directory of five blocks, and groups of 64 entries that straddle them.
+func TestABadBlockOfALargeDirectoryHidesOnlyItsNeighbours(t *testing.T) {
+	r := simhub.OnDisk(t, sim.New(1))
+	r.Options.SegmentBytes, r.Options.CapacityBytes = 2<<20, 64<<20
+	r.Open().Send(10, numbers(1, 600)...)
+	r.Disk.BreakBlock(cell.SegmentFile(0), 2*cell.BlockBytes) // entries 113 to 227, from 0
+	r.SetConsumer(true)
+	r.Expect("pushed", pushAll(r), slices.Concat(numbers(1, 64), numbers(257, 600))...)
+}
+
+func TestDamageThatCannotBeSalvagedIsPassedOverAndNotSettled(t *testing.T) {
+	r := simulated(t).Open()
+	r.Send(1900, 1, 2, 3, 4)
+	r.CutPower() // the seqs jump
+	r.Open().Send(1900, numbers(5, 14)...)
+	r.Must(vfs.With(r.Disk, cell.SegmentFile(1), vfs.ReadWrite, func(f vfs.File) error { return vfs.WriteSync(f, []byte{0xff}, cell.BlockBytes) }))
+	r.Disk.BreakBlock(cell.SegmentFile(1), simhub.DataOffset+cell.BlockBytes)
+	r.SetConsumer(true)
+	r.Expect("pushed", pushAll(r), without(numbers(1, 14), []int{5, 7, 8})...)
+	r.Disk.MendBlocks()
+	r.Expect("pending", r.Held(), numbers(1, 14)...)
+}

@@ -142,7 +142,8 @@ func (m *model) answered(put hub.Chunk, r hub.Receipt, before, after hub.Status)
 func (m *model) flushed() {
 	m.chunks = slices.DeleteFunc(m.chunks, func(c *stored) bool { return c.fate != owed })
 	for id, c := range m.acked {
-		if c.durable = true; m.remembers(id) {
+		c.durable = true
+		if m.remembers(id) {
 			m.acked[id] = c
 		} else {
 			delete(m.acked, id)

@@ -85,7 +85,8 @@ func FuzzRecovery(f *testing.F) {
 		r.Options.OnFull, r.Options.TTL = hub.Reject, 0
 		_, checkErr := hub.Check(hub.CheckOptions{Payloads: true, Machine: r.Options.Machine})
 		var err error
-		if r.Hub, err = hub.Open(r.Options); err != nil {
+		r.Hub, err = hub.Open(r.Options)
+		if err != nil {
 			if !forged && checkErr == nil {
 				t.Fatalf("verify reads a ring that does not open: %v", err)
 			}
@@ -113,7 +114,8 @@ func boundAllocation(t *testing.T) func() {
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	return func() {
-		if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > 64<<20 {
+		runtime.ReadMemStats(&after)
+		if after.TotalAlloc-before.TotalAlloc > 64<<20 {
 			t.Errorf("allocated %d bytes", after.TotalAlloc-before.TotalAlloc)
 		}
 	}

@@ -87,7 +87,8 @@ func TestWhatIsWrittenDuringASyncWaitsForTheNext(t *testing.T) {
 	}
 	r.Disk.BeforeSync = nil
 	close(release)
-	if r.Must(<-done); len(got) != 2 {
+	r.Must(<-done)
+	if len(got) != 2 {
 		t.Errorf("the second sync answered %d", len(got))
 	}
 }

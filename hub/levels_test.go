@@ -79,7 +79,8 @@ func TestStragglersInAMostlyEmptyRingAreMergedAndNeverLost(t *testing.T) {
 		for n := 1; n < 10*32*8; n += 16 { // ten laps
 			r.Send(900, numbers(n, n+15)...)
 			r.Settle(numbers(n+1, n+15)...)
-			if stragglers = append(stragglers, n); len(stragglers) > 80 {
+			stragglers = append(stragglers, n)
+			if len(stragglers) > 80 {
 				r.Settle(stragglers[40])
 				stragglers = append(stragglers[:40], stragglers[41:]...)
 			}
@@ -107,7 +108,8 @@ func TestADrainingHubTakesNothingNewAndEvictsNothing(t *testing.T) {
 	r.Stop()
 	r.Options.OnFull, r.Options.Drain = hub.Evict, true
 	got, err := r.Open().Offer(100, 1, 99)
-	if r.Must(err); !got[0].Duplicate || got[1].Refusal != hub.Full {
+	r.Must(err)
+	if !got[0].Duplicate || got[1].Refusal != hub.Full {
 		t.Errorf("%+v", got)
 	}
 	expectLevel(t, r, hub.Critical, 87)

@@ -70,7 +70,8 @@ func TestChunksThatNobodyConfirmsDoNotStarveTheRest(t *testing.T) {
 		r.Pass(timeout)
 	}
 	repeats := len(seen) - 40
-	if slices.Sort(seen); !slices.Equal(slices.Compact(seen), numbers(1, 40)) || repeats < 8 {
+	slices.Sort(seen)
+	if !slices.Equal(slices.Compact(seen), numbers(1, 40)) || repeats < 8 {
 		t.Fatalf("delivered %v, with %d repeats", seen, repeats)
 	}
 	r.Pushed()

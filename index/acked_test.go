@@ -1,12 +1,15 @@
 package index
 
 import (
+	"errors"
 	"log/slog"
 	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
 	"slimhub/internal/vfs/sim"
 )
 
@@ -29,7 +32,8 @@ func TestTheAcknowledgedSetIsTheNewestIDsThroughRestartsAndResizes(t *testing.T)
 			again := rapid.IntRange(2, 50).Draw(t, "again")
 			for i := range rapid.IntRange(0, 2*slots).Draw(t, "adds") {
 				n := next
-				if next++; i%again == 1 {
+				next++
+				if i%again == 1 {
 					n = max(next-2*again, 0)
 					if at := slices.Index(fifo, n); at >= 0 {
 						fifo[at] = -1
@@ -73,5 +77,30 @@ func TestOneIDConfirmedOverAndOverTakesOneHint(t *testing.T) {
 	}
 	if err := set.Close(); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAnUnreadablePageCostsOnlyItsOwnIDs(t *testing.T) {
+	disk, log := sim.New(1), slog.New(slog.DiscardHandler)
+	set, err := OpenAcked(disk, ID{1}, 3*pageSlots, 1, log)
+	const last = 4*pageSlots + 9 // ten slots into the second page, on the second lap
+	for n := 0; err == nil && n <= last; n++ {
+		if n == 3*pageSlots {
+			disk.BreakBlock(cell.AckedFile, int(slotOffset(pageSlots+500)))
+		}
+		err = set.Add(counter(n), int64(n))
+	}
+	if err := errors.Join(err, set.Sync()); err != nil {
+		t.Fatal(err)
+	}
+	for n := range last + 1 {
+		_, held := set.ConfirmedAt(counter(n))
+		if hints := set.hints.Places(counter(n), nil); held != (n >= 2*pageSlots) || (!held && len(hints) > 0) {
+			t.Fatalf("id %d: held %v, with %d hints", n, held, len(hints))
+		}
+	}
+	before := disk.Contents(cell.AckedFile)
+	if _, err := OpenAcked(disk, ID{1}, pageSlots, 1, log); !vfs.Unreadable(err) || !slices.Equal(before, disk.Contents(cell.AckedFile)) {
+		t.Errorf("a start that cannot read the set: %v", err)
 	}
 }

@@ -37,8 +37,8 @@ type Table struct {
 
 type spilled struct{ home, slot uint32 }
 
-// key is all that the table knows of an id: its two buckets, and its slot less the place.
-type key struct{ first, second, mark uint32 }
+// key is all that the table knows of an id: its two buckets, and its tag, which is its slot less the place.
+type key struct{ first, second, tag uint32 }
 
 // NewTable makes room for capacity pairs with places below places, which is at most 2^24.
 // The seed must be secret from senders, who could otherwise choose ids that collide.
@@ -70,9 +70,9 @@ func (t *Table) keyOf(id ID) key {
 	binary.LittleEndian.PutUint64(seeded[:], t.seed)
 	*(*ID)(seeded[8:]) = id
 	hash := xxhash.Sum64(seeded[:])
-	mark := max(uint32(hash)>>t.placeBits, 1) << t.placeBits
+	tag := max(uint32(hash)>>t.placeBits, 1) << t.placeBits
 	first := t.scale(uint32(hash >> 32))
-	return key{first: first, second: t.other(first, mark), mark: mark}
+	return key{first: first, second: t.other(first, tag), tag: tag}
 }
 
 func (t *Table) scale(hash uint32) uint32 {
@@ -93,15 +93,15 @@ func (t *Table) Places(id ID, found []uint32) []uint32 {
 	k := t.keyOf(id)
 	first, second := &t.buckets[k.first], &t.buckets[k.second]
 	for i := range bucketSlots {
-		if place := first[i] ^ k.mark; place <= t.placeMask {
+		if place := first[i] ^ k.tag; place <= t.placeMask {
 			found = append(found, place)
 		}
-		if place := second[i] ^ k.mark; place <= t.placeMask {
+		if place := second[i] ^ k.tag; place <= t.placeMask {
 			found = append(found, place)
 		}
 	}
 	for _, s := range t.spill {
-		if place := s.slot ^ k.mark; place <= t.placeMask && (s.home == k.first || s.home == k.second) {
+		if place := s.slot ^ k.tag; place <= t.placeMask && (s.home == k.first || s.home == k.second) {
 			found = append(found, place)
 		}
 	}
@@ -136,7 +136,7 @@ func keep(uint32) {}
 
 // insert takes the emptier of the two buckets, which keeps kicks rare until the table is nearly full.
 func (t *Table) insert(k key, place uint32) {
-	slot, home := k.mark|place, k.first
+	slot, home := k.tag|place, k.first
 	if t.buckets[k.second].used() < t.buckets[k.first].used() {
 		home = k.second
 	}
@@ -156,7 +156,7 @@ func (t *Table) insert(k key, place uint32) {
 // Remove forgets a pair. It must have been added: otherwise a look-alike could go in its place.
 func (t *Table) Remove(id ID, place uint32) {
 	k := t.keyOf(id)
-	slot := k.mark | place
+	slot := k.tag | place
 	for _, home := range [...]uint32{k.first, k.second} {
 		if i := slices.Index(t.buckets[home][:], slot); i >= 0 {
 			t.buckets[home].remove(i)
@@ -169,18 +169,18 @@ func (t *Table) Remove(id ID, place uint32) {
 	}
 }
 
-// RemovePlaces forgets every pair whose place is true in doomed. It needs no ids, so a whole
+// RemovePlaces forgets every pair whose place is true in forget. It needs no ids, so a whole
 // segment leaves the table without being read.
-func (t *Table) RemovePlaces(doomed []bool) {
+func (t *Table) RemovePlaces(forget []bool) {
 	for i := range t.buckets {
 		b := &t.buckets[i]
 		for j := b.used() - 1; j >= 0; j-- {
-			if doomed[b[j]&t.placeMask] {
+			if forget[b[j]&t.placeMask] {
 				b.remove(j)
 			}
 		}
 	}
-	t.spill = slices.DeleteFunc(t.spill, func(s spilled) bool { return doomed[s.slot&t.placeMask] })
+	t.spill = slices.DeleteFunc(t.spill, func(s spilled) bool { return forget[s.slot&t.placeMask] })
 }
 
 // used counts a bucket's slots, which are packed at its start. It does not branch on them.

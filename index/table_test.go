@@ -62,7 +62,8 @@ func TestTheTableNeverMissesAPairEvenOverItsCapacity(t *testing.T) {
 			}
 			got := table.Places(counter(n), nil)
 			slices.Sort(got)
-			if slices.Sort(want); !slices.Equal(slices.Compact(got), slices.Compact(want)) {
+			slices.Sort(want)
+			if !slices.Equal(slices.Compact(got), slices.Compact(want)) {
 				t.Fatalf("id %d is at %v, and the table says %v", n, want, got)
 			}
 		}

@@ -19,7 +19,7 @@ const (
 	smallSyncBytes = 32 << 10
 )
 
-var errNoSpare = errors.New("segment: no free segment has durable marks; Flush first, and keep one free")
+var errNoSpare = errors.New("segment: no free segment has a durable checkpoint; Flush first, and keep one free")
 
 // Fits reports whether the open segment has room for a payload. If not, Roll makes it.
 func (r *Ring) Fits(payloadBytes int) bool { return r.tail.fits(payloadBytes) }
@@ -165,7 +165,8 @@ func (r *Ring) seal() error {
 // limitCache gives back the pages of segments that a live consumer has passed. A backlog is read
 // once, much later, and would meanwhile push other programs out of the cache.
 func (r *Ring) limitCache() {
-	if r.cached = append(r.cached, r.open); int64(len(r.cached)-1)*r.segmentBytes < cachedBytes {
+	r.cached = append(r.cached, r.open)
+	if int64(len(r.cached)-1)*r.segmentBytes < cachedBytes {
 		return
 	}
 	_ = vfs.With(r.disk, cell.SegmentFile(r.cached[0].number), vfs.ReadOnly, func(file vfs.File) error {

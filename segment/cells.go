@@ -1,4 +1,4 @@
-// The bodies of the cells: a segment's header, its marks, and the ring's state.
+// The bodies of the cells: a segment's header, its checkpoint, and the ring's state.
 // Each is its struct's fields in order, little-endian, with no padding.
 
 package segment
@@ -38,8 +38,8 @@ type header struct {
 	summary
 }
 
-// marks is followed by the bitmap of settled records. Its summary is the segment's synced point.
-type marks struct {
+// checkpoint is followed by the bitmap of settled records. Its summary is the segment's synced point.
+type checkpoint struct {
 	Number uint32
 	summary
 }
@@ -136,16 +136,16 @@ func statePair() cell.Pair {
 	return cell.Pair{Kind: cell.RingState, CellBytes: cell.BlockBytes}
 }
 
-// marksPair puts each cell in blocks of its own, so that one bad block takes only one of a pair.
-func (g geometry) marksPair(number int) cell.Pair {
-	cellBytes := cell.RoundUp(cell.CellOverheadBytes+binary.Size(marks{})+bitmapBytes(g.recordsMax), cell.BlockBytes)
-	return cell.Pair{Kind: cell.SegmentMarks, Offset: 2*cell.BlockBytes + int64(number)*2*int64(cellBytes), CellBytes: cellBytes}
+// checkpointPair puts each cell in blocks of its own, so that one bad block takes only one of a pair.
+func (g geometry) checkpointPair(number int) cell.Pair {
+	cellBytes := cell.RoundUp(cell.CellOverheadBytes+binary.Size(checkpoint{})+bitmapBytes(g.recordsMax), cell.BlockBytes)
+	return cell.Pair{Kind: cell.SegmentCheckpoint, Offset: 2*cell.BlockBytes + int64(number)*2*int64(cellBytes), CellBytes: cellBytes}
 }
 
-func (g geometry) ringFileBytes(segments int) int64 { return g.marksPair(segments).Offset }
+func (g geometry) ringFileBytes(segments int) int64 { return g.checkpointPair(segments).Offset }
 
-func (g geometry) parseMarks(body []byte, number int) (summary, bitmap, bool) {
-	var m marks
+func (g geometry) parseCheckpoint(body []byte, number int) (summary, bitmap, bool) {
+	var m checkpoint
 	n, err := binary.Decode(body, le, &m)
 	if err != nil || int(m.Number) != number || !g.holds(m.summary) || len(body)-n != bitmapBytes(int(m.Records)) {
 		return summary{}, nil, false

@@ -39,7 +39,7 @@ type Fault struct {
 	File    string
 	Offset  int64
 	Problem string
-	// Torn marks the trace of a crash, which costs no ACKed chunk and is not damage.
+	// Torn is set for the trace of a crash, which costs no ACKed chunk and is not damage.
 	Torn bool
 	// Loss is the pending chunk that the fault costs, if any, and ID its id, if that can be read.
 	Loss Loss
@@ -95,7 +95,7 @@ func (c *checker) checkPair(pair cell.Pair, what string) {
 
 func (c *checker) checkSegment(s *surveyed) error {
 	name := cell.SegmentFile(s.number)
-	c.checkPair(s.marks, "the marks of "+name)
+	c.checkPair(s.checkpoint, "the checkpoint of "+name)
 	switch {
 	case s.fileBytes < 0:
 		c.Faults = append(c.Faults, Fault{File: name, Problem: "the file is missing"})

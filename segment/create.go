@@ -90,9 +90,9 @@ func (r *Ring) grow(o Options, segments int) error {
 		return err
 	}
 	for number := has; number < segments; number++ {
-		s := &segment{number: number, settled: make(bitmap, bitmapBytes(r.recordsMax)), marks: r.marksPair(number)}
+		s := &segment{number: number, settled: make(bitmap, bitmapBytes(r.recordsMax)), checkpoint: r.checkpointPair(number)}
 		// Cells may be there already, if the state was older than the rest of its file.
-		if _, err := s.marks.Load(r.ringFile); err != nil {
+		if _, err := s.checkpoint.Load(r.ringFile); err != nil {
 			return err
 		}
 		r.segments = append(r.segments, s)

@@ -2,10 +2,10 @@
 //
 //	segment-NNNNN.slim   | header, twice | directory | record | record | ...     stale bytes |
 //	                     0               4096        dataOffset
-//	ring.slim            | state, twice | marks of segment 0, twice | marks of segment 1, twice | ...
+//	ring.slim            | state, twice | checkpoint of segment 0, twice | checkpoint of segment 1, twice | ...
 //
 // One segment is open for appending. When it is full it is sealed: its directory is written, so
-// that a restart need not read its records. The marks say which of a segment's records are settled
+// that a restart need not read its records. A checkpoint says which of a segment's records are settled
 // (confirmed, evicted, expired or damaged), and how far the segment is known to be synced. A segment
 // with no pending record is free, and is reused under a new generation, which every checksum
 // includes. docs/format.md has the bytes, and recovery case by case.

@@ -83,7 +83,7 @@ func (r *Ring) Merge() (relist func(list func(ids []ID, group uint32)), err erro
 }
 
 // writeMerged writes the header last, after a sync. Until then the spare is its old, free self;
-// from then on it replaces the run, whatever the run's marks say.
+// from then on it replaces the run, whatever the run's checkpoints say.
 func (r *Ring) writeMerged(w *writer, run []*segment, into *segment) error {
 	for _, s := range run {
 		if err := r.copyPending(w, s); err != nil {

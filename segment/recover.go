@@ -138,7 +138,7 @@ func (r *Ring) rewriteRingFile(sv *survey) error {
 	} else if sv.state.Clean {
 		damaged := r.statePair.Damaged
 		for _, s := range r.segments {
-			damaged += s.marks.Damaged
+			damaged += s.checkpoint.Damaged
 		}
 		if damaged > 0 {
 			r.log.Warn("damaged cells in the ring file: using their second copies", "file", r.disk.Path(cell.RingFile), "cells", damaged)
@@ -147,9 +147,9 @@ func (r *Ring) rewriteRingFile(sv *survey) error {
 	if err := r.statePair.Rewrite(r.ringFile); err != nil {
 		return err
 	}
-	if !sv.state.Clean { // a clean state is written only after the marks are synced
+	if !sv.state.Clean { // a clean state is written only after the checkpoints are synced
 		for _, s := range r.segments {
-			if err := s.marks.Rewrite(r.ringFile); err != nil {
+			if err := s.checkpoint.Rewrite(r.ringFile); err != nil {
 				return err
 			}
 		}
@@ -158,7 +158,7 @@ func (r *Ring) rewriteRingFile(sv *survey) error {
 }
 
 // recoverSegment touches a segment only if it was open, is damaged, or has a header that may not
-// have reached the disk: marks are written only after the header of their generation is synced.
+// have reached the disk: a checkpoint is written only after the header of its generation is synced.
 func (r *Ring) recoverSegment(sv *survey, s *surveyed) (Loss, error) {
 	whole := s.fileBytes >= r.segmentBytes
 	if !whole {
@@ -167,7 +167,7 @@ func (r *Ring) recoverSegment(sv *survey, s *surveyed) (Loss, error) {
 		r.log.Warn("a segment's header is damaged: writing it again", "file", r.path(s.segment), "sound_copies", s.header.copies)
 	}
 	scan := sv.needsScan(s) || (!whole && s.pending > 0)
-	if !scan && whole && s.header.agree && s.headerCurrent() && (s.marksCurrent || s.Generation == 0) {
+	if !scan && whole && s.header.agree && s.headerCurrent() && (s.checkpointCurrent || s.Generation == 0) {
 		return Loss{}, nil
 	}
 	file, err := r.openToWrite(s.segment)

@@ -241,7 +241,7 @@ var recoveryCases = map[string]struct {
 		harm:    func(b *bench) { b.mergeAndCrash(4) },
 		pending: []int{2, 5, 9, 10},
 	},
-	"marks that are old": {
+	"a checkpoint that is old": {
 		harm: func(b *bench) {
 			old := b.sim.Contents(cell.RingFile)
 			b.settle(2, 9)
@@ -250,7 +250,7 @@ var recoveryCases = map[string]struct {
 		},
 		pending: allPending,
 	},
-	"marks of an older generation": {
+	"a checkpoint of an older generation": {
 		harm: func(b *bench) {
 			b.settle(allPending...)
 			for n := 11; b.open.number != 0; n++ { // a whole lap
@@ -315,8 +315,8 @@ var recoveryCases = map[string]struct {
 		harm:    func(b *bench) { b.crash(); b.sim.FailReads(0, sim.Forever) },
 		refused: segment0 + ": input/output error, at offset 0",
 	},
-	"marks cannot be read": {
-		harm:    func(b *bench) { b.crash(); b.sim.BreakBlock(cell.RingFile, int(b.marksPair(1).Offset)) },
+	"a checkpoint cannot be read": {
+		harm:    func(b *bench) { b.crash(); b.sim.BreakBlock(cell.RingFile, int(b.checkpointPair(1).Offset)) },
 		refused: "ring.slim: input/output error, at offset 16384",
 	},
 	"the newest segment cannot be read": {

@@ -69,8 +69,8 @@ type segment struct {
 	// The rest is the writer's alone.
 	pending      int
 	pendingBytes int64
-	marks        cell.Pair
-	// dirty means that the marks on disk are behind. A dirty segment is not reused.
+	checkpoint   cell.Pair
+	// dirty means that the checkpoint on disk is behind. A dirty segment is not reused.
 	dirty bool
 	// unlisted means that records were settled whose ids the caller was not told.
 	unlisted bool

@@ -8,6 +8,7 @@ import (
 	"sort"
 
 	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
 )
 
 // place is one record of one generation of a segment.
@@ -72,7 +73,7 @@ func (rd *Reader) Close() {
 
 // Next returns the oldest synced, pending chunk with a seq above afterSeq.
 //
-// If a part of a directory cannot be read, the error comes with an Entry that has only a Seq. Going
+// If a part of a directory is damaged or cannot be read, the error comes with an Entry that has only a Seq. Going
 // on after that seq passes over the chunks of that part, and no others.
 func (rd *Reader) Next(afterSeq uint64) (Entry, bool, error) {
 	for passed := afterSeq; ; {
@@ -134,31 +135,40 @@ func (rd *Reader) nextIn(v view, afterSeq uint64) (Entry, bool, error) {
 		case err == nil && e.Seq > afterSeq:
 			rd.previous = e
 			return e, true, nil
-		case vfs.Unreadable(err):
-			next, throughSeq := rd.nextReadable(v, ordinal)
-			if throughSeq > afterSeq {
+		case errors.Is(err, ErrGone):
+			return Entry{}, false, err
+		case err != nil:
+			next, throughSeq, gone := rd.nextSound(v, ordinal, err)
+			if gone {
+				return Entry{}, false, ErrGone
+			} else if throughSeq > afterSeq {
 				return Entry{Seq: throughSeq}, false, err
 			}
 			ordinal = next - 1
-		case err != nil:
-			return Entry{}, false, err
 		}
 	}
 }
 
-// nextReadable returns the first record of a later group whose entry can be read, and the seq just
-// below it. Without one it returns the segment's end.
-func (rd *Reader) nextReadable(v view, ordinal int) (next int, throughSeq uint64) {
-	groupRecords := rd.ring.groupRecords
-	for next = ordinal - ordinal%groupRecords + groupRecords; next < int(v.Records); next++ {
-		e, err := rd.entry(v, next)
+// nextSound looks past an entry that gave err. It returns the next record with a sound entry and the seq
+// just below that, or else the segment's end. gone means that the view is out of date.
+func (rd *Reader) nextSound(v view, ordinal int, err error) (next int, throughSeq uint64, gone bool) {
+	r := rd.ring
+	for next = ordinal; ; {
+		next++
+		if vfs.Unreadable(err) { // a group's entries are read together
+			next = cell.RoundUp(next, r.groupRecords)
+		}
+		if next >= int(v.Records) {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			return int(v.Records), v.LastSeq, r.epoch != v.epoch
+		}
+		var e Entry
+		e, err = rd.entry(v, next)
 		if err == nil {
-			return next, e.Seq - 1
-		} else if vfs.Unreadable(err) {
-			next += groupRecords - 1 - next%groupRecords
+			return next, e.Seq - 1, false
 		}
 	}
-	return int(v.Records), v.LastSeq
 }
 
 // startIn returns an ordinal before which no record has a seq above afterSeq.

@@ -1,4 +1,4 @@
-// Settling records, and storing the marks and the ring's state.
+// Settling records, and storing the checkpoints and the ring's state.
 
 package segment
 
@@ -34,7 +34,7 @@ func LossOf(s Stamp) Loss {
 	return Loss{Count: 1, FirstSeq: s.Seq, LastSeq: s.Seq, FirstArrivalNs: s.ArrivalNs, LastArrivalNs: s.ArrivalNs}
 }
 
-// Settle marks a synced, pending chunk as no longer pending. That is durable after Flush.
+// Settle ends a synced chunk's time as pending. That is durable after Flush.
 func (r *Ring) Settle(e Entry) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -98,7 +98,7 @@ func (r *Ring) TakeVacated() (groups []bool) {
 // Flush makes durable what is settled, the synced point and the running clock. An idle ring is
 // written once in each clockSaveInterval.
 func (r *Ring) Flush() error {
-	stored, err := r.storeMarks(func(s *segment) bool { return s.dirty })
+	stored, err := r.storeCheckpoints(func(s *segment) bool { return s.dirty })
 	if err != nil || (!stored && r.last.RunningMs-r.state.Last.RunningMs < clockSaveInterval.Milliseconds()) {
 		return err
 	}
@@ -108,13 +108,13 @@ func (r *Ring) Flush() error {
 	return r.ringFile.Sync()
 }
 
-func (r *Ring) storeMarks(wanted func(*segment) bool) (stored bool, err error) {
+func (r *Ring) storeCheckpoints(wanted func(*segment) bool) (stored bool, err error) {
 	for _, s := range r.segments {
 		if !wanted(s) {
 			continue
 		}
-		body := append(encodeBody(marks{Number: uint32(s.number), summary: s.summary}), s.settled[:bitmapBytes(int(s.Records))]...)
-		if err := s.marks.Store(r.ringFile, r.id, body); err != nil {
+		body := append(encodeBody(checkpoint{Number: uint32(s.number), summary: s.summary}), s.settled[:bitmapBytes(int(s.Records))]...)
+		if err := s.checkpoint.Store(r.ringFile, r.id, body); err != nil {
 			return false, err
 		}
 		s.dirty, stored = false, true
@@ -150,7 +150,7 @@ func (r *Ring) writeCleanState() error {
 	if err := r.Flush(); err != nil {
 		return err
 	}
-	if _, err := r.storeMarks(func(s *segment) bool { return s.marks.Uneven }); err != nil {
+	if _, err := r.storeCheckpoints(func(s *segment) bool { return s.checkpoint.Uneven }); err != nil {
 		return err
 	}
 	if err := r.ringFile.Sync(); err != nil {

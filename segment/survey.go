@@ -1,4 +1,4 @@
-// Reading a folder's headers, marks and state, and deciding which of them to believe.
+// Reading a folder's headers, checkpoints and state, and deciding which of them to believe.
 // It changes nothing, so a folder that is refused stays as it was.
 
 package segment
@@ -37,13 +37,13 @@ type surveyed struct {
 	header foundHeader
 	// fileBytes is -1 if the file is missing.
 	fileBytes int64
-	// marksCurrent says that the marks are of the generation that is believed.
-	marksCurrent bool
+	// checkpointCurrent says that the checkpoint is of the generation that is believed.
+	checkpointCurrent bool
 	// replaced says that a merge has copied the segment's pending records elsewhere.
 	replaced bool
 }
 
-// headerCurrent says that the header, and not only the marks, knows of this generation.
+// headerCurrent says that the header, and not only the checkpoint, knows of this generation.
 func (s *surveyed) headerCurrent() bool {
 	return s.header.copies > 0 && s.header.Generation == s.Generation
 }
@@ -136,7 +136,7 @@ func (sv *survey) assemble(disk vfs.Disk, ringFile vfs.File, found []*surveyed) 
 			s = &surveyed{segment: &segment{number: number}, fileBytes: -1}
 			sv.segments[number] = s
 		}
-		if err := sv.readMarks(ringFile, s); err != nil {
+		if err := sv.readCheckpoint(ringFile, s); err != nil {
 			return fmt.Errorf("%s: %w", disk.Path(cell.RingFile), err)
 		}
 	}
@@ -180,18 +180,18 @@ func (sv *survey) identify(disk vfs.Disk, ringFile vfs.File, found []*surveyed) 
 	return nil
 }
 
-// readMarks decides which generation a segment is in. Marks of an older generation are ignored, which
-// leaves every record pending. Marks of a newer one stand in for a header that was lost.
-func (sv *survey) readMarks(ringFile vfs.File, s *surveyed) error {
-	s.marks, s.settled = sv.marksPair(s.number), make(bitmap, bitmapBytes(sv.recordsMax))
+// readCheckpoint decides which generation a segment is in. A checkpoint of an older generation is ignored, which
+// leaves every record pending. One of a newer generation stands in for a header that was lost.
+func (sv *survey) readCheckpoint(ringFile vfs.File, s *surveyed) error {
+	s.checkpoint, s.settled = sv.checkpointPair(s.number), make(bitmap, bitmapBytes(sv.recordsMax))
 	s.summary = s.header.summary
 	if ringFile == nil {
 		return nil
 	}
-	envelope, err := s.marks.Load(ringFile)
-	s.dirty = s.marks.Damaged > 0
-	if marked, settled, ok := sv.parseMarks(envelope.Body, s.number); ok && envelope.RingID == sv.id && marked.Generation >= s.Generation {
-		s.summary, s.marksCurrent = marked, true
+	envelope, err := s.checkpoint.Load(ringFile)
+	s.dirty = s.checkpoint.Damaged > 0
+	if saved, settled, ok := sv.parseCheckpoint(envelope.Body, s.number); ok && envelope.RingID == sv.id && saved.Generation >= s.Generation {
+		s.summary, s.checkpointCurrent = saved, true
 		copy(s.settled, settled)
 	}
 	return err
@@ -220,12 +220,12 @@ func (sv *survey) putInOrder() {
 		}
 	}
 	sv.newest = standing
-	if standing != nil && !standing.marksCurrent && standing == used[len(used)-1] {
+	if standing != nil && !standing.checkpointCurrent && standing == used[len(used)-1] {
 		standing.Records, standing.End, standing.LastSeq = 0, uint32(sv.dataOffset), standing.FirstSeq-1
 	}
 }
 
-// needsScan says that a segment may hold records that neither its header nor its marks count.
+// needsScan says that a segment may hold records that neither its header nor its checkpoint counts.
 func (sv *survey) needsScan(s *surveyed) bool {
 	return s == sv.newest || (s.Generation > 0 && !s.replaced && !s.sealed())
 }

@@ -51,9 +51,6 @@ func next(reader *segment.Reader, afterSeq uint64, salvage salvager) (e segment.
 		e, found, err = reader.Next(afterSeq)
 		return err
 	}, salvage)
-	if err != nil {
-		e.Seq = max(e.Seq, afterSeq+1)
-	}
 	return e, found, err
 }
 

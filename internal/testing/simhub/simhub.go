@@ -206,7 +206,8 @@ func (r *Rig) Pushed() (numbers []int) {
 	r.t.Helper()
 	for {
 		sent, err := r.Deliver(func(chunk hub.Chunk) { numbers = append(numbers, r.checked(chunk)) })
-		if r.Must(err); !sent {
+		r.Must(err)
+		if !sent {
 			return numbers
 		}
 	}

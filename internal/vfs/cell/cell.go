@@ -39,11 +39,11 @@ type Kind byte
 
 // The kinds of cell.
 const (
-	RingState     Kind = 'R'
-	SegmentMarks  Kind = 'M'
-	SegmentHeader Kind = 'S'
-	AckedHeader   Kind = 'A'
-	LossLog       Kind = 'L'
+	RingState         Kind = 'R'
+	SegmentCheckpoint Kind = 'M'
+	SegmentHeader     Kind = 'S'
+	AckedHeader       Kind = 'A'
+	LossLog           Kind = 'L'
 )
 
 // ErrDamaged means that the bytes are not a whole cell of the kind asked for.

@@ -102,7 +102,8 @@ func (d *Disk) nextChange(op, name string) error {
 	err := ErrKilled
 	if !d.dead {
 		d.changes++
-		if d.failIn--; d.failIn != 0 {
+		d.failIn--
+		if d.failIn != 0 {
 			return nil
 		}
 		err, d.dead = d.failWith, errors.Is(d.failWith, ErrKilled)

@@ -42,7 +42,8 @@ type endpoints struct{ list *[]string }
 func (v endpoints) set(text string) error {
 	var list []string
 	for endpoint := range strings.SplitSeq(text, ",") {
-		if endpoint = strings.TrimSpace(endpoint); endpoint == "" {
+		endpoint = strings.TrimSpace(endpoint)
+		if endpoint == "" {
 			continue
 		}
 		if err := CheckEndpoint(endpoint); err != nil {

@@ -134,7 +134,8 @@ func textOf(raw any, takesList bool) (text string, ok bool) {
 	case []any:
 		items := make([]string, len(raw))
 		for i, item := range raw {
-			if items[i], ok = item.(string); !ok {
+			items[i], ok = item.(string)
+			if !ok {
 				return "", false
 			}
 		}

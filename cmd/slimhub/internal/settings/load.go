@@ -110,7 +110,8 @@ func (l *loader) set(field value, text, dir string) (err error) {
 	switch field.(type) {
 	case path, optionalPath:
 		if text != "" {
-			if text, err = l.absolute(text, dir); err != nil {
+			text, err = l.absolute(text, dir)
+			if err != nil {
 				return err
 			}
 		}
@@ -126,7 +127,8 @@ func (l *loader) finish() (*Settings, Mistakes) {
 	}
 	if s.Hub.Dir == "" && !l.unusable["data-dir"] {
 		dir, err := l.stateDir()
-		if s.Hub.Dir = dir; err != nil {
+		s.Hub.Dir = dir
+		if err != nil {
 			l.unusable["data-dir"] = true
 			l.mistakes = append(l.mistakes, s.Blame("data-dir", err.Error()))
 		}
