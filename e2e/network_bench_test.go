@@ -55,16 +55,19 @@ func BenchmarkNetworkMemoryWith64LinksAtOnce(b *testing.B) {
 
 func BenchmarkNetworkMemoryWith16MiBChunks(b *testing.B) {
 	h := hubproc.Start(b, "hub-a", "--capacity=1GiB", "--max-chunk=16MiB")
-	idle, o, sent := networkMemory(b, h, "VmRSS"), client.Options{Connect: []string{h.Endpoint}}, 0
+	o, sent := client.Options{Connect: []string{h.Endpoint}}, 0
+	idle := networkMemory(b, h, "VmRSS")
 	for b.Loop() {
-		networkStore(b, o, hubproc.Chunks{MinBytes: 16 << 20}, sent, sent+8)
-		sent += 8
-		if err := client.Consume(b.Context(), client.ConsumerOptions{Options: o, UntilDrained: true}, func([]client.Chunk) error { return nil }); err != nil {
-			b.Fatal(err)
-		}
+		networkStore(b, o, hubproc.Chunks{MinBytes: 16 << 20}, sent, sent+4)
+		sent += 4
+	}
+	stored := networkMemory(b, h, "VmHWM")
+	if err := client.Consume(b.Context(), client.ConsumerOptions{Options: o, UntilDrained: true}, func([]client.Chunk) error { return nil }); err != nil {
+		b.Fatal(err)
 	}
 	b.ReportMetric(idle, "idle-MB")
-	b.ReportMetric(networkMemory(b, h, "VmHWM"), "peak-MB")
+	b.ReportMetric(stored, "peak-MB-storing")
+	b.ReportMetric(networkMemory(b, h, "VmHWM"), "peak-MB-then-delivering")
 }
 
 func BenchmarkNetworkWaitAfterDeaths(b *testing.B) {

@@ -59,7 +59,7 @@ def chunk(name, size):
     return hashlib.md5(name.encode()).hexdigest(), hashlib.shake_128(name.encode()).digest(size)
 
 
-def do_the_contract(session, name):
+def do_the_contract(session, name, pull_controls):
     """Send in each way, fetch, pull, be delivered to and confirm."""
     acks = listen(session, "slim/sync/ack/*")
     wait_for("the hub's status", lambda: get(session, "slim/*/status"))
@@ -82,8 +82,7 @@ def do_the_contract(session, name):
         (status,) = querier.get()
         assert json.loads(status.ok.payload.to_bytes())["pending_chunks"] == len(chunks)
     assert get(session, f"slim/{HUB_ID}/sync/chunks/{asked}") == [chunks[asked]]
-    # From Zenoh 1.9 replies may follow the asker's congestion control. A hub's must not.
-    for control in (BLOCK, zenoh.CongestionControl.DROP):
+    for control in pull_controls:
         *pulled, end = get(session, f"slim/{HUB_ID}/sync/chunks/*", congestion_control=control)
         assert pulled == list(chunks.values())
         assert json.loads(end)["count"] == len(chunks)
@@ -113,7 +112,8 @@ def relay(near, far, key):
 def test_dialling_the_hub(hub, open_session, mode, hub_mode):
     hub.start(f"--mode={hub_mode}")
     session = open_session(mode, connect=[hub.endpoint])
-    do_the_contract(session, mode)
+    # From Zenoh 1.9 replies follow the asker's congestion control. The single file's never drop.
+    do_the_contract(session, mode, [BLOCK, zenoh.CongestionControl.DROP])
     relay(session, hub.session, "to/a/client")
     relay(hub.session, session, "from/a/client")
 
@@ -126,7 +126,7 @@ def test_being_dialled_by_the_hub_and_coming_back(hub, open_session, mode, hub_m
     for name in ("first", "second"):
         node = open_session(mode, listen=[endpoint])
         client = open_session("client", connect=[endpoint])
-        do_the_contract(client, name)
+        do_the_contract(client, name, [BLOCK])  # under Drop, the node in between may drop replies
         relay(client, hub.session, f"{name}/in")
         relay(hub.session, client, f"{name}/out")
         client.close()
