@@ -156,7 +156,12 @@ func TestAChunkGoesToAHubThatTakesItsSize(t *testing.T) {
 	send(t, sender, 0, 10)
 	check(t, sender.Flush(patient(t)))
 
-	large.with(func() { large.script = func(int) string { return wire.ReasonTooLarge } })
+	large.with(func() {
+		large.script = func(int) string {
+			large.status.MaxChunkBytes = 99 // or its next status would invite the chunk again
+			return wire.ReasonTooLarge
+		}
+	})
 	send(t, sender, 10, 11)
 	wantError(t, sender.Flush(patient(t)), client.ErrTooLarge)
 	check(t, sender.Flush(patient(t)))
