@@ -130,6 +130,11 @@ func (d *folder) Open(name string, mode Mode) (File, error) {
 	if err != nil {
 		return nil, err
 	}
+	if mode != ReadOnly {
+		// A read after each write would change the access time each time, even under relatime, and that
+		// goes through the journal. Only the file's owner may turn it off.
+		_, _ = unix.FcntlInt(uintptr(f.fd), unix.F_SETFL, unix.O_NOATIME)
+	}
 	return f, nil
 }
 
