@@ -76,8 +76,8 @@ use_archive() {
 
 # use_static ARCH MAX
 use_static() {
-	bytes=$(stat -c %s "bin/static/$1/slimhub")
-	[ "$bytes" -lt "$2" ] || fail "bin/static/$1/slimhub has $bytes bytes, and must stay under $2"
+	size=$(stat -c %s "bin/static/$1/slimhub")
+	[ "$size" -lt "$2" ] || fail "bin/static/$1/slimhub has $size bytes, and must stay under $2"
 	root=$work/root program=/slimhub
 	mkdir "$root"
 	cp "bin/static/$1"/* "$root"
@@ -95,7 +95,7 @@ use_static() {
 	stop_hub
 	$launcher /slimcollect --version
 	$launcher /slimrelay --version
-	echo "ok: bin/static/$1/slimhub has $bytes bytes, and relayed identical files in an empty chroot"
+	echo "ok: bin/static/$1/slimhub has $size bytes, and relayed identical files in an empty chroot"
 }
 
 use_clone() {
