@@ -177,7 +177,8 @@ func TestAccessAConsumerCannotSendOrForge(t *testing.T) {
 		consumer.status("hub-a")
 		sender.put("slim/hub-a/in/"+probeID(2), "honest")
 		acks.awaitMessage("slim/sync/ack/"+probeID(2), "OK")
-		if sender.wantStatus("hub-a", "stored_total", 1); len(acks.all()) != 1 {
+		sender.wantStatus("hub-a", "stored_total", 1)
+		if len(acks.all()) != 1 {
 			t.Errorf("the sender heard %q", probePayloads(acks.all()))
 		}
 	})

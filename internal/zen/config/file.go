@@ -25,7 +25,7 @@ func readBounded(path string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	defer f.Close()
+	defer func() { _ = f.Close() }()
 	text, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
 	if len(text) > maxFileBytes {
 		return nil, fmt.Errorf("%s is over the limit of %d MiB", path, maxFileBytes>>20)

@@ -118,12 +118,12 @@ func probe(ctx context.Context, e config.Endpoint, refusalWait time.Duration) er
 	if err != nil {
 		return fmt.Errorf("%w: %w", api.ErrUnreachable, err)
 	}
-	defer conn.Close()
+	defer func() { _ = conn.Close() }()
 	if e.TLS == nil {
 		return nil
 	}
 	secured := tls.Client(conn, e.TLS)
-	defer secured.Close()
+	defer func() { _ = secured.Close() }()
 	err = secured.HandshakeContext(ctx)
 	if err == nil && crashesOnUnnamed && secured.ConnectionState().PeerCertificates[0].Subject.CommonName == "" {
 		return errUnnamed
