@@ -89,6 +89,10 @@ type leftovers struct {
 
 type counts struct{ foreign, notOurs, unusable int }
 
+func (c *counts) raiseTo(other counts) {
+	*c = counts{max(c.foreign, other.foreign), max(c.notOurs, other.notOurs), max(c.unusable, other.unusable)}
+}
+
 func (l *leftovers) add(chunk *client.Chunk, cause error, log *slog.Logger) {
 	switch {
 	case errors.Is(cause, errForeign):

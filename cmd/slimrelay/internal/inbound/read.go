@@ -57,11 +57,10 @@ func (r *receiver) read(ctx context.Context) error {
 // consume is one call of client.Consume. Meanwhile it drains the spool at each
 // tick, and returns errInterrupted as soon as interrupt says so.
 func (r *receiver) consume(ctx context.Context, byPull, untilDrained bool, interrupt func() bool) error {
+	leftBefore := r.left.counts
 	r.left.counts, r.delivered = counts{}, map[string]bool{}
 	reading, stop := context.WithCancel(ctx)
 	var ticking sync.WaitGroup
-	defer ticking.Wait()
-	defer stop()
 	ticking.Go(func() {
 		defer stop()
 		for goOn := true; goOn && sleep(reading); {
@@ -77,6 +76,11 @@ func (r *receiver) consume(ctx context.Context, byPull, untilDrained bool, inter
 		BufferBytes: hubBufferBytes * int64(max(2, len(r.endpoints), len(r.streams.Hubs))),
 		RememberIDs: 1, // the state knows repeats, and knows them after a restart too
 	}, func(chunks []client.Chunk) error { return r.handle(ctx, chunks) })
+	stop()
+	ticking.Wait()
+	if err != nil { // it may not have come to all the leftovers
+		r.left.raiseTo(leftBefore)
+	}
 	if errors.Is(err, context.Canceled) {
 		return errInterrupted
 	}

@@ -119,6 +119,7 @@ func Send(ctx context.Context, run *outbound.Run, input *os.File) error {
 			return err
 		}
 	}
+	run.Log.Warn("stopping before the end of the input")
 	return w.End(sending, format.Stopped)
 }
 
