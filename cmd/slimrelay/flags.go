@@ -75,7 +75,7 @@ func parseCommand(args []string) (*command, error) {
 	case err != nil:
 		return nil, err
 	case *showVersion:
-		return &command{answer: fmt.Sprintf("slimrelay %s (%s)\n", version, zen.Engine)}, nil
+		return &command{answer: "slimrelay " + version + "\n"}, nil
 	}
 	c.verb, c.path, c.local.Keys = flags.Arg(0), flags.Arg(1), slices.Concat(*subscribe, *publish)
 	var err error

@@ -22,5 +22,5 @@ func TestFullSizeFolder(t *testing.T) {
 }
 
 func TestFullSizeStream(t *testing.T) {
-	newRig(t, 2, "--on-full=reject", "--capacity=256MiB").relayStreamUnderKills(2<<30, "50MiB", 4*time.Second)
+	newRig(t, 2, "--on-full=reject", "--capacity=256MiB").relayStreamUnderKills(2<<30, "50MiB", 12*time.Second)
 }

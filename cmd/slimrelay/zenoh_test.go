@@ -5,6 +5,7 @@ package main
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -152,9 +153,12 @@ func TestSamplesThatOverflowWithNoHubAreReportedAtBothEnds(t *testing.T) {
 	}
 	r.awaitLog(sender, "the queue is full")
 	r.hubs[0].Start()
-	r.hubs[0].WaitFor("what was held", func(s client.HubStatus) bool { return s.PendingBytes > 14<<20 })
+	far.subscribe("a")
+	receiver := r.start("recv", "--publish=a", "--local-connect", far.endpoint)
+	hubproc.Eventually(t, "the gap, which a later sample shows", func() bool {
+		must(t, near.Put([]byte("a"), []byte("later"), nil, zen.QoS{Block: true}))
+		return strings.Contains(receiver.Log(), "are lost")
+	})
 	sender.Signal(syscall.SIGTERM)
 	r.wantExit(sender, 1, "samples were dropped")
-	far.subscribe("a")
-	r.run(r.command("recv", "--publish=a", "--local-connect", far.endpoint, "--until-drained"), 1, "are lost")
 }
