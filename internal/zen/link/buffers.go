@@ -5,12 +5,16 @@ package link
 import (
 	"math/bits"
 	"sync"
+	"syscall"
 )
 
 const (
 	bufferBytesMin = 256
 	// Sizes are a quarter of a power of two apart, so a buffer is at most a quarter too large.
 	stepBits = 2
+	// A larger buffer goes back to the system when it is freed. In a pool there would be one for each
+	// processor, and the garbage collector would let the heap grow in proportion.
+	pooledBytesMax = 2 << 20
 )
 
 // A buffer is passed by pointer, so that pooling it allocates nothing.
@@ -29,6 +33,13 @@ func sizeClass(size int) (pool, rounded int) {
 // newBuffer returns an empty buffer with room for size bytes.
 func newBuffer(size int) *buffer {
 	pool, rounded := sizeClass(size)
+	if rounded > pooledBytesMax {
+		bytes, err := syscall.Mmap(-1, 0, rounded, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+		if err != nil {
+			panic("out of memory: " + err.Error()) // as make would
+		}
+		return &buffer{bytes[:0]}
+	}
 	if b, ok := pools[pool].Get().(*buffer); ok {
 		return b
 	}
@@ -36,6 +47,10 @@ func newBuffer(size int) *buffer {
 }
 
 func (b *buffer) free() {
+	if cap(b.bytes) > pooledBytesMax {
+		_ = syscall.Munmap(b.bytes[:cap(b.bytes)]) // fails only for memory that Mmap did not give
+		return
+	}
 	pool, _ := sizeClass(cap(b.bytes))
 	b.bytes = b.bytes[:0]
 	pools[pool].Put(b)
