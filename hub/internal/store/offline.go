@@ -44,6 +44,9 @@ func GiveUp(machine *vfs.Machine, write bool, progress Progress) (unreadable []S
 		return nil, Report{}, err
 	}
 	report, err = checkLocked(zeroedDisk{Disk: disk, zeroed: unreadable}, true, func(int, int64) {})
+	if vfs.Unreadable(err) {
+		err = fmt.Errorf("a block that could be read a moment ago now fails, so nothing was changed: %w", err)
+	}
 	if err != nil || !write || len(unreadable) == 0 {
 		return unreadable, report, err
 	}
