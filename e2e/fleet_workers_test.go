@@ -90,14 +90,10 @@ func startWorkerPool(t *testing.T, hubFlags ...string) *workerPool {
 		line := strings.Replace(manualBlocks(t, "fleet.md", "Workers that share the load")[0], "inbox-1", inbox, 1)
 		p.workers, p.inboxes = append(p.workers, shell.start(line)), append(p.inboxes, filepath.Join(shell.dir, inbox))
 	}
-	p.awaitIdleWorkers()
-	return p
-}
-
-func (p *workerPool) awaitIdleWorkers() {
 	for _, h := range p.hubs {
-		h.WaitFor("three waiting workers", func(s wire.Status) bool { return s.PendingChunks == 0 && s.WaitingTakes >= 3 })
+		h.WaitFor("three waiting workers", func(s wire.Status) bool { return s.WaitingTakes >= 3 })
 	}
+	return p
 }
 
 // send gives half of the chunks from first up to end to each hub.
@@ -107,14 +103,19 @@ func (p *workerPool) send(first, end int) {
 	fleetSend(p.t, fleetDirect(p.hubs[1]), p.chunks, middle, end)
 }
 
+// handled counts the paths that worker i has listed.
+func (p *workerPool) handled(i int) int {
+	return strings.Count(p.workers[i].Log(), filepath.Base(p.inboxes[i])+"/")
+}
+
 // finish checks that none of the chunks is missing. It returns how many each worker has listed, and the hubs' deliveries.
 func (p *workerPool) finish(count int) (handled [3]int, delivered int) {
 	for _, h := range p.hubs {
 		delivered += int(fleetAwaitDrained(h).DeliveredTotal)
 	}
 	fleetWantChunks(p.t, p.chunks, count, p.inboxes...)
-	for i, worker := range p.workers {
-		handled[i] = strings.Count(worker.Log(), filepath.Base(p.inboxes[i])+"/")
+	for i := range p.workers {
+		handled[i] = p.handled(i)
 	}
 	p.t.Logf("%d chunks, %d deliveries; the workers handled %v", count, delivered, handled)
 	return handled, delivered
@@ -135,10 +136,23 @@ func runWorkersSplit(t *testing.T, count int, hubFlags ...string) {
 func runWorkersKilledAndFrozen(t *testing.T, count int, hubFlags ...string) {
 	p := startWorkerPool(t, hubFlags...)
 	p.send(0, count/2)
-	// The frozen worker's takes are still waiting or being answered, so it ends up holding chunks.
-	p.workers[0].Kill()
-	p.workers[1].Signal(syscall.SIGSTOP)
+	for _, h := range p.hubs {
+		fleetAwaitDrained(h)
+	}
+	// The second half waits as a backlog, so that the two are surely at work when they are stopped.
+	for _, worker := range p.workers {
+		worker.Signal(syscall.SIGSTOP)
+	}
 	p.send(count/2, count)
+	for i, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
+		before := p.handled(i)
+		p.workers[i].Signal(syscall.SIGCONT)
+		hubproc.Eventually(t, "a worker to be at work", func() bool {
+			return p.handled(i) >= before+10 || p.hubs[0].Status().PendingChunks+p.hubs[1].Status().PendingChunks == 0
+		})
+		p.workers[i].Signal(signal)
+	}
+	p.workers[2].Signal(syscall.SIGCONT)
 	if _, delivered := p.finish(count); delivered <= count {
 		t.Errorf("the two workers held no chunk when they stopped, which proves nothing")
 	}
