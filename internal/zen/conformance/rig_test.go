@@ -29,6 +29,8 @@ var engines = []engine{{"Go", func(o api.Options) (api.Session, error) { return 
 
 func TestMain(m *testing.M) {
 	_ = flag.Set("test.parallel", "16") // these tests mostly wait
+	// No test needs the public authorities, and reading them can outlast a handshake on a loaded machine.
+	_, _ = os.Setenv("SSL_CERT_FILE", os.DevNull), os.Setenv("SSL_CERT_DIR", os.DevNull)
 	m.Run()
 }
 
