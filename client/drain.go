@@ -3,7 +3,6 @@
 package client
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -11,11 +10,8 @@ import (
 	"slimhub/internal/zen"
 )
 
-const (
-	// A hub that is starting, or a proxy before it, may also turn a connection away for a moment.
-	turnedAwayPatience = 3 * time.Second
-	noAnswerPatience   = 10 * time.Second
-)
+// A hub that is starting, or a proxy before it, may also turn a connection away for a moment.
+const turnedAwayPatience = 3 * time.Second
 
 // isDrained is for a source that is not lost.
 func (c *consumer) isDrained(src *source) bool {
@@ -47,11 +43,11 @@ func (c *consumer) drained() (done bool, err error) {
 	return tried && len(c.inbox.entries) == 0, err
 }
 
-// keptOut names an endpoint that listens, and has for some time let the consumer reach no hub.
+// keptOut names an endpoint that has for some time turned the consumer away. One that lets it in and
+// shows no hub may be a router whose hubs are yet to come, so that is only logged.
 func (c *consumer) keptOut() error {
 	for _, l := range c.links {
-		problem := cmp.Or(l.lastingProblem(zen.ErrTurnedAway, turnedAwayPatience), l.lastingProblem(errNoAnswer, noAnswerPatience))
-		if problem != nil {
+		if problem := l.lastingProblem(zen.ErrTurnedAway, turnedAwayPatience); problem != nil {
 			return fmt.Errorf("%w at %s: %w", ErrNoHub, l.name, problem)
 		}
 	}

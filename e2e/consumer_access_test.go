@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"crypto/rand"
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -98,7 +99,6 @@ func TestAConsumerThatIsKeptOutSaysWhyAndEnds(t *testing.T) {
 		want    string
 	}{
 		"a wrong password":          {client.ConsumerOptions{Options: as(hub, etc+"/mistyped.json5")}, "turned this connection away"},
-		"a revoked name":            {client.ConsumerOptions{Options: as(revoking, revokingEtc+"/consumer.json5")}, "do not let this name ask"},
 		"a role that only reads":    {client.ConsumerOptions{Options: as(readOnly, readOnlyEtc+"/consumer.json5")}, "do not let this name confirm"},
 		"a sender's role":           {client.ConsumerOptions{Options: as(hub, etc+"/sender.json5")}, "do not let this name read"},
 		"a sender's role, shared":   {client.ConsumerOptions{Options: as(hub, etc+"/sender.json5"), Shared: true}, "do not let this name read"},
@@ -121,6 +121,17 @@ func TestAConsumerThatIsKeptOutSaysWhyAndEnds(t *testing.T) {
 			t.Errorf("Status: got %v, want %q", err, want)
 		}
 	}
+	// A revoked name looks like a router whose hubs are yet to come, so the consumer says so and waits.
+	log, revoked := &clientLog{}, client.ConsumerOptions{Options: as(revoking, revokingEtc+"/consumer.json5"), UntilDrained: true}
+	revoked.Log = log.logger()
+	waiting, stop := context.WithCancel(t.Context())
+	cases.Go(func() {
+		if err := client.Consume(waiting, revoked, l.handle); !errors.Is(err, context.Canceled) {
+			t.Errorf("with a revoked name: got %v", err)
+		}
+	})
+	hubproc.Eventually(t, "the cause in the log", func() bool { return log.has("do not let this name ask") })
+	stop()
 	cases.Wait()
 }
 

@@ -4,6 +4,9 @@ TEST_PROGRAMS := $(CURDIR)/bin/test
 SLIMHUB_TEST_RELEASE_DIR ?= $(CURDIR)/.deps/release
 export SLIMHUB_TEST_RELEASE_DIR
 
+# Most of the slow tests only wait, for a lease or a timeout, so more run at once than there are cores.
+TEST_RUN := -count=1 -parallel 6
+
 # The simulations in fuzz have one goroutine, so the race detector would only make them ten times slower.
 single_packages = $(GO) list -e -tags purego $(PKGS) | grep -vx -e slimhub/fuzz -e slimhub/internal/zen/zenohc
 
@@ -19,12 +22,12 @@ test-single: release-programs ## Test all but zenoh-go, with the race detector, 
 	$(GO_BUILD) -o "$(TEST_PROGRAMS)/single/" ./cmd/slimcollect
 	packages=$$($(single_packages)); [ -z "$$packages" ] || \
 		SLIMHUB_TEST_PROGRAMS="$(TEST_PROGRAMS)/single" SLIMHUB_TEST_RACE=1 GORACE=atexit_sleep_ms=0 \
-		$(GO) test -race -tags purego -count=1 $(TESTFLAGS) $$packages
+		$(GO) test -race -tags purego $(TEST_RUN) $(TESTFLAGS) $$packages
 
 test-full: release-programs ## Test what depends on zenoh-go
 	$(GO_BUILD) -o "$(TEST_PROGRAMS)/full/" ./cmd/...
 	packages=$$($(full_packages)); [ -z "$$packages" ] || \
-		SLIMHUB_TEST_PROGRAMS="$(TEST_PROGRAMS)/full" $(GO) test -count=1 $(TESTFLAGS) $$packages
+		SLIMHUB_TEST_PROGRAMS="$(TEST_PROGRAMS)/full" $(GO) test $(TEST_RUN) $(TESTFLAGS) $$packages
 	$(if $(filter ./... ./internal/zen/zenohc,$(PKGS)),$(GO) test -race -count=1 $(TESTFLAGS) ./internal/zen/zenohc)
 
 test-simulations:
