@@ -27,7 +27,7 @@ type backlog struct {
 
 func linkBytes(chunk *slot) int64 { return chunk.size() + messageBytes }
 
-// admit counts a chunk in, if there is room or nothing else is out.
+// admit adds a chunk to the backlog, if there is room or nothing else is out.
 func (b *backlog) admit(chunk *slot) bool {
 	if b.bytes > 0 && b.bytes+linkBytes(chunk) > max(zen.PacedBytes, b.carried[0]+b.carried[1]) {
 		return false

@@ -8,12 +8,12 @@
 // Delivery is at least once, and in no promised order. The package does not
 // encrypt: a chunk is stored as it is given.
 //
-// Of slimhub it imports only internal/wire and internal/zen, and it needs no C
-// when built with CGO_ENABLED=0.
+// Of slimhub it imports only internal/wire, internal/zen and internal/wakeup. It needs
+// no C when built with CGO_ENABLED=0.
 //
 // A Sender's state is guarded by its one mutex, and so is a consumer's. Neither is held
-// across a call into Zenoh. The mutexes of a link, the census and the log come after
-// those, and nothing else is locked while one of them is held.
+// across a call into Zenoh. The mutexes of a link and of the copy detector come after those,
+// and the log's comes last.
 package client
 
 import (
@@ -71,18 +71,18 @@ func (o Options) links(log *backgroundLog) ([]*link, error) {
 	if err != nil {
 		return nil, err
 	}
-	hubs := &census{log: log.logger()}
+	copies := &copyDetector{log: log.logger()}
 	if len(settings.Listen) > 0 || len(settings.Connect) == 0 {
 		// The file asks to listen or to scout, which only one session can do.
 		whole.Log = log.logger()
-		return []*link{newLink(o.ZenohConfigFile, whole, o.Hubs, hubs)}, nil
+		return []*link{newLink(o.ZenohConfigFile, whole, o.Hubs, copies)}, nil
 	}
 	var links []*link
 	for _, endpoint := range distinct(settings.Connect) {
 		one := whole
 		one.Mode, one.Connect = "client", []string{endpoint}
 		name, _, _ := strings.Cut(endpoint, "#") // its options may hold a private key
-		links = append(links, newLink(name, one, o.Hubs, hubs))
+		links = append(links, newLink(name, one, o.Hubs, copies))
 	}
 	return links, nil
 }

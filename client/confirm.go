@@ -23,8 +23,8 @@ const (
 
 var controlQoS = zen.QoS{Priority: zen.Urgent, Block: true, Flush: true}
 
-// confirm owes each entry to the hub that delivered it. Two copies of a hub behind one
-// router both hear it, which is right: one id is one chunk, and that has been handled.
+// confirm queues a confirmation for the hub that delivered each entry. Two copies of a hub
+// behind one router both hear it, which is right: one id is one chunk, and that has been handled.
 func (c *consumer) confirm(entries []entry) {
 	for i := range entries {
 		e := &entries[i]
@@ -32,7 +32,7 @@ func (c *consumer) confirm(entries []entry) {
 			continue
 		}
 		if len(e.feed.unconfirmed) == 0 {
-			c.owed = append(c.owed, e.feed)
+			c.toConfirm = append(c.toConfirm, e.feed)
 		}
 		e.feed.unconfirmed = wire.AppendConfirmation(e.feed.unconfirmed, e.id)
 		if len(e.feed.unconfirmed) == confirmIDs*wire.IDBytes {
@@ -45,7 +45,7 @@ func (c *consumer) confirm(entries []entry) {
 }
 
 func (c *consumer) putConfirmations() {
-	for _, f := range c.owed {
+	for _, f := range c.toConfirm {
 		_ = f.link.session.Put(f.consumedKey, f.unconfirmed, nil, controlQoS) // success would prove nothing either
 		if f.lastConfirmed == nil {
 			c.mu.Lock()
@@ -56,7 +56,7 @@ func (c *consumer) putConfirmations() {
 		f.unconfirmed = f.unconfirmed[:0]
 		c.lastConfirm = time.Now()
 	}
-	c.owed = c.owed[:0]
+	c.toConfirm = c.toConfirm[:0]
 }
 
 // confirmDurably repeats each hub's last confirmation as a get. That travels
@@ -75,7 +75,7 @@ func (c *consumer) confirmDurably() {
 		asking.Go(func() {
 			durable := 0
 			request := zen.Request{Key: string(f.consumedKey), Payload: f.lastConfirmed, Priority: controlQoS.Priority}
-			_ = f.link.session.Get(ctx, request, func(reply zen.Reply) { // the count says it all
+			_ = f.link.session.Get(ctx, request, func(reply zen.Reply) { // a failure shows in the count
 				if !reply.IsError {
 					durable++
 				}

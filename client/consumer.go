@@ -73,12 +73,12 @@ type consumer struct {
 	sawDrained  bool // a hub that was drained has gone, and is no longer in sources
 
 	// The rest belongs to the goroutine that called Consume.
-	inHand      deliveries
+	inHand      deliveries // what was collected from the inbox, and is being handled
 	pace        pace
 	batch       []Chunk
 	handled     recentIDs
-	left        map[ID]bool // of the current batch
-	owed        []*feed     // those with confirmations to put
+	left        map[ID]bool // the ids that the handler left pending in the current batch
+	toConfirm   []*feed     // those with confirmations to put
 	lastConfirm time.Time
 }
 
@@ -144,7 +144,8 @@ func (c *consumer) run(ctx context.Context) error {
 			continue
 		}
 		if c.options.UntilDrained {
-			if done, err := c.drained(); done {
+			done, err := c.drained()
+			if done {
 				return err
 			}
 		}
@@ -194,7 +195,8 @@ func (c *consumer) handleBatch(first int) (next int, err error) {
 	bytes := 0
 	for next = first; next < len(c.inHand.entries) && len(c.batch) < c.options.BatchChunks && bytes < batchBytesMax; next++ {
 		e := &c.inHand.entries[next]
-		if !c.handled.add(e.id) {
+		isNew := c.handled.add(e.id)
+		if !isNew {
 			continue
 		}
 		c.batch = append(c.batch, Chunk{
@@ -223,33 +225,4 @@ func (c *consumer) handleBatch(first int) (next int, err error) {
 		c.confirm(c.inHand.entries[first:next])
 	}
 	return next, nil
-}
-
-// recentIDs remembers the last size ids at least, and twice as many at most.
-// Two generations need no bookkeeping for each id, as an exact LRU would.
-type recentIDs struct {
-	size         int
-	newer, older map[ID]struct{}
-}
-
-func newRecentIDs(size int) recentIDs { return recentIDs{size, map[ID]struct{}{}, map[ID]struct{}{}} }
-
-// add reports whether id is new.
-func (r *recentIDs) add(id ID) bool {
-	if _, known := r.older[id]; known {
-		return false
-	}
-	before := len(r.newer)
-	r.newer[id] = struct{}{}
-	added := len(r.newer) > before
-	if len(r.newer) >= r.size {
-		clear(r.older)
-		r.newer, r.older = r.older, r.newer
-	}
-	return added
-}
-
-func (r *recentIDs) remove(id ID) {
-	delete(r.newer, id)
-	delete(r.older, id)
 }

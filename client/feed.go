@@ -42,7 +42,7 @@ type feed struct {
 	lastConfirmed []byte // one id of those that have
 	pulledSeq     uint64
 	pullLimit     int
-	pullFailed    bool // the last one did, and that has been logged
+	pullWarned    bool // a failure has been logged, and no pull has worked since
 }
 
 func (c *consumer) opened(*link) error { return nil }
@@ -139,8 +139,8 @@ func (c *consumer) lost(l *link, id identity) {
 	}
 }
 
-// claim clears a flag on the feeds that have it set, and returns them.
-func (c *consumer) claim(flag func(*feed) *bool) (claimed []*feed) {
+// takeFlagged clears a flag on the feeds that have it set, and returns them.
+func (c *consumer) takeFlagged(flag func(*feed) *bool) (claimed []*feed) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, f := range c.feeds {

@@ -30,7 +30,7 @@ type linkUser interface {
 	// opened comes first. The session stays open from then on, and reconnects by itself.
 	opened(*link) error
 	// found reports each status. All that was put before it was asked for has reached that hub,
-	// or never will. first marks the first status of that run of the hub on this link.
+	// or never will. first says that this link has not seen that run of the hub before.
 	found(l *link, seen *sighting, first bool)
 	// lost reports that a hub which was found is no longer behind the link.
 	lost(*link, identity)
@@ -40,7 +40,7 @@ type link struct {
 	name    string
 	options zen.Options
 	wanted  []string // hub ids, or wire.AnyHub alone
-	census  *census
+	census  *copyDetector
 	log     *slog.Logger
 
 	session *zen.Session // set before linkUser.opened
@@ -49,17 +49,17 @@ type link struct {
 	wake    chan struct{}
 	done    chan struct{}
 
-	mu           sync.Mutex // also orders the setting of session against closeLinks
-	news         []news
-	problem      error // why no hub is behind the link
+	mu           sync.Mutex   // also orders the setting of session against closeLinks
+	news         []surveyNews // from Zenoh's callbacks, for the link's goroutine
+	problem      error        // why no hub is behind the link
 	problemSince time.Time
 
 	hubs map[identity]*sighting // the latest of each; the link's goroutine has it to itself
 }
 
-func newLink(name string, options zen.Options, hubs []string, census *census) *link {
+func newLink(name string, options zen.Options, hubs []string, copies *copyDetector) *link {
 	l := &link{
-		name: name, options: options, wanted: distinct(hubs), census: census, log: census.log.With("endpoint", name),
+		name: name, options: options, wanted: distinct(hubs), census: copies, log: copies.log.With("endpoint", name),
 		wake: make(chan struct{}, 1), done: make(chan struct{}), hubs: map[identity]*sighting{},
 	}
 	if len(l.wanted) == 0 {
@@ -86,7 +86,8 @@ func (l *link) run(ctx context.Context, user linkUser, surveyEvery time.Duration
 	if !l.open(ctx) {
 		return
 	}
-	if err := user.opened(l); err != nil && ctx.Err() == nil {
+	err := user.opened(l)
+	if err != nil && ctx.Err() == nil {
 		l.log.Error("cannot use the connection", "cause", err)
 		l.tried.Store(true)
 		return

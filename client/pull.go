@@ -5,6 +5,7 @@ package client
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -22,11 +23,12 @@ type page struct {
 	ends    []wire.PullEnd // one from each hub behind the feed
 	keptAll bool           // every chunk fitted the buffer
 	keptTo  uint64         // if not, the seq before the first that did not
+	refusal string         // the reason in an error reply, if one came
 }
 
 // pull makes one pull from each hub that may have more, and reports whether any has.
 func (c *consumer) pull(ctx context.Context) (more bool) {
-	for _, f := range c.claim(func(f *feed) *bool { return &f.pullDue }) {
+	for _, f := range c.takeFlagged(func(f *feed) *bool { return &f.pullDue }) {
 		c.mu.Lock()
 		f.pulledSeq, f.rewindTo = min(f.pulledSeq, f.rewindTo), math.MaxUint64
 		var rings []string
@@ -40,14 +42,10 @@ func (c *consumer) pull(ctx context.Context) (more bool) {
 		if whole {
 			f.pulledSeq, again = p.next(f.pulledSeq)
 			f.pullLimit = min(2*f.pullLimit, c.options.BatchChunks)
-		} else if len(p.seqs)+len(p.ends) > 0 && ctx.Err() == nil {
-			// The same pull is made after the next status, for fewer chunks in case the link is slow.
-			f.pullLimit = max(len(p.seqs)/2, 1)
-			if !f.pullFailed {
-				f.link.log.Warn("a pull was cut short or lost replies, and will be made again", "hub", f.hub)
-			}
+			f.pullWarned = false
+		} else if ctx.Err() == nil {
+			f.noteFailedPull(p)
 		}
-		f.pullFailed = !whole
 
 		c.mu.Lock()
 		f.mayRead.granted = f.mayRead.granted || len(p.seqs)+len(p.ends) > 0
@@ -57,6 +55,23 @@ func (c *consumer) pull(ctx context.Context) (more bool) {
 		more = more || again
 	}
 	return more
+}
+
+// noteFailedPull logs the first failure of a series. The same pull is made after the next status.
+func (f *feed) noteFailedPull(p page) {
+	begun := len(p.seqs)+len(p.ends) > 0
+	if begun {
+		f.pullLimit = max(len(p.seqs)/2, 1) // in case the link is slow
+	}
+	switch {
+	case f.pullWarned:
+	case p.refusal != "":
+		f.pullWarned = true
+		f.link.log.Warn("a pull failed, and will be made again", "hub", f.hub, "cause", p.refusal)
+	case begun:
+		f.pullWarned = true
+		f.link.log.Warn("a pull was cut short or lost replies, and will be made again", "hub", f.hub)
+	}
 }
 
 func (c *consumer) pullPage(ctx context.Context, f *feed, rings []string) page {
@@ -69,21 +84,27 @@ func (c *consumer) pullPage(ctx context.Context, f *feed, rings []string) page {
 	}
 	endKey := wire.PullEndKey(f.hub)
 	_ = f.link.session.Get(ctx, request, func(reply zen.Reply) { // one that fails has no end
+		if reply.IsError {
+			p.refusal = fmt.Sprintf("%.200s", reply.Payload)
+			return
+		}
 		if reply.Key == endKey {
 			var end wire.PullEnd
-			if json.Unmarshal(reply.Payload, &end) == nil && end.Count >= 0 && slices.Contains(rings, end.RingID) {
+			if json.Unmarshal(reply.Payload, &end) == nil && end.Count >= 0 && len(p.ends) < hubsMax && slices.Contains(rings, end.RingID) {
 				p.ends = append(p.ends, end)
 			}
 			return
 		}
 		e, ok := parseDelivery(f, []byte(reply.Key), reply.Attachment)
-		if !ok || e.seq <= f.pulledSeq {
+		// Replies beyond what was asked for are not kept. The few that are make the page fail its count.
+		if !ok || e.seq <= f.pulledSeq || len(p.seqs)/max(len(rings), 1) > f.pullLimit {
 			return
 		}
 		p.seqs = append(p.seqs, e.seq)
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		if !c.inHand.add(e, reply.Payload, c.options.BufferBytes) {
+		fitted := c.inHand.add(e, reply.Payload, c.options.BufferBytes)
+		if !fitted {
 			p.keptAll, p.keptTo = false, min(p.keptTo, e.seq-1)
 		}
 	})

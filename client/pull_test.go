@@ -1,11 +1,13 @@
-// A reader does not page past a chunk whose reply was lost.
+// Pulls that go wrong: replies that are lost, refused, or more than were asked for.
 
 package client_test
 
 import (
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -51,5 +53,64 @@ func TestAPullThatLostRepliesIsMadeAgain(t *testing.T) {
 				t.Errorf("handled %v", handled)
 			}
 		})
+	}
+}
+
+// pullAll drains a hub whose first pull is answered by first, and every later one with chunk 1 alone.
+func pullAll(t *testing.T, first func(zen.Asker)) (handled int, log string) {
+	hub := newStage(t, "a", wire.Normal)
+	var pulls atomic.Int32
+	_, err := hub.session.Serve(wire.PullKey("a"), func(query zen.Query) {
+		asker := query.Keep()
+		defer asker.Finish()
+		if pulls.Add(1) == 1 {
+			first(asker)
+			return
+		}
+		replyWithChunk(t, asker, 1)
+		check(t, asker.Reply([]byte(wire.PullEndKey("a")), []byte(`{"ring_id":"ring of a","count":1}`), nil))
+	})
+	check(t, err)
+	lines := make(lineLog, 100)
+	options := client.ConsumerOptions{Options: reaching(hub), NoConfirm: true, UntilDrained: true, BatchChunks: 4}
+	options.Log = slog.New(slog.NewTextHandler(lines, nil))
+	check(t, client.Consume(patient(t), options, func(batch []client.Chunk) error {
+		handled += len(batch)
+		return nil
+	}))
+	for len(lines) > 0 {
+		log += <-lines
+	}
+	return handled, log
+}
+
+type lineLog chan string
+
+func (l lineLog) Write(line []byte) (int, error) {
+	l <- string(line)
+	return len(line), nil
+}
+
+func replyWithChunk(t *testing.T, asker zen.Asker, n int) {
+	check(t, asker.Reply(wire.AppendDeliveryKey(nil, "a", chunks.ID(n)), chunks.Payload(n), wire.AppendAttachment(nil, uint64(n), 0)))
+}
+
+func TestARefusedPullIsLoggedWithItsCauseAndMadeAgain(t *testing.T) {
+	t.Parallel()
+	handled, log := pullAll(t, func(asker zen.Asker) { check(t, asker.Refuse("input/output error")) })
+	if handled != 1 || !strings.Contains(log, `cause="input/output error"`) {
+		t.Errorf("handled %d, and logged:\n%s", handled, log)
+	}
+}
+
+func TestAPullKeepsLittleMoreThanItAskedFor(t *testing.T) {
+	t.Parallel()
+	handled, _ := pullAll(t, func(asker zen.Asker) {
+		for n := 1; n <= 200; n++ {
+			replyWithChunk(t, asker, n)
+		}
+	})
+	if handled != 5 {
+		t.Errorf("handled %d chunks of a pull for 4, want 5", handled)
 	}
 }

@@ -24,7 +24,7 @@ func (c *consumer) subscribe(f *feed) {
 	}
 }
 
-// unsubscribe waits for callbacks, which take the mutex.
+// unsubscribe waits for running callbacks, so the caller must not hold the consumer's mutex.
 func (f *feed) unsubscribe() {
 	if f.subscription != nil {
 		f.subscription.Close()
@@ -45,7 +45,8 @@ func (c *consumer) onDelivery(f *feed, sample zen.Sample) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	f.mayRead.granted, f.delivered = true, true
-	if !c.inbox.add(e, sample.Payload, c.options.BufferBytes) {
+	fitted := c.inbox.add(e, sample.Payload, c.options.BufferBytes)
+	if !fitted {
 		f.overflowed = true
 	} else if len(c.inbox.entries) == 1 {
 		signal(c.wake)
@@ -54,7 +55,7 @@ func (c *consumer) onDelivery(f *feed, sample zen.Sample) {
 
 // replayOverflowed fetches again what was dropped, now that there is room.
 func (c *consumer) replayOverflowed() {
-	for _, f := range c.claim(func(f *feed) *bool { return &f.overflowed }) {
+	for _, f := range c.takeFlagged(func(f *feed) *bool { return &f.overflowed }) {
 		f.link.log.Warn("deliveries overflowed the buffer, and are asked for again", "hub", f.hub)
 		f.replay()
 	}

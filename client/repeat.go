@@ -49,22 +49,22 @@ func (b *backoff) extend(now time.Time, shortest, longest time.Duration) {
 
 // timing is what a route knows of how quickly its hub answers.
 type timing struct {
-	latency    time.Duration // from put to answer, smoothed
-	answeredAt time.Time     // when the oldest sent chunk was last answered
-	acks       int           // since the last status
-	probes     backoff       // of the surveys made for an unanswered chunk
-	rests      backoff
-	warned     bool // that the hub does not answer chunks
+	latency     time.Duration // from put to answer, smoothed
+	answeredAt  time.Time     // when the oldest sent chunk was last answered
+	acks        int           // since the last status
+	lateSurveys backoff       // of the surveys made for an unanswered chunk
+	rests       backoff
+	warned      bool // that the hub does not answer chunks
 }
 
 func (r *route) oldestAnswered(now time.Time) {
 	if now != r.answeredAt { // one sample for each receipt
 		r.latency += (now.Sub(r.sent.first.sentAt) - r.latency) / 4
-		r.answeredAt, r.probes, r.warned = now, backoff{}, false
+		r.answeredAt, r.lateSurveys, r.warned = now, backoff{}, false
 	}
 }
 
-// rest gives the hub a pause, which is twice the last if that has only just ended.
+// rest gives the hub no new chunk for a pause, which is twice the last if that has only just ended.
 func (r *route) rest(now time.Time) {
 	if now.Before(r.restUntil) {
 		return
@@ -76,20 +76,21 @@ func (r *route) rest(now time.Time) {
 	r.restUntil = r.rests.until
 }
 
-// startAckWaits is for a status from r. What was put before a restart is sent again at once.
+// startAckWaits acts on a status from r: the chunks that were put before it was asked for have arrived,
+// so their wait for an ACK begins. If the hub has restarted, they are sent again at once.
 func (s *Sender) startAckWaits(r *route, seen *sighting, restarted bool) {
 	r.acks = 0
-	for _, neighbour := range s.routes {
-		if neighbour.outbox != r.outbox {
+	for _, other := range s.routes {
+		if other.outbox != r.outbox {
 			continue
 		}
-		for chunk := range neighbour.sent.all() {
+		for chunk := range other.sent.all() {
 			if chunk.pins > 0 || !chunk.sentAt.Before(seen.askedAt) {
 				continue
 			}
-			chunk.leaveBacklog() // even a frozen neighbour's chunk has left this end of the link
+			chunk.leaveBacklog() // whichever hub it was for, it has left this end of the link
 			switch {
-			case neighbour != r:
+			case other != r:
 			case restarted:
 				s.takeBack(chunk)
 			case chunk.resendAt.IsZero():
@@ -124,7 +125,7 @@ func (s *Sender) onTick() {
 			r.restUntil = time.Time{}
 		}
 		s.repeatOverdue(r, now)
-		s.probe(r, now)
+		s.surveyIfLate(r, now)
 		if oldest := r.sent.first; oldest != nil && min(now.Sub(r.lastHeard), now.Sub(oldest.sentAt)) > silenceMax {
 			silent = r
 		}
@@ -135,7 +136,7 @@ func (s *Sender) onTick() {
 		s.dropRoute(silent)
 	}
 	s.placeWaiting()
-	s.probeForWaiting(now)
+	s.surveyForWaiting(now)
 	s.offerRoom()
 
 	s.idleTicks++
@@ -173,8 +174,8 @@ func (s *Sender) repeatOverdue(r *route, now time.Time) {
 	}
 }
 
-// probe surveys a hub whose answer is late, which finds out whether it is still there.
-func (s *Sender) probe(r *route, now time.Time) {
+// surveyIfLate surveys a hub whose answer is late, which finds out whether it is still there.
+func (s *Sender) surveyIfLate(r *route, now time.Time) {
 	// With nowhere else to go there is no hurry, and a whole fleet may be asking the same hub.
 	shortest, longest := 5*tick, backoffMax
 	if len(s.routes) > 1 {
@@ -182,27 +183,27 @@ func (s *Sender) probe(r *route, now time.Time) {
 	}
 	oldest := r.sent.first
 	late := oldest != nil && now.Sub(oldest.sentAt) >= min(max(shortest, 2*r.latency), longest) &&
-		now.Sub(r.answeredAt) >= shortest && now.After(r.probes.until)
+		now.Sub(r.answeredAt) >= shortest && now.After(r.lateSurveys.until)
 	if late {
-		r.probes.extend(now, shortest, longest)
+		r.lateSurveys.extend(now, shortest, longest)
 	}
 	if late || r.acks >= busyAcks && now.Sub(r.statusAt) >= surveyEvery {
 		r.outbox.link.hurry()
 	}
 }
 
-// probeForWaiting looks for a hub that will take the chunks which none takes now.
-func (s *Sender) probeForWaiting(now time.Time) {
+// surveyForWaiting looks for a hub that will take the chunks which none takes now.
+func (s *Sender) surveyForWaiting(now time.Time) {
 	if s.waiting.first == nil {
-		s.waitingProbe = backoff{}
+		s.waitingSurveys = backoff{}
 		return
 	}
 	resting := slices.ContainsFunc(s.routes, func(r *route) bool { return !r.restUntil.IsZero() })
 	if len(s.routes) > 0 {
-		if resting || now.Before(s.waitingProbe.until) {
+		if resting || now.Before(s.waitingSurveys.until) {
 			return
 		}
-		s.waitingProbe.extend(now, restMin, backoffMax)
+		s.waitingSurveys.extend(now, restMin, backoffMax)
 	}
 	for _, l := range s.links {
 		l.hurry()

@@ -43,7 +43,7 @@ type route struct {
 	lastPlaced uint64
 
 	burstChunks, burstBytes int64
-	restUntil               time.Time // zero when it is not resting
+	restUntil               time.Time // it gets no new chunk until then; zero when it is not resting
 
 	timing
 }

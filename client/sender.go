@@ -52,10 +52,10 @@ type Sender struct {
 	routes   []*route
 	placed   uint64 // counts placements, to take turns among equal hubs
 
-	timer        *time.Timer // nil until the first Send
-	ticking      bool        // the timer is set
-	idleTicks    int         // in a row, in which no chunk was settled
-	waitingProbe backoff     // of the surveys made for the chunks in waiting
+	timer          *time.Timer // nil until the first Send
+	ticking        bool        // the timer is set
+	idleTicks      int         // in a row, in which no chunk was settled
+	waitingSurveys backoff     // of the surveys made for the chunks in waiting
 
 	blockedBytes int // the size of the Send that waits for room, or 0
 	freed        int // chunks settled since it began to wait
@@ -64,7 +64,7 @@ type Sender struct {
 	refusals     int
 }
 
-// A flush waits for the chunks up to a ticket.
+// A flush is a call of Flush. It waits for the chunks whose ticket is not above its own.
 type flush struct {
 	ticket uint64
 	left   int
@@ -119,7 +119,8 @@ func (s *Sender) Send(ctx context.Context, id ID, payload []byte) error {
 	if s.isClosed() {
 		return ErrClosed
 	}
-	if chunk := s.window.add(id, payload); chunk != nil {
+	chunk := s.window.add(id, payload)
+	if chunk != nil {
 		s.place(chunk)
 		s.startTicking()
 	}
@@ -234,8 +235,8 @@ func (s *Sender) settle(chunk *slot, err error) {
 	s.idleTicks = 0
 }
 
-// offerAmpleRoom lets some room build up, since waking a goroutine costs more than an
-// ACK does. If the rest of the window is stuck, the next tick offers what there is.
+// offerAmpleRoom wakes the Send that waits only once some room has built up, since that costs more than
+// an ACK does. If the rest of the window is stuck, the next tick offers what there is.
 func (s *Sender) offerAmpleRoom() {
 	if s.freed >= min(s.window.chunks/8, 128) {
 		s.offerRoom()

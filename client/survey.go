@@ -23,8 +23,8 @@ const (
 
 var errLinkDown = errors.New("the connection is down")
 
-// news is one hub's answer to a survey, or the survey's end.
-type news struct {
+// surveyNews is one hub's answer to a survey, or the survey's end.
+type surveyNews struct {
 	seen     *sighting // nil at the end
 	askedAt  time.Time
 	complete bool // at the end: whoever has not answered is not there
@@ -85,13 +85,18 @@ func (l *link) survey() time.Time {
 	var incomplete atomic.Bool
 	answer := func(reply zen.Reply) {
 		status, err := parseStatus(reply)
-		if err != nil || !l.report(news{seen: newSighting(status, askedAt)}) {
+		if err != nil {
+			incomplete.Store(true)
+			return
+		}
+		reported := l.report(surveyNews{seen: newSighting(status, askedAt)})
+		if !reported {
 			incomplete.Store(true)
 		}
 	}
 	end := func() {
 		if open.Add(-1) == 0 {
-			l.report(news{askedAt: askedAt, complete: !incomplete.Load() && time.Since(askedAt) < surveyTimeout})
+			l.report(surveyNews{askedAt: askedAt, complete: !incomplete.Load() && time.Since(askedAt) < surveyTimeout})
 		}
 	}
 	open.Store(int32(len(l.wanted)))
@@ -104,7 +109,7 @@ func (l *link) survey() time.Time {
 }
 
 // report hands news from a callback to the link's goroutine, unless too much is waiting.
-func (l *link) report(n news) bool {
+func (l *link) report(n surveyNews) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if len(l.news) > hubsMax {
@@ -115,7 +120,7 @@ func (l *link) report(n news) bool {
 	return true
 }
 
-func (l *link) takeNews() []news {
+func (l *link) takeNews() []surveyNews {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	taken := l.news
@@ -142,7 +147,7 @@ func (l *link) hubAnswered(seen *sighting, user linkUser) {
 	user.found(l, seen, !known)
 }
 
-func (l *link) surveyEnded(end news, user linkUser) {
+func (l *link) surveyEnded(end surveyNews, user linkUser) {
 	for id, seen := range l.hubs {
 		if !end.complete || !seen.askedAt.Before(end.askedAt) {
 			continue

@@ -42,7 +42,7 @@ without "the generation in the checksum" segment/record.go "$no_generation"
 without "the generation, and the check that seqs rise" segment/record.go "$no_generation" \
   segment/scan.go 's/ || h.Seq <= sc.before.Seq//'
 without "the sync after recovery" segment/recover.go \
-  's/r.writeMended(file,/r.writeMended(unsynced{file},/; $a type unsynced struct{ vfs.File }; func (unsynced) Sync() error { return nil }'
+  's/r.writeRepaired(file,/r.writeRepaired(unsynced{file},/; $a type unsynced struct{ vfs.File }; func (unsynced) Sync() error { return nil }'
 without "the rewrite after recovery" segment/recover.go 's/r.rewriteTail(file, syncedEnd,/r.rewriteTail(file, int64(found.End),/'
 without "the sync before a merge's header" segment/merge.go 's/err := w.file.Sync()/err := error(nil)/'
 without "the sync of the losses" hub/internal/store/lossfile.go 's/return l.file.Sync()/return nil/'

@@ -19,7 +19,8 @@ const (
 	confirmSliceIDs  = 8192
 	confirmSliceTime = 10 * time.Millisecond
 	confirmClockIDs  = 16
-	// A request of more than sortedFromIDs is sorted first. Smaller ones follow the order of delivery.
+	// A request of more than sortedFromIDs is first put in the order of the ring, to read each directory
+	// once. Smaller ones come in the order of delivery, which is much the same.
 	sortedFromIDs = 4096
 )
 
@@ -33,7 +34,8 @@ type confirmRequest struct {
 	// ids shrinks as they are applied.
 	ids    []ID
 	sorted bool
-	// throughSeq keeps it from settling a chunk that nobody could have been given when it came.
+	// throughSeq is the newest durable seq when the request came. Nobody can have been given a later
+	// chunk by then, so the request settles none.
 	throughSeq uint64
 	durable    func(Confirmation, error)
 	result     Confirmation
@@ -48,26 +50,30 @@ type confirmRequest struct {
 // With half a million ids waiting, Confirm waits a tenth of a second for room, and then refuses.
 // Ids that are refused, or cannot be looked up, are counted and logged; their chunks come again.
 func (h *Hub) Confirm(ids []ID, durable func(Confirmation, error)) {
-	var err error
-	if len(ids) > confirmIDsMax {
-		err = fmt.Errorf("a confirmation holds at most %d ids, not %d", confirmIDsMax, len(ids))
-		h.Malformed(err)
-	} else if refusal := h.confirms.add(confirmRequest{ids: slices.Clone(ids), throughSeq: h.store.SyncedSeq(), durable: durable}); refusal != "" {
-		err = errors.New(string(refusal))
-		h.refuseConfirms(len(ids), err)
-	} else {
-		signal(h.staging.filled)
-	}
+	err := h.queueConfirmation(ids, durable)
 	if err != nil && durable != nil {
 		durable(Confirmation{}, err)
 	}
 }
 
+func (h *Hub) queueConfirmation(ids []ID, durable func(Confirmation, error)) error {
+	if len(ids) > confirmIDsMax {
+		err := fmt.Errorf("a confirmation holds at most %d ids, not %d", confirmIDsMax, len(ids))
+		h.Malformed(err)
+		return err
+	}
+	refusal := h.confirms.add(confirmRequest{ids: slices.Clone(ids), throughSeq: h.store.SyncedSeq(), durable: durable})
+	if refusal != "" {
+		err := errors.New(string(refusal))
+		h.refuseConfirms(len(ids), err)
+		return err
+	}
+	signal(h.staging.filled)
+	return nil
+}
+
 func (h *Hub) refuseConfirms(ids int, cause error) {
-	total := h.counts.refusedConfirms.Add(uint64(ids))
-	h.counts.confirmLog.Do(func() {
-		h.log.Warn("confirmations were not applied, so their chunks will be delivered again", "ids", ids, "cause", cause, "since_start", total)
-	})
+	h.counts.refusedConfirms.Add(ids, "ids", ids, "cause", cause)
 }
 
 // applyConfirmations applies one slice of the queue.
@@ -84,7 +90,7 @@ func (h *Hub) applyConfirmations() error {
 			}
 		}
 		if len(c.ids) == 0 {
-			h.finish(c)
+			h.finishConfirmation(c)
 			if !h.confirms.next(c) {
 				break
 			}
@@ -94,10 +100,11 @@ func (h *Hub) applyConfirmations() error {
 			break
 		}
 	}
-	h.delivery.Wake() // it can use the time of the coming sync
+	h.delivery.Wake() // now, so that the freed window is refilled during the coming sync
 	return h.keepRoom()
 }
 
+// confirmFirst applies the first of the ids that c has left. Only a failed write is an error.
 func (h *Hub) confirmFirst(c *confirmRequest, now time.Duration) error {
 	if !c.sorted && len(c.ids) > sortedFromIDs {
 		c.ids, c.sorted = h.store.InRingOrder(c.ids), true
@@ -123,8 +130,9 @@ func (h *Hub) confirmFirst(c *confirmRequest, now time.Duration) error {
 	return err
 }
 
-// finish takes a request out of the queue. If somebody waits for it, it waits for a flush.
-func (h *Hub) finish(c *confirmRequest) {
+// finishConfirmation takes a request out of the queue. If its sender wants an answer, it keeps the
+// request in h.waiting until the next flush.
+func (h *Hub) finishConfirmation(c *confirmRequest) {
 	if c.durable != nil {
 		h.waiting = append(h.waiting, *c)
 	}
@@ -135,7 +143,7 @@ func (h *Hub) finish(c *confirmRequest) {
 func (h *Hub) answerConfirmations() error {
 	for h.failure != nil && h.confirms.next(&h.confirming) {
 		h.refuseConfirms(len(h.confirming.ids), h.failure)
-		h.finish(&h.confirming)
+		h.finishConfirmation(&h.confirming)
 	}
 	if len(h.waiting) == 0 {
 		return h.failure

@@ -21,7 +21,7 @@ type confirmQueue struct {
 	added, finished atomic.Uint64
 	// room gets a token when a request has been taken.
 	room chan struct{}
-	// taken is the committer's own: it has a request that is not done.
+	// taken says that the committer has a request that it has not finished. Only the committer uses it.
 	taken bool
 
 	mu        sync.Mutex
@@ -35,12 +35,14 @@ func (q *confirmQueue) add(c confirmRequest) Refusal {
 	if !full {
 		return refusal
 	}
-	for limit := time.After(confirmWaitLimit); full; refusal, full = q.tryAdd(c) {
+	limit := time.After(confirmWaitLimit)
+	for full {
 		select {
 		case <-q.room:
 		case <-limit:
 			return Busy
 		}
+		refusal, full = q.tryAdd(c)
 	}
 	signal(q.room) // there may be room for the next who waits, too
 	return refusal
@@ -61,7 +63,8 @@ func (q *confirmQueue) tryAdd(c confirmRequest) (_ Refusal, full bool) {
 	return "", false
 }
 
-// next reports whether the committer has a request in c, taking the oldest if the last one is done.
+// next leaves an unfinished request in c, or else moves the oldest queued one there. It is false if
+// there is neither.
 func (q *confirmQueue) next(c *confirmRequest) bool {
 	if q.taken || q.added.Load() == q.finished.Load() {
 		return q.taken

@@ -1,7 +1,7 @@
 // Package hub holds slimhub's rules: accept, commit, ACK, deliver, confirm, evict, expire. It knows no
 // network; front ends call it. What is on disk, and in which order it is written, is the business of
 // hub/internal/store, and which chunk goes out next that of hub/internal/delivery. Beside those it
-// imports only segment, index and internal/vfs.
+// imports only segment, index, internal/vfs and the helpers wakeup and logged.
 //
 // # The pipeline
 //
@@ -14,6 +14,7 @@
 // chunk waits for one sync only. No answer, a duplicate's included, is given before that sync has
 // returned; commit.go explains how writing overlaps it. [Hub.Commit], [Hub.Tick] and [Hub.Deliver]
 // are plain steps on an injected clock; [Hub.Run] and [Hub.Push] only call them.
+// Whichever goroutine holds Hub.writing is "the writer", and while it runs Commit, "the committer".
 //
 // # Errors
 //

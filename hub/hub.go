@@ -37,7 +37,7 @@ type Hub struct {
 	delivery  *delivery.Delivery
 	counts    counts
 	published published
-	// stepping runs during a step of the writer, and starts again at each sync that ends.
+	// stepping times the writer's current step, or the part of it since the last sync, for Status.Stalled.
 	stepping stopwatch
 
 	pusher, taker outlet
@@ -83,7 +83,7 @@ func Open(o Options) (*Hub, error) {
 	if errors.Is(err, ErrNoRing) {
 		return nil, fmt.Errorf("%w, and --require-ring is set: mount its disk, or create a ring with `slimhub init`", err)
 	} else if err != nil {
-		return nil, explain(err)
+		return nil, explainFullDisk(err)
 	}
 	usage := h.store.Usage()
 	h.levels = newLevels(o, usage.Segments)
@@ -112,12 +112,12 @@ func newHub(o Options) *Hub {
 	h.lastConfirm = h.started
 	h.delivery = delivery.New(delivery.Options{WindowChunks: o.WindowChunks, WindowBytes: o.WindowBytes, Timeout: o.RedeliverAfter, Now: h.clock.Elapsed})
 	h.confirms.room, h.published.levelChanged = make(chan struct{}, 1), make(chan struct{}, 1)
-	h.counts.malformedLog.Interval, h.counts.confirmLog.Interval, h.counts.spaceLog.Interval = complaintInterval, complaintInterval, time.Minute
+	h.counts.logTo(h.log)
 	return h
 }
 
-// explain marks a full disk as such.
-func explain(err error) error {
+// explainFullDisk wraps ErrFileSystemFull around an error that came from a lack of space.
+func explainFullDisk(err error) error {
 	if !errors.Is(err, ErrFileSystemFull) && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) {
 		return fmt.Errorf("%w: %w: free some space and start again; every ACKed chunk is kept", ErrFileSystemFull, err)
 	}
@@ -134,7 +134,7 @@ func (h *Hub) step(do func() error) error {
 	defer h.stepping.end()
 	h.nowMs = h.store.ReadClocks()
 	if err := do(); err != nil {
-		h.failure = explain(err)
+		h.failure = explainFullDisk(err)
 		h.stopAccepting(IO)
 	}
 	h.publish()
@@ -166,6 +166,7 @@ func (h *Hub) stopAccepting(reason Refusal) {
 // Run and Push have returned. After a disk error, which Run has reported, it writes nothing.
 func (h *Hub) Close() error {
 	h.stopAccepting(Busy)
+	// Before h.writing is taken: a cursor that holds its outlet's lock may be waiting for that one.
 	h.pusher.close()
 	h.taker.close()
 	h.writing.Lock()
@@ -179,7 +180,7 @@ func (h *Hub) Close() error {
 	h.staging.free()
 	switch {
 	case err == nil:
-		return explain(h.store.Close())
+		return explainFullDisk(h.store.Close())
 	case reported:
 		err = nil
 	}

@@ -38,7 +38,8 @@ type levels struct {
 	// warned is set at the high mark, and stays so until usage is back at the low one.
 	warned       bool
 	lastEviction time.Duration
-	// evictFrom is zero unless eviction is put off.
+	// evictFrom is the time until which eviction is put off, because a merge could not read. It is
+	// otherwise zero.
 	evictFrom    time.Duration
 	diskCritical bool
 	diskUsedPct  int
@@ -99,11 +100,10 @@ func (h *Hub) mergeToHighMark() error {
 	l := &h.levels
 	for failures := 0; failures < failedMergesMax && h.store.UsedSegments() >= l.high && h.store.CanMerge(); {
 		err := h.store.Merge()
-		if !vfs.Unreadable(err) {
-			if err != nil {
-				return err
-			}
+		if err == nil {
 			continue
+		} else if !vfs.Unreadable(err) {
+			return err
 		}
 		failures++
 		if l.evictFrom == 0 {

@@ -5,6 +5,7 @@ package hub
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/docker/go-units"
 
@@ -38,7 +39,8 @@ func (h *Hub) monitor() error {
 	if err := h.expire(); err != nil {
 		return err
 	}
-	// Stragglers alone must not hold the level at Warning. One merge a tick keeps the pause short.
+	// A few pending chunks in each of many segments must not hold the level at Warning.
+	// One merge a tick keeps the pause in ACKs short.
 	if h.levels.warned && h.store.UsedSegments() > h.levels.low && h.options.OnFull == Reject {
 		if err := h.store.Merge(); err != nil && !vfs.Unreadable(err) {
 			return err
@@ -72,7 +74,7 @@ func (h *Hub) warnIfInMemory() {
 func (h *Hub) checkFileSystem() error {
 	space, err := h.disk.Space()
 	if err != nil {
-		h.counts.spaceLog.Do(func() { h.log.Warn("cannot tell how full the file system is", "error", err) })
+		h.counts.failedSpaceChecks.Add(1, "error", err)
 		return nil
 	}
 	o := h.options
@@ -96,10 +98,12 @@ func (h *Hub) checkRoomFor(bytes int64) error {
 	if err != nil {
 		return err
 	}
-	if acked, err := h.disk.Open(cell.AckedFile, vfs.ReadOnly); err != nil {
-		bytes += index.AckedFileBytes(h.options.AckSlots)
-	} else if err := acked.Close(); err != nil {
+	names, err := h.disk.List()
+	if err != nil {
 		return err
+	}
+	if !slices.Contains(names, cell.AckedFile) {
+		bytes += index.AckedFileBytes(h.options.AckSlots)
 	}
 	after := vfs.Space{UsedBytes: space.UsedBytes + bytes, FreeBytes: space.FreeBytes - bytes}
 	if after.FreeBytes >= 0 && !h.atExitMark(after) {

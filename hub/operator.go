@@ -32,7 +32,7 @@ type Listed struct {
 	Repeats int
 }
 
-// List is Pending that reads no payload, and counts as no delivery.
+// List yields the chunks that [Hub.Pending] would, but reads no payload and counts no delivery.
 func (h *Hub) List(afterSeq uint64) iter.Seq2[Listed, error] {
 	return func(yield func(Listed, error) bool) {
 		span := store.Span{AfterSeq: afterSeq, ThroughSeq: h.store.SyncedSeq(), AfterNs: store.Always}
@@ -52,7 +52,7 @@ func (h *Hub) Drop(ids []ID) (count int, unknown []ID, err error) {
 	if len(ids) > dropIDsMax {
 		return 0, nil, fmt.Errorf("a drop holds at most %d ids, not %d", dropIDsMax, len(ids))
 	}
-	err = h.dropping(func() (err error) {
+	err = h.dropDurably(func() (err error) {
 		unknown, err = h.store.Drop(ids, func(id ID, seq uint64) {
 			count++
 			h.delivery.Lost(id, seq)
@@ -62,8 +62,8 @@ func (h *Hub) Drop(ids []ID) (count int, unknown []ID, err error) {
 	return count, unknown, err
 }
 
-// dropping makes what a drop has done durable, also if a failed read cut it short.
-func (h *Hub) dropping(drop func() error) error {
+// dropDurably runs drop as a step, and flushes what it has done, also if a failed read cut it short.
+func (h *Hub) dropDurably(drop func() error) error {
 	return h.request(func() error {
 		err := drop()
 		if err != nil && !vfs.Unreadable(err) {
@@ -82,7 +82,7 @@ func (h *Hub) DropThrough(ringID ID, seq uint64) (count int, err error) {
 	seq = min(seq, h.store.SyncedSeq()) // what comes during the drop stays
 	for {
 		var some segment.Loss
-		err := h.dropping(func() (err error) {
+		err := h.dropDurably(func() (err error) {
 			some, err = h.store.DropThrough(seq, dropsPerStep)
 			h.delivery.LostThrough(some.LastSeq)
 			return err

@@ -69,7 +69,8 @@ type BatchAnswerer interface {
 
 // PutBatch is Put for several chunks in one step, and uses their slice as scratch space. It is no
 // transaction: each chunk has an outcome of its own. The BatchAnswerer is called exactly once, unless
-// the batch is empty or over the limits in [Status], which is the error.
+// the batch is empty or too large, which is the error. It may hold 4,096 chunks, and 256 KiB more
+// than Options.MaxChunkBytes.
 func (h *Hub) PutBatch(chunks []BatchChunk, to BatchAnswerer) error {
 	if len(chunks) == 0 || len(chunks) > stagingChunks {
 		return fmt.Errorf("a batch holds 1 to %d chunks, not %d", stagingChunks, len(chunks))

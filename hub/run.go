@@ -28,9 +28,10 @@ func (h *Hub) Run(ctx context.Context) (err error) {
 	h.stopAccepting(Busy)
 	h.writing.Lock()
 	defer h.writing.Unlock()
-	_ = h.commitAll() // step returns the same error
-	if last := h.step(h.store.Flush); !errors.Is(err, last) {
-		err = errors.Join(err, last)
+	_ = h.commitAll() // its error stops the hub, so the next step returns it too
+	flushErr := h.step(h.store.Flush)
+	if !errors.Is(err, flushErr) {
+		err = errors.Join(err, flushErr)
 	}
 	return err
 }

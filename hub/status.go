@@ -4,20 +4,16 @@
 package hub
 
 import (
+	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"slimhub/hub/internal/store"
+	"slimhub/internal/logged"
 )
 
-const (
-	// complaintInterval bounds the rate of log lines that others can cause.
-	complaintInterval = time.Second
-	stalledAfter      = 5 * time.Second
-)
+const stalledAfter = 5 * time.Second
 
 // A stopwatch can be read without a lock. It holds its start plus one, or zero while it is stopped.
 type stopwatch struct{ start atomic.Int64 }
@@ -50,9 +46,6 @@ type Status struct {
 	SuggestedInterval time.Duration
 	OnFull            Policy
 	MaxChunkBytes     int64
-	// MaxBatchBytes and MaxBatchChunks bound one PutBatch.
-	MaxBatchBytes  int64
-	MaxBatchChunks int
 	// UsagePct is the share of segments that hold a pending chunk.
 	UsagePct                          int
 	CapacityBytes, BytesUntilHighMark int64
@@ -86,10 +79,17 @@ type totals struct {
 	stored, duplicate, rejected, confirmed, unknownConfirm uint64
 }
 
-// counts are those that any goroutine adds to, and the limits on how often each is logged.
+// counts are those that any goroutine adds to.
 type counts struct {
-	refusedEarly, malformed, delivered, refusedConfirms atomic.Uint64
-	malformedLog, confirmLog, spaceLog                  rate.Sometimes
+	// refusedEarly counts the chunks that were refused before they were staged.
+	refusedEarly, delivered                       atomic.Uint64
+	malformed, refusedConfirms, failedSpaceChecks *logged.Counter
+}
+
+func (c *counts) logTo(log *slog.Logger) {
+	c.malformed = logged.NewCounter(log, slog.LevelWarn, time.Second, "ignored a malformed request")
+	c.refusedConfirms = logged.NewCounter(log, slog.LevelWarn, time.Second, "confirmations were not applied, so their chunks will be delivered again")
+	c.failedSpaceChecks = logged.NewCounter(log, slog.LevelWarn, time.Minute, "cannot tell how full the file system is")
 }
 
 // published is the status as of the writer's last step.
@@ -109,13 +109,13 @@ func (h *Hub) publish() {
 		RingID: h.store.RingID(), InstanceID: h.instanceID, Level: l.level, OnFull: o.OnFull, MaxChunkBytes: o.MaxChunkBytes, WindowBytes: o.WindowBytes,
 		SuggestedInterval: suggestedInterval(l.level, usagePct(u)-o.LowMarkPct),
 		UsagePct:          usagePct(u), FileSystemUsedPct: l.diskUsedPct, CapacityBytes: int64(u.Segments) * u.SegmentBytes,
-		// The mark is reached as its segment is begun.
+		// The high mark is reached with the first byte in its segment.
 		BytesUntilHighMark: max(int64(l.high-1-u.UsedSegments)*u.SegmentBytes+u.SlackBytes, 0),
 		PendingChunks:      u.PendingChunks, PendingBytes: u.PendingBytes, LastSeq: u.LastSeq,
 		OldestPendingAge: time.Duration(h.nowMs-oldest.RunningMs) * time.Millisecond, LastConfirmAge: now - h.lastConfirm,
 		Stored: t.stored, Duplicate: t.duplicate, Rejected: t.rejected, Confirmed: t.confirmed, UnknownConfirm: t.unknownConfirm,
 		Evicted: lost[store.Evicted], Expired: lost[store.Expired], Corrupt: lost[store.Corrupt], Dropped: lost[store.Dropped],
-		Draining: o.Drain, MaxBatchBytes: o.maxBatchBytes(), MaxBatchChunks: stagingChunks, OldestPendingArrivalNs: oldest.ArrivalNs,
+		Draining: o.Drain, OldestPendingArrivalNs: oldest.ArrivalNs,
 	}
 	h.published.mu.Lock()
 	defer h.published.mu.Unlock()
@@ -141,8 +141,8 @@ func (h *Hub) Status() Status {
 	s.Stalled = max(h.staging.waited.read(now), h.stepping.read(now)) >= stalledAfter
 	s.ConsumerMatched, s.InFlightChunks = h.delivery.State()
 	s.Rejected += h.counts.refusedEarly.Load()
-	s.Malformed, s.Delivered = h.counts.malformed.Load(), h.counts.delivered.Load()
-	s.ReadErrors, s.RefusedConfirms = h.store.ReadErrors(), h.counts.refusedConfirms.Load()
+	s.Malformed, s.Delivered = h.counts.malformed.Total(), h.counts.delivered.Load()
+	s.ReadErrors, s.RefusedConfirms = h.store.ReadErrors(), h.counts.refusedConfirms.Total()
 	return s
 }
 
@@ -150,7 +150,4 @@ func (h *Hub) Status() Status {
 func (h *Hub) LevelChanged() <-chan struct{} { return h.published.levelChanged }
 
 // Malformed counts a request that a front end could not understand, and logs at a bounded rate.
-func (h *Hub) Malformed(cause error) {
-	total := h.counts.malformed.Add(1)
-	h.counts.malformedLog.Do(func() { h.log.Warn("ignored a malformed request", "cause", cause, "since_start", total) })
-}
+func (h *Hub) Malformed(cause error) { h.counts.malformed.Add(1, "cause", cause) }

@@ -19,9 +19,9 @@ import (
 type Acked struct {
 	file       ackedFile
 	hints      *Table
-	groupSlots int // slots that share a place in the table
-	head       int // the next slot to overwrite
-	lap        uint32
+	groupSlots int    // slots that share a place in the table
+	head       int    // the next slot to overwrite
+	lap        uint32 // how often head has gone round the file, from 1
 
 	// page mirrors the slots from pageStart, which include head. It is newer than the file from
 	// slot unwritten up to head.
@@ -34,7 +34,7 @@ type Acked struct {
 	places []uint32
 }
 
-// OpenAcked opens the set, creating, resizing or mending its file as needed.
+// OpenAcked opens the set, creating, resizing or repairing its file as needed.
 func OpenAcked(disk vfs.Disk, ringID ID, slots int, seed uint64, log *slog.Logger) (*Acked, error) {
 	if err := vfs.RemoveIfPresent(disk, draft); err != nil {
 		return nil, err
@@ -131,8 +131,8 @@ func (a *Acked) turnPage() error {
 	return vfs.ReadPadded(a.file, a.page, slotOffset(a.pageStart))
 }
 
-// forgetPage treats a page that could not be read as empty. Its ids are the oldest, and the next
-// to be overwritten: without them their hints could never be removed one by one.
+// forgetPage treats a page that could not be read as empty, and removes its hints by their places,
+// since their ids are unknown. They were the oldest, and the next to be overwritten.
 func (a *Acked) forgetPage() {
 	clear(a.page)
 	places := make([]bool, a.file.slots/a.groupSlots+1)
@@ -184,7 +184,8 @@ func (a *Acked) find(id ID) (number int, newest slot, ok bool) {
 func (a *Acked) Add(id ID, runningMs int64) error {
 	a.unsynced = true
 	// An id that is confirmed over and over must not fill its two buckets with hints.
-	if number, _, ok := a.find(id); ok {
+	number, _, known := a.find(id)
+	if known {
 		if err := a.erase(id, number); err != nil {
 			return err
 		}
@@ -202,7 +203,7 @@ func (a *Acked) Add(id ID, runningMs int64) error {
 	if err := a.write(); err != nil {
 		return err
 	}
-	if a.turnPage() != nil {
+	if err := a.turnPage(); err != nil { // a failed read, which costs only the ids on that page
 		a.forgetPage()
 	}
 	return nil

@@ -96,8 +96,8 @@ func (f ackedFile) decode(raw []byte, number int) (slot, bool) {
 	return s, s.lap != 0 && binary.LittleEndian.Uint32(raw[28:]) == f.check(raw, number)
 }
 
-// census is what one pass over the file finds.
-type census struct {
+// slotCounts is what one pass over the file finds.
+type slotCounts struct {
 	ids     int
 	damaged int
 	// head is the slot after the newest, and lap the newest's lap.
@@ -106,13 +106,13 @@ type census struct {
 }
 
 // walk visits the sound slots in [from, to).
-func (f ackedFile) walk(from, to int, visit func(number int, s slot)) (census, error) {
-	found := census{lap: 1}
+func (f ackedFile) walk(from, to int, visit func(number int, s slot)) (slotCounts, error) {
+	found := slotCounts{lap: 1}
 	page := make([]byte, min(pageSlots, to-from)*slotBytes)
 	for start := from; start < to; start += pageSlots {
 		count := min(pageSlots, to-start)
 		if err := vfs.ReadPadded(f, page[:count*slotBytes], slotOffset(start)); err != nil {
-			return census{}, err
+			return slotCounts{}, err
 		}
 		for i := range count {
 			raw := page[i*slotBytes:][:slotBytes]

@@ -122,19 +122,20 @@ func (t *Table) AddAll(ids []ID, place uint32) {
 		for _, k := range keys[:len(part)] {
 			touched |= t.buckets[k.first][0] | t.buckets[k.second][0]
 		}
-		keep(touched)
+		keepLoads(touched)
 		for _, k := range keys[:len(part)] {
 			t.insert(k, place)
 		}
 	}
 }
 
-// keep stops the compiler from dropping loads that only warm the cache.
+// keepLoads stops the compiler from dropping loads that only warm the cache.
 //
 //go:noinline
-func keep(uint32) {}
+func keepLoads(uint32) {}
 
-// insert takes the emptier of the two buckets, which keeps kicks rare until the table is nearly full.
+// insert takes the emptier of the two buckets. If both are full it kicks a slot out to that slot's other
+// bucket, and so on, which is rare until the table is nearly full.
 func (t *Table) insert(k key, place uint32) {
 	slot, home := k.tag|place, k.first
 	if t.buckets[k.second].used() < t.buckets[k.first].used() {

@@ -1,4 +1,4 @@
-// The offline checker: the survey and the scan of recovery, with a report in place of the repairs.
+// The offline checker: the inventory and the scan of recovery, with a report in place of the repairs.
 
 package segment
 
@@ -50,7 +50,7 @@ type Fault struct {
 // each segment with a pending chunk if payloads is true, and otherwise only what a restart would.
 // A failed read is an error, and never a fault.
 func Check(disk vfs.Disk, payloads bool, progress func(segments int, pendingBytes int64)) (Report, error) {
-	sv, err := takeSurvey(disk)
+	inv, err := takeInventory(disk)
 	if errors.Is(err, ErrNoRing) {
 		err = fmt.Errorf("%s: %w", disk.Path(""), err)
 	}
@@ -58,27 +58,27 @@ func Check(disk vfs.Disk, payloads bool, progress func(segments int, pendingByte
 		return Report{}, err
 	}
 	c := checker{
-		survey: sv, ring: &Ring{geometry: sv.geometry, disk: disk, state: sv.state},
-		payloads: payloads, directory: make([]byte, sv.recordsMax*entryBytes),
-		Report: Report{RingID: sv.id, ShownID: sv.shownID, SegmentBytes: sv.segmentBytes, Clean: sv.state.Clean, Last: sv.state.Last},
+		inventory: inv, ring: &Ring{geometry: inv.geometry, disk: disk, state: inv.state},
+		payloads: payloads, directory: make([]byte, inv.recordsMax*entryBytes),
+		Report: Report{RingID: inv.id, ShownID: inv.shownID, SegmentBytes: inv.segmentBytes, Clean: inv.state.Clean, Last: inv.state.Last},
 	}
-	if !sv.stateFound {
+	if !inv.stateFound {
 		c.Faults = append(c.Faults, Fault{File: cell.RingFile, Problem: "the ring's state is missing or damaged"})
 	} else {
-		c.checkPair(sv.statePair, "the ring's state")
+		c.checkPair(inv.statePair, "the ring's state")
 	}
-	for i, s := range sv.segments {
+	for i, s := range inv.segments {
 		if err := c.checkSegment(s); err != nil {
 			return Report{}, err
 		}
-		progress(len(sv.segments), c.Segments[i].PendingBytes)
+		progress(len(inv.segments), c.Segments[i].PendingBytes)
 	}
 	return c.Report, nil
 }
 
 type checker struct {
 	Report
-	survey    *survey
+	inventory *inventory
 	ring      *Ring // only for reading directories
 	payloads  bool
 	directory []byte
@@ -93,7 +93,7 @@ func (c *checker) checkPair(pair cell.Pair, what string) {
 	}
 }
 
-func (c *checker) checkSegment(s *surveyed) error {
+func (c *checker) checkSegment(s *foundSegment) error {
 	name := cell.SegmentFile(s.number)
 	c.checkPair(s.checkpoint, "the checkpoint of "+name)
 	switch {
@@ -110,7 +110,7 @@ func (c *checker) checkSegment(s *surveyed) error {
 	if err != nil {
 		return err
 	}
-	if found.wrongEntries > 0 && !c.survey.needsScan(s) {
+	if found.wrongEntries > 0 && !c.inventory.needsScan(s) {
 		c.Faults = append(c.Faults, Fault{File: name, Offset: directoryOffset, Problem: fmt.Sprintf("%d directory entries are damaged; their records are sound", found.wrongEntries)})
 	}
 	if len(found.torn) > 0 || found.tornEnd > int64(found.End) {
@@ -123,15 +123,15 @@ func (c *checker) checkSegment(s *surveyed) error {
 		c.Last = Stamp{Seq: max(c.Last.Seq, found.LastSeq), ArrivalNs: max(c.Last.ArrivalNs, found.LastArrivalNs), RunningMs: max(c.Last.RunningMs, found.LastRunningMs)}
 	}
 	c.Segments = append(c.Segments, SegmentReport{
-		File: name, Generation: s.Generation, Open: s == c.survey.newest, FirstSeq: found.FirstSeq, LastSeq: found.LastSeq,
+		File: name, Generation: s.Generation, Open: s == c.inventory.newest, FirstSeq: found.FirstSeq, LastSeq: found.LastSeq,
 		Records: int(found.Records), PendingBytes: found.pendingBytes,
 		Pending: s.settled.clearBelow(int(found.Records)) - len(found.lost) - len(found.torn),
 	})
 	return nil
 }
 
-func (c *checker) examine(s *surveyed) (found findings, err error) {
-	toEnd := c.survey.needsScan(s)
+func (c *checker) examine(s *foundSegment) (found findings, err error) {
+	toEnd := c.inventory.needsScan(s)
 	if !toEnd && s.settled.clearBelow(int(s.Records)) == 0 {
 		return findings{summary: s.summary}, nil
 	}
@@ -143,7 +143,7 @@ func (c *checker) examine(s *surveyed) (found findings, err error) {
 		return findings{summary: s.summary, pendingBytes: size}, nil
 	}
 	scan := func(file io.ReaderAt) (findings, error) {
-		return c.survey.scan(file, c.ring.seedOf(s.Generation), s.summary, s.settled, toEnd, c.directory)
+		return c.inventory.scan(file, c.ring.seedOf(s.Generation), s.summary, s.settled, toEnd, c.directory)
 	}
 	if s.fileBytes < 0 {
 		return scan(bytes.NewReader(nil))

@@ -10,6 +10,9 @@
 // with no pending record is free, and is reused under a new generation, which every checksum
 // includes. docs/format.md has the bytes, and recovery case by case.
 //
+// Bytes are "sound" if their checksum holds. A "group" is a run of neighbouring records in one segment,
+// which is as closely as the index knows where an id is.
+//
 // It imports only internal/vfs and its cell.
 //
 // # Errors

@@ -28,7 +28,7 @@ func (r *Ring) Find(group uint32, id ID) (Entry, bool, error) {
 	if first >= to {
 		return Entry{}, false, nil
 	}
-	entries, err := r.finder.group(v, to-1)
+	entries, err := r.ownReader.groupEntries(v, to-1)
 	if errors.Is(err, ErrGone) {
 		err = r.damagedOrGone(v.at(first))
 	}
@@ -37,7 +37,7 @@ func (r *Ring) Find(group uint32, id ID) (Entry, bool, error) {
 	}
 	for ordinal := first; ordinal < to; ordinal++ {
 		if ID(entryAt(entries, ordinal-from)) == id && !v.segment.settled.has(ordinal) {
-			e, err := r.finder.entry(v, ordinal)
+			e, err := r.ownReader.entry(v, ordinal)
 			if err == nil && !r.Synced(e) {
 				err = r.tail.flush()
 			}

@@ -1,4 +1,5 @@
-// Merging neighbouring sparse segments into a spare one, so that stragglers do not pin the ring.
+// Merging neighbouring sparse segments into a spare one, so that a few chunks that are never
+// confirmed do not keep the ring full.
 
 package segment
 
@@ -82,7 +83,7 @@ func (r *Ring) Merge() (relist func(list func(ids []ID, group uint32)), err erro
 	return func(list func([]ID, uint32)) { r.listGroups(into, w.directory, list) }, nil
 }
 
-// writeMerged writes the header last, after a sync. Until then the spare is its old, free self;
+// writeMerged writes the header last, after a sync. Until then a restart finds the spare free;
 // from then on it replaces the run, whatever the run's checkpoints say.
 func (r *Ring) writeMerged(w *writer, run []*segment, into *segment) error {
 	for _, s := range run {
@@ -110,12 +111,12 @@ func (r *Ring) copyPending(w *writer, s *segment) error {
 	var payload []byte
 	v, records := r.viewOf(s), int(s.Records)
 	for ordinal := s.settled.nextClear(0, records); ordinal < records; ordinal = s.settled.nextClear(ordinal+1, records) {
-		e, err := r.finder.entry(v, ordinal)
+		e, err := r.ownReader.entry(v, ordinal)
 		if err != nil {
 			return err
 		}
 		payload = slices.Grow(payload[:0], e.Size)[:e.Size]
-		stamp, err := r.finder.Read(e, payload)
+		stamp, err := r.ownReader.Read(e, payload)
 		if err != nil {
 			return err
 		}

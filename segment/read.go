@@ -1,4 +1,4 @@
-// Reading a record through the map. Reporting damage is this file's job; mending it is Salvage's.
+// Reading a record through the map. Reporting damage is this file's job; repairing it is Salvage's.
 
 package segment
 
@@ -17,14 +17,14 @@ var ErrGone = errors.New("the chunk is no longer there")
 // Damage is the error for a pending record that was read and is not sound, or whose file is missing.
 // Pass it to [Ring.Salvage]. A read that failed is never a Damage.
 type Damage struct {
-	place
+	recordRef
 	path string
 }
 
 func (d *Damage) Error() string { return fmt.Sprintf("%s: record %d is damaged", d.path, d.ordinal) }
 
-func (rd *Reader) openFile(at place) (err error) {
-	wanted := place{segment: at.segment, generation: at.generation}
+func (rd *Reader) openFile(at recordRef) (err error) {
+	wanted := recordRef{segment: at.segment, generation: at.generation}
 	if rd.file != nil && rd.fileFor == wanted {
 		return nil
 	}
@@ -38,17 +38,17 @@ func (rd *Reader) openFile(at place) (err error) {
 }
 
 // damagedOrGone tells damage from a record that was overwritten in good order.
-func (r *Ring) damagedOrGone(at place) error {
+func (r *Ring) damagedOrGone(at recordRef) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if !at.pending() {
 		return ErrGone
 	}
-	return &Damage{place: at, path: r.path(at.segment)}
+	return &Damage{recordRef: at, path: r.path(at.segment)}
 }
 
 func (rd *Reader) readMapped(e Entry, p []byte, offset int64) error {
-	if err := rd.openFile(e.place); err != nil {
+	if err := rd.openFile(e.recordRef); err != nil {
 		return err
 	}
 	if rd.file.ReadMapped(p, offset) {
@@ -63,7 +63,7 @@ func (rd *Reader) readHeader(e Entry) (recordHeader, error) {
 	}
 	h, ok := rd.ring.parseRecordHeader(rd.header[:], rd.ring.seedOf(e.generation), e.offset)
 	if !ok || h.id != e.ID || h.Seq != e.Seq || h.length != e.Size {
-		return h, rd.ring.damagedOrGone(e.place)
+		return h, rd.ring.damagedOrGone(e.recordRef)
 	}
 	return h, nil
 }
@@ -82,7 +82,7 @@ func (rd *Reader) Read(e Entry, payload []byte) (Stamp, error) {
 		err = rd.readMapped(e, payload, e.offset+recordHeaderBytes)
 	}
 	if err == nil && Checksum(payload) != h.payloadSum {
-		err = rd.ring.damagedOrGone(e.place)
+		err = rd.ring.damagedOrGone(e.recordRef)
 	}
 	return h.Stamp, err
 }

@@ -7,7 +7,7 @@
 //	         | id | seq | offset | length | check |
 //
 // Both checks also cover the segment's seed and the place where the bytes belong, so that neither a
-// record of an earlier lap nor a payload that looks like a record passes for one.
+// record of an earlier generation nor a payload that looks like a record passes for one.
 
 package segment
 

@@ -1,141 +1,75 @@
-// Opening a ring: acting on the survey until all that is kept is really on the disk.
+// Recovery: acting on the inventory until all that is kept is really on the disk.
 // Every step can be cut short and run again.
 
 package segment
 
 import (
 	"errors"
-	"fmt"
-	"io"
-	"io/fs"
-	"log/slog"
-	"slices"
 	"sort"
 
 	"slimhub/internal/vfs"
 	"slimhub/internal/vfs/cell"
 )
 
-// Options are what Open needs. Machine, Log and BeforeAllocating are required.
-type Options struct {
-	Sizes
-	Machine *vfs.Machine
-	Log     *slog.Logger
-	// BeforeAllocating may refuse the disk space that a new or growing ring is about to take.
-	BeforeAllocating func(bytes int64) error
-	// MustExist makes Open return [ErrNoRing], and change nothing, in place of creating a ring.
-	MustExist bool
-	// OnDamage is told of each chunk within the losses that Open, Load and Salvage return.
-	OnDamage func(Fault)
-}
-
-// Open locks the folder, and creates or recovers its ring. It returns what recovery found to be
-// lost. The caller then calls Load, records the losses of both, and calls Flush.
-func Open(o Options) (*Ring, []Loss, error) {
-	lock, err := lockFolder(o)
-	if err != nil {
-		return nil, nil, err
-	}
-	r := &Ring{machine: o.Machine, disk: o.Machine.Disk, clock: o.Machine.Clock, log: o.Log, lock: lock, onDamage: o.OnDamage}
-	losses, err := r.recover(o)
-	if err != nil {
-		return nil, nil, errors.Join(err, r.Abandon())
-	}
-	return r, losses, nil
-}
-
-func lockFolder(o Options) (io.Closer, error) {
-	disk := o.Machine.Disk
-	if !o.MustExist {
-		return disk.Lock(vfs.Create)
-	}
-	lock, err := disk.Lock(vfs.ReadWrite)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s does not exist, so %w", disk.Path(""), ErrNoRing)
-	}
-	return lock, err
-}
-
 func (r *Ring) recover(o Options) (losses []Loss, err error) {
-	sv, err := surveyOrCreate(o)
+	inv, err := inventoryOrCreate(o)
 	if err != nil {
 		return nil, err
 	}
-	segments, problem := o.forRing(sv.geometry, len(sv.segments))
+	segments, problem := o.forRing(inv.geometry, len(inv.segments))
 	if problem != nil {
 		return nil, problem
 	}
-	r.takeOver(sv)
+	r.adoptInventory(inv)
 	r.ringFile, err = r.disk.Open(cell.RingFile, vfs.Create)
 	if err != nil {
 		return nil, err
 	}
 	// This also syncs the folder, whose last sync may have failed or never have been made.
-	if err := removeAll(r.disk, sv.leftovers); err != nil {
+	if err := removeAll(r.disk, inv.leftovers); err != nil {
 		return nil, err
 	}
 	if err := r.grow(o, segments); err != nil {
 		return nil, err
 	}
 	r.usage.Segments, r.groupRecords = segments, groupRecordsFor(segments*r.recordsMax)
-	if err := r.rewriteRingFile(sv); err != nil {
+	if err := r.rewriteRingFile(inv); err != nil {
 		return nil, err
 	}
-	for _, s := range sv.segments {
-		loss, err := r.recoverSegment(sv, s)
+	for _, s := range inv.segments {
+		loss, err := r.recoverSegment(inv, s)
 		if err != nil {
 			return nil, err
 		} else if loss.Count > 0 {
 			losses = append(losses, loss)
 		}
 	}
-	return losses, r.resumeCounters(sv)
+	return losses, r.resumeCounters(inv)
 }
 
-func surveyOrCreate(o Options) (*survey, error) {
-	disk := o.Machine.Disk
-	if o.MustExist {
-		// A bare mount point may hold other files. That is a missing disk too, and no wrong setting.
-		if names, err := disk.List(); err == nil && !slices.ContainsFunc(names, cell.OfRing) {
-			return nil, fmt.Errorf("%s: %w", disk.Path(""), ErrNoRing)
-		}
-	}
-	sv, err := takeSurvey(disk)
-	switch {
-	case !errors.Is(err, ErrNoRing):
-		return sv, err
-	case o.MustExist:
-		return nil, fmt.Errorf("%s: %w", disk.Path(""), err)
-	}
-	if err := create(o, sv.leftovers); err != nil {
-		return nil, err
-	}
-	return takeSurvey(disk)
-}
-
-func (r *Ring) takeOver(sv *survey) {
-	r.shownID = sv.shownID
-	r.geometry, r.id, r.state, r.statePair = sv.geometry, sv.id, sv.state, sv.statePair
+func (r *Ring) adoptInventory(inv *inventory) {
+	r.shownID = inv.shownID
+	r.geometry, r.id, r.state, r.statePair = inv.geometry, inv.id, inv.state, inv.statePair
 	r.usage.SegmentBytes = r.segmentBytes
-	r.tail, r.finder = newWriter(r.geometry), r.NewReader()
+	r.tail, r.ownReader = newWriter(r.geometry), r.NewReader()
 	r.openDirectory = r.tail.directory
-	for _, s := range sv.segments {
+	for _, s := range inv.segments {
 		r.segments = append(r.segments, s.segment)
 		r.account(s.segment, s.settled.clearBelow(int(s.Records)), 0)
 	}
-	if sv.newest != nil {
-		r.open = sv.newest.segment
+	if inv.newest != nil {
+		r.open = inv.newest.segment
 	}
 }
 
-// rewriteRingFile writes back the cells that the survey chose, so that a second crash finds the same.
-func (r *Ring) rewriteRingFile(sv *survey) error {
+// rewriteRingFile writes back the cells that recovery chose, so that a second crash finds the same.
+func (r *Ring) rewriteRingFile(inv *inventory) error {
 	if err := r.ringFile.Allocate(r.ringFileBytes(len(r.segments))); err != nil {
 		return err
 	}
-	if !sv.stateFound {
+	if !inv.stateFound {
 		r.log.Warn("the ring file is missing or damaged: rebuilding it from the segments, so confirmed chunks may be delivered again", "file", r.disk.Path(cell.RingFile))
-	} else if sv.state.Clean {
+	} else if inv.state.Clean {
 		damaged := r.statePair.Damaged
 		for _, s := range r.segments {
 			damaged += s.checkpoint.Damaged
@@ -147,7 +81,7 @@ func (r *Ring) rewriteRingFile(sv *survey) error {
 	if err := r.statePair.Rewrite(r.ringFile); err != nil {
 		return err
 	}
-	if !sv.state.Clean { // a clean state is written only after the checkpoints are synced
+	if !inv.state.Clean { // a clean state is written only after the checkpoints are synced
 		for _, s := range r.segments {
 			if err := s.checkpoint.Rewrite(r.ringFile); err != nil {
 				return err
@@ -159,14 +93,14 @@ func (r *Ring) rewriteRingFile(sv *survey) error {
 
 // recoverSegment touches a segment only if it was open, is damaged, or has a header that may not
 // have reached the disk: a checkpoint is written only after the header of its generation is synced.
-func (r *Ring) recoverSegment(sv *survey, s *surveyed) (Loss, error) {
+func (r *Ring) recoverSegment(inv *inventory, s *foundSegment) (Loss, error) {
 	whole := s.fileBytes >= r.segmentBytes
 	if !whole {
 		r.log.Error("a segment is missing or cut short: allocating it again", "file", r.path(s.segment), "found_bytes", max(s.fileBytes, 0))
 	} else if s.header.copies < 2 {
 		r.log.Warn("a segment's header is damaged: writing it again", "file", r.path(s.segment), "sound_copies", s.header.copies)
 	}
-	scan := sv.needsScan(s) || (!whole && s.pending > 0)
+	scan := inv.needsScan(s) || (!whole && s.pending > 0)
 	if !scan && whole && s.header.agree && s.headerCurrent() && (s.checkpointCurrent || s.Generation == 0) {
 		return Loss{}, nil
 	}
@@ -178,7 +112,7 @@ func (r *Ring) recoverSegment(sv *survey, s *surveyed) (Loss, error) {
 		s.dirty = true
 		return Loss{}, errors.Join(r.writeHeader(file, s.segment, s.summary, s.Generation > 0), file.Close())
 	}
-	found, err := r.rescan(file, s.segment, sv.needsScan(s))
+	found, err := r.rescan(file, s.segment, inv.needsScan(s))
 	if err != nil || s.segment != r.open {
 		return found.loss(), errors.Join(err, file.Close())
 	}
@@ -207,9 +141,9 @@ func (r *Ring) rescan(file vfs.File, s *segment, toEnd bool) (findings, error) {
 	if err := r.rewriteTail(file, syncedEnd, int64(found.End), found.tornEnd); err != nil {
 		return found, err
 	}
-	r.report(s, found)
-	r.adopt(s, found)
-	return found, r.writeMended(file, s, directory)
+	r.reportDamage(s, found)
+	r.adoptFindings(s, found)
+	return found, r.writeRepaired(file, s, directory)
 }
 
 // rewriteTail writes the kept records from past the synced point again, because a failed sync
@@ -232,7 +166,7 @@ func (r *Ring) rewriteTail(file vfs.File, syncedEnd, end, tornEnd int64) error {
 
 // resumeCounters goes on above every seq, generation and time that any file shows, stores that,
 // and leaves a segment open.
-func (r *Ring) resumeCounters(sv *survey) error {
+func (r *Ring) resumeCounters(inv *inventory) error {
 	r.last, r.nextSeq = r.state.Last, max(r.state.SeqCeiling, 1)
 	for _, s := range r.segments {
 		if s.Generation == 0 {
@@ -259,7 +193,7 @@ func (r *Ring) resumeCounters(sv *survey) error {
 	if err := r.reserveSeqs(); err != nil {
 		return err
 	}
-	if sv.newest != nil {
+	if inv.newest != nil {
 		r.order = append(r.order, r.open)
 		return nil
 	}

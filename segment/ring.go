@@ -37,8 +37,8 @@ type Ring struct {
 	arrivalFloor int64
 	clockStart   time.Duration // the reading of clock.Elapsed at which the running clock was zero
 
-	tail   *writer // appends to open
-	finder *Reader
+	tail      *writer // appends to open
+	ownReader *Reader // serves the writer's own reads
 	// openHeader is the open segment's header as it was written, and foundHeader room to read it back.
 	openHeader, foundHeader [headerBytes]byte
 	// syncing is the sync that BeginSync started, if any, and syncingTo what it covers.
@@ -72,8 +72,9 @@ type segment struct {
 	checkpoint   cell.Pair
 	// dirty means that the checkpoint on disk is behind. A dirty segment is not reused.
 	dirty bool
-	// unlisted means that records were settled whose ids the caller was not told.
-	unlisted bool
+	// staleInIndex means that records were settled in bulk, so that the caller's index still has their
+	// ids. TakeVacated reports the segment once it is free.
+	staleInIndex bool
 	// mergeRetryMs is the running time before which no merge reads the segment, because one could not.
 	// mergePauseMs is how long that last pause was.
 	mergeRetryMs, mergePauseMs int64
@@ -132,8 +133,8 @@ func (r *Ring) groupOf(s *segment, ordinal int) uint32 {
 	return uint32(s.number*r.groupsPerSegment() + ordinal/r.groupRecords)
 }
 
-// groupRecordsFor weighs the bits that a place takes from a fingerprint against the directory
-// bytes that one lookup reads.
+// groupRecordsFor sizes the groups. Smaller ones make a lookup read less of a directory, but there are
+// more of them, and their numbers leave the index fewer bits for telling ids apart.
 func groupRecordsFor(records int) int {
 	group := 64
 	for records/group > 1<<16 && group < 1024 {
@@ -173,8 +174,8 @@ func (r *Ring) Abandon() error {
 	if r.tail != nil {
 		errs = append(errs, r.tail.close())
 	}
-	if r.finder != nil {
-		r.finder.Close()
+	if r.ownReader != nil {
+		r.ownReader.Close()
 	}
 	if r.ringFile != nil {
 		errs = append(errs, r.ringFile.Close())

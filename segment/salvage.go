@@ -1,4 +1,4 @@
-// Mending a damaged segment: one scan finds all that it has lost, and the rest stays in service.
+// Repairing a damaged segment: one scan finds all that it has lost, and the rest stays in service.
 
 package segment
 
@@ -49,7 +49,7 @@ func (r *Ring) salvageInUse(s *segment) (Loss, error) {
 	return r.salvage(r.open, directory)
 }
 
-// salvage takes what is left of a synced segment's directory, and leaves the mended one there.
+// salvage takes what is left of a synced segment's directory, and leaves the repaired one there.
 func (r *Ring) salvage(s *segment, directory []byte) (Loss, error) {
 	file, err := r.reopenToWrite(s)
 	if err != nil {
@@ -59,23 +59,23 @@ func (r *Ring) salvage(s *segment, directory []byte) (Loss, error) {
 	if err != nil {
 		return Loss{}, errors.Join(err, file.Close())
 	}
-	if err := errors.Join(r.writeMended(file, s, directory), file.Close()); err != nil {
+	if err := errors.Join(r.writeRepaired(file, s, directory), file.Close()); err != nil {
 		return Loss{}, err
 	}
 	if found.wrongEntries > 0 {
 		r.log.Warn("rebuilt a damaged directory from its records", "file", r.path(s), "entries", found.wrongEntries)
 	}
-	r.report(s, found)
+	r.reportDamage(s, found)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if s == r.open {
 		copy(r.openDirectory, directory)
 	}
-	r.adopt(s, found)
+	r.adoptFindings(s, found)
 	return found.loss(), nil
 }
 
-func (r *Ring) writeMended(file vfs.File, s *segment, directory []byte) error {
+func (r *Ring) writeRepaired(file vfs.File, s *segment, directory []byte) error {
 	if s != r.open {
 		if _, err := file.WriteAt(directory[:s.Records*entryBytes], directoryOffset); err != nil {
 			return err
@@ -87,8 +87,8 @@ func (r *Ring) writeMended(file vfs.File, s *segment, directory []byte) error {
 // idsPerLine keeps the ids of a whole lost segment to a few hundred lines of the log.
 const idsPerLine = 64
 
-// report names the damaged chunks in the log, and to the caller of Open.
-func (r *Ring) report(s *segment, found findings) {
+// reportDamage names the damaged chunks in the log, and to the caller of Open.
+func (r *Ring) reportDamage(s *segment, found findings) {
 	for part := range slices.Chunk(found.lost, idsPerLine) {
 		var ids []string
 		for _, d := range part {
@@ -105,15 +105,15 @@ func (r *Ring) report(s *segment, found findings) {
 	}
 }
 
-// adopt makes a segment what a scan found it to be. The caller holds mu.
-func (r *Ring) adopt(s *segment, found findings) {
+// adoptFindings makes a segment what a scan found it to be. The caller holds mu.
+func (r *Ring) adoptFindings(s *segment, found findings) {
 	for _, c := range found.lost {
 		s.settled.set(c.ordinal)
 	}
 	for _, ordinal := range found.torn {
 		s.settled.set(ordinal)
 	}
-	s.unlisted = s.unlisted || len(found.lost) > 0
+	s.staleInIndex = s.staleInIndex || len(found.lost) > 0
 	s.summary, s.dirty = found.summary, true
 	r.account(s, s.settled.clearBelow(int(s.Records))-s.pending, found.pendingBytes-s.pendingBytes)
 	r.retire(s)

@@ -11,15 +11,15 @@ import (
 	"slimhub/internal/vfs/cell"
 )
 
-// place is one record of one generation of a segment.
-type place struct {
+// A recordRef names one record of one generation of a segment.
+type recordRef struct {
 	segment    *segment
 	generation uint64
 	ordinal    int
 }
 
-// pending needs Ring.mu, unless the writer asks.
-func (p place) pending() bool {
+// pending reports whether the record is still there, and not settled. Readers call it under Ring.mu.
+func (p recordRef) pending() bool {
 	return p.segment.Generation == p.generation && !p.segment.settled.has(p.ordinal)
 }
 
@@ -28,7 +28,7 @@ type Entry struct {
 	ID   ID
 	Seq  uint64
 	Size int
-	place
+	recordRef
 	offset int64
 }
 
@@ -37,11 +37,11 @@ type Reader struct {
 	ring *Ring
 
 	file    vfs.File
-	fileFor place // with no ordinal
+	fileFor recordRef // with no ordinal
 
 	// entries is a copy of a part of one directory, from entriesFrom on, taken in entriesEpoch.
 	entries      []byte
-	entriesFrom  place
+	entriesFrom  recordRef
 	entriesEpoch uint64
 
 	// previous is what Next last returned, which saves a search when the caller goes on from it.
@@ -56,8 +56,8 @@ type view struct {
 	epoch uint64
 }
 
-func (v view) at(ordinal int) place {
-	return place{segment: v.segment, generation: v.Generation, ordinal: ordinal}
+func (v view) at(ordinal int) recordRef {
+	return recordRef{segment: v.segment, generation: v.Generation, ordinal: ordinal}
 }
 
 // NewReader may be called from any goroutine.
@@ -73,8 +73,8 @@ func (rd *Reader) Close() {
 
 // Next returns the oldest synced, pending chunk with a seq above afterSeq.
 //
-// If a part of a directory is damaged or cannot be read, the error comes with an Entry that has only a Seq. Going
-// on after that seq passes over the chunks of that part, and no others.
+// If a part of a directory is damaged or cannot be read, the error comes with an Entry that has only a
+// Seq. Going on after that seq passes over the chunks of that part, and no others.
 func (rd *Reader) Next(afterSeq uint64) (Entry, bool, error) {
 	for passed := afterSeq; ; {
 		v, ok := rd.ring.firstPast(func(s *segment) bool { return s.LastSeq > passed })
@@ -93,7 +93,7 @@ func (rd *Reader) Next(afterSeq uint64) (Entry, bool, error) {
 	}
 }
 
-// firstPast returns the first segment in the order that is past some point.
+// firstPast returns the oldest segment in use for which past is true, as it must be for all later ones.
 func (r *Ring) firstPast(past func(*segment) bool) (view, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -173,7 +173,7 @@ func (rd *Reader) nextSound(v view, ordinal int, err error) (next int, throughSe
 
 // startIn returns an ordinal before which no record has a seq above afterSeq.
 func (rd *Reader) startIn(v view, afterSeq uint64) int {
-	if p := rd.previous; p.place == v.at(p.ordinal) {
+	if p := rd.previous; p.recordRef == v.at(p.ordinal) {
 		switch p.Seq {
 		case afterSeq:
 			return p.ordinal + 1
@@ -186,12 +186,12 @@ func (rd *Reader) startIn(v view, afterSeq uint64) int {
 	}
 	return sort.Search(int(v.Records), func(ordinal int) bool {
 		e, err := rd.entry(v, ordinal)
-		return err != nil || e.Seq > afterSeq // a hole can only make the start too early
+		return err != nil || e.Seq > afterSeq // a damaged entry can only make the start too early
 	})
 }
 
 func (rd *Reader) entry(v view, ordinal int) (Entry, error) {
-	entries, err := rd.group(v, ordinal)
+	entries, err := rd.groupEntries(v, ordinal)
 	if err != nil {
 		return Entry{}, err
 	}
@@ -200,11 +200,11 @@ func (rd *Reader) entry(v view, ordinal int) (Entry, error) {
 	if !ok {
 		return Entry{}, r.damagedOrGone(at)
 	}
-	return Entry{ID: e.id, Seq: e.seq, Size: e.length, place: at, offset: e.offset}, nil
+	return Entry{ID: e.id, Seq: e.seq, Size: e.length, recordRef: at, offset: e.offset}, nil
 }
 
-// group returns the directory entries of the group that holds ordinal, at least as far as that one.
-func (rd *Reader) group(v view, ordinal int) ([]byte, error) {
+// groupEntries returns the directory entries of the group that holds ordinal, at least as far as that one.
+func (rd *Reader) groupEntries(v view, ordinal int) ([]byte, error) {
 	r := rd.ring
 	from := v.at(ordinal - ordinal%r.groupRecords)
 	if from == rd.entriesFrom && v.epoch == rd.entriesEpoch && (ordinal-from.ordinal)*entryBytes < len(rd.entries) {

@@ -57,10 +57,10 @@ func (r *Ring) DropOldest(throughRunningMs int64) Loss {
 	for s.settled.has(last) {
 		last--
 	}
-	if stamp, err := r.finder.stampAt(s, s.settled.nextClear(0, last)); err == nil {
+	if stamp, err := r.ownReader.stampAt(s, s.settled.nextClear(0, last)); err == nil {
 		loss.FirstSeq, loss.FirstArrivalNs = stamp.Seq, stamp.ArrivalNs
 	}
-	if stamp, err := r.finder.stampAt(s, last); err == nil {
+	if stamp, err := r.ownReader.stampAt(s, last); err == nil {
 		loss.LastSeq, loss.LastArrivalNs = stamp.Seq, stamp.ArrivalNs
 	}
 	r.mu.Lock()
@@ -72,7 +72,7 @@ func (r *Ring) DropOldest(throughRunningMs int64) Loss {
 // settleAll frees a sealed segment. The caller holds mu.
 func (r *Ring) settleAll(s *segment) {
 	s.settled.setBelow(int(s.Records))
-	s.dirty, s.unlisted = true, true
+	s.dirty, s.staleInIndex = true, true
 	r.account(s, -s.pending, -s.pendingBytes)
 	r.retire(s)
 }
@@ -82,8 +82,8 @@ func (r *Ring) settleAll(s *segment) {
 // Call it before Roll and Merge.
 func (r *Ring) TakeVacated() (groups []bool) {
 	for _, s := range r.segments {
-		if s.unlisted && s.pending == 0 && s != r.open {
-			s.unlisted = false
+		if s.staleInIndex && s.pending == 0 && s != r.open {
+			s.staleInIndex = false
 			if groups == nil {
 				groups = make([]bool, r.Groups())
 			}

@@ -1,6 +1,6 @@
 // Package wire spells and parses what slimhub says over Zenoh: keys, ids,
-// attachments, confirmations, pulls, frames and status. The hub's front end and
-// the client share it. It knows neither Zenoh nor the store.
+// attachments, batches, receipts, takes, confirmations, drops, pulls, frames and status.
+// The hub's front ends and the client share it. It imports nothing of slimhub, and keeps no state.
 //
 // What is done for every chunk allocates nothing: builders append to the
 // caller's buffer, and parsers return parts of their input.

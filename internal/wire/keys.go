@@ -57,9 +57,6 @@ func LossesKey(hub string) string { return root + hub + "/losses" }
 // FrameKey carries the [Frame]s of hub.
 func FrameKey(hub string) string { return framePrefix + hub }
 
-// AppendSharedKey appends the key that sends a chunk to every hub that hears it.
-func AppendSharedKey(dst []byte, id ID) []byte { return AppendID(append(dst, sharedPrefix...), id) }
-
 // AppendAckKey appends the key of a chunk's ACK.
 func AppendAckKey(dst []byte, id ID) []byte { return AppendID(append(dst, ackPrefix...), id) }
 

@@ -16,7 +16,7 @@ var counted = ID{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}
 
 func TestKeysAreSpelledAsTheContractSays(t *testing.T) {
 	for _, c := range [][2]string{
-		{string(AppendSharedKey(nil, counted)), "slim/sync/chunks/" + digits},
+		{SharedKeys, "slim/sync/chunks/**"},
 		{string(AppendInKey(nil, "a", counted)), "slim/a/in/" + digits},
 		{string(AppendAckKey(nil, counted)), "slim/sync/ack/" + digits},
 		{string(AppendNackKey(nil, counted)), "slim/sync/nack/" + digits},
@@ -86,7 +86,7 @@ func TestHubIDs(t *testing.T) {
 func TestAChunksPathAllocatesNothing(t *testing.T) {
 	buffer, hub := make([]byte, 0, 256), strings.Repeat("h", 64)
 	allocations := testing.AllocsPerRun(10, func() {
-		_, _ = ParseSharedKey(AppendSharedKey(buffer, counted))
+		_, _ = ParseSharedKey(append(buffer, "slim/sync/chunks/"+digits...))
 		_, _, _ = ParseInKey(AppendInKey(buffer, hub, counted))
 		_, _ = ParseAckKey(AppendAckKey(buffer, counted))
 		_, _, _ = ParseDeliveryKey(AppendDeliveryKey(buffer, hub, counted))
@@ -161,7 +161,7 @@ func TestStatusHasTheContractsFields(t *testing.T) {
 func FuzzWire(f *testing.F) {
 	frame := Frame{"a", 91, Critical, 1000}
 	for _, seed := range [][]byte{
-		[]byte(digits), counted[:], AppendSharedKey(nil, counted), AppendInKey(nil, "a", counted),
+		[]byte(digits), counted[:], []byte("slim/sync/chunks/" + digits), AppendInKey(nil, "a", counted),
 		AppendAckKey(nil, counted), AppendNackKey(nil, counted), AppendDeliveryKey(nil, "a", counted),
 		[]byte(PullKey(AnyHub)), []byte("after=1;limit=2"), frame.JSON(), frame.Postcard(),
 	} {

@@ -1,10 +1,11 @@
-// Package zen is slimhub's one door to Zenoh. The build chooses one of two engines, and
+// Package zen is slimhub's only way to Zenoh. The build chooses one of two engines, and
 // nothing outside this folder knows which:
 //
 //	zenohc   zenoh-go on libzenohc, in a build with cgo
 //	session  Zenoh's wire protocol in Go, with CGO_ENABLED=0 or -tags purego
 //
 // [api.Session] documents the calls that both offer. Nothing here imports the rest of slimhub.
+// This package keeps no state; each engine describes its own locks.
 package zen
 
 import "slimhub/internal/zen/api"

@@ -2,7 +2,7 @@
 // to subscribers within a window, or leased to a take. A chunk is out in one place at a time, and
 // one that is not confirmed in time comes again. Nothing here is stored, and nothing names a consumer.
 //
-// It imports only the standard library. It starts no goroutine, and tells the time by Options.Now.
+// Of slimhub it imports only internal/wakeup. It starts no goroutine, and tells the time by Options.Now.
 //
 // Delivery.mu guards all of its state, and is never held while a [Cursor] reads or a caller's
 // function runs.
@@ -12,6 +12,8 @@ import (
 	"container/list"
 	"sync"
 	"time"
+
+	"slimhub/internal/wakeup"
 )
 
 // ID is a blind id.
@@ -64,7 +66,7 @@ func New(o Options) *Delivery {
 // PushDue gets a token when Push may have something to send. Timeouts give none, so poll as well.
 func (d *Delivery) PushDue() <-chan struct{} { return d.pushDue }
 
-// TakeDue is PushDue for Take.
+// TakeDue gets a token when Take may find something. Timeouts give none, so poll as well.
 func (d *Delivery) TakeDue() <-chan struct{} { return d.takeDue }
 
 // Wake says that there are new chunks, or that confirmations have made room.
@@ -76,16 +78,9 @@ func (d *Delivery) Wake() {
 
 func (d *Delivery) wake() {
 	if d.window.subscribed {
-		signal(d.pushDue)
+		wakeup.Send(d.pushDue)
 	}
-	signal(d.takeDue)
-}
-
-func signal(due chan struct{}) {
-	select {
-	case due <- struct{}{}:
-	default:
-	}
+	wakeup.Send(d.takeDue)
 }
 
 // State reports whether anybody subscribes, and how many chunks are out.
@@ -122,7 +117,7 @@ func (d *Delivery) restart() {
 	d.wake()
 }
 
-// Confirmed frees the place of a confirmed chunk, whose seq is zero if it was not pending.
+// Confirmed frees the room that a confirmed chunk took. Its seq is zero if it was not pending.
 // Call it once cursors no longer find the chunk, and Wake after the last of a series.
 func (d *Delivery) Confirmed(id ID, seq uint64, now time.Duration) {
 	d.mu.Lock()
@@ -133,7 +128,8 @@ func (d *Delivery) Confirmed(id ID, seq uint64, now time.Duration) {
 	case c == nil:
 		d.version++
 		if d.retries.covers(seq) {
-			// It was given up on too soon, so the others that were may be on their way as well.
+			// It had timed out, and was only late. The others that timed out may be on their way too, so
+			// hold their repeats back.
 			d.window.chunks.first().since = now
 			d.retries.heldUntil = now + d.options.Timeout
 		}
@@ -146,7 +142,7 @@ func (d *Delivery) Confirmed(id ID, seq uint64, now time.Duration) {
 	}
 }
 
-// Lost frees the place of a chunk that is no longer pending, although nobody confirmed it.
+// Lost forgets a chunk that is no longer pending, although nobody confirmed it.
 func (d *Delivery) Lost(id ID, seq uint64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -158,7 +154,7 @@ func (d *Delivery) Lost(id ID, seq uint64) {
 	d.wake()
 }
 
-// LostThrough is Lost for every chunk up to and including a seq.
+// LostThrough forgets every chunk up to and including a seq, none of which is pending any more.
 func (d *Delivery) LostThrough(seq uint64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -26,9 +26,9 @@ const (
 // A Lease is the chunks of one take that are still out. It ends when all are confirmed, or when
 // none has been for the timeout.
 type Lease struct {
-	chunks chunkList
-	since  time.Duration
-	place  *list.Element // in Delivery.leases, while it has a chunk
+	chunks  chunkList
+	since   time.Duration
+	element *list.Element // in Delivery.leases, while it has a chunk
 
 	// The rest describes the take while it is being filled.
 	kind  choice
@@ -77,26 +77,26 @@ func (d *Delivery) Release(lease *Lease) {
 	d.wake()
 }
 
-func (d *Delivery) beginTake(t *turn) bool {
-	lease, room := t.lease, leasedChunksMax-d.leasedChunks
-	d.takersUntil = t.now + d.options.Timeout
+func (d *Delivery) beginTake(a *attempt) bool {
+	lease, room := a.lease, leasedChunksMax-d.leasedChunks
+	d.takersUntil = a.now + d.options.Timeout
 	if lease.taken.chunks == 0 {
 		lease.limit.Chunks = min(lease.limit.Chunks, max(room/roomDivisor, 1))
 	}
-	t.wantsFresh = lease.kind != sendRepeat
+	a.wantsFresh = lease.kind != sendRepeat
 	if lease.kind != sendFresh {
-		t.repeats = d.retries.due(t.now, d.options.Timeout)
+		a.repeats = d.retries.due(a.now, d.options.Timeout)
 	}
 	return room > 0 && lease.taken.chunks < lease.limit.Chunks
 }
 
-func (d *Delivery) chooseForTake(t *turn) choice {
-	lease := t.lease
-	kind, e := sendFresh, t.fresh
+func (d *Delivery) chooseForTake(a *attempt) choice {
+	lease := a.lease
+	kind, e := sendFresh, a.fresh
 	switch {
-	case t.hasRepeat && (!t.hasFresh || d.freshTakes >= repeatShareBusy-1):
-		kind, e = sendRepeat, t.repeat
-	case !t.hasFresh:
+	case a.hasRepeat && (!a.hasFresh || d.freshTakes >= repeatShareBusy-1):
+		kind, e = sendRepeat, a.repeat
+	case !a.hasFresh:
 		return nothing
 	}
 	size := int64(e.Size + lease.limit.HeaderBytes)
@@ -120,10 +120,10 @@ func (d *Delivery) chooseForTake(t *turn) choice {
 // renew restarts a lease's timer.
 func (d *Delivery) renew(lease *Lease, now time.Duration) {
 	lease.since = max(lease.since, now)
-	if lease.place == nil {
-		lease.place = d.leases.PushBack(lease)
+	if lease.element == nil {
+		lease.element = d.leases.PushBack(lease)
 	} else {
-		d.leases.MoveToBack(lease.place)
+		d.leases.MoveToBack(lease.element)
 	}
 }
 

@@ -48,8 +48,8 @@ type Unreadable struct {
 func (u *Unreadable) Error() string { return u.Err.Error() }
 func (u *Unreadable) Unwrap() error { return u.Err }
 
-// turn is one attempt to find a chunk.
-type turn struct {
+// An attempt is what one pass through begin, look and claim has learnt.
+type attempt struct {
 	lease *Lease // nil for a push
 	now   time.Duration
 
@@ -74,21 +74,21 @@ const (
 // next marks one chunk as out, and reads its payload into the slice that room returns.
 func (d *Delivery) next(from Cursors, lease *Lease, now time.Duration, room func(size int) []byte) (Chunk, bool, error) {
 	for {
-		t := turn{lease: lease, now: now}
-		if !d.begin(&t) {
+		a := attempt{lease: lease, now: now}
+		if !d.begin(&a) {
 			return Chunk{}, false, nil
 		}
-		if err := d.look(&t, from); err != nil {
+		if err := d.look(&a, from); err != nil {
 			return Chunk{}, false, err
 		}
-		cursor, e := from.Fresh, t.fresh
-		switch d.claim(&t) {
+		cursor, e := from.Fresh, a.fresh
+		switch d.claim(&a) {
 		case nothing:
 			return Chunk{}, false, nil
 		case lookAgain:
 			continue
 		case sendRepeat:
-			cursor, e = from.Repeats, t.repeat
+			cursor, e = from.Repeats, a.repeat
 		}
 		payload := room(e.Size)
 		arrivalNs, ok, err := cursor.Read(payload)
@@ -96,7 +96,7 @@ func (d *Delivery) next(from Cursors, lease *Lease, now time.Duration, room func
 			return Chunk{ID: e.ID, Seq: e.Seq, ArrivalNs: arrivalNs, Payload: payload}, true, nil
 		}
 		if err != nil {
-			d.unread(e, now)
+			d.retryUnreadChunk(e, now)
 			return Chunk{}, false, err
 		}
 		d.Lost(e.ID, e.Seq)
@@ -104,53 +104,57 @@ func (d *Delivery) next(from Cursors, lease *Lease, now time.Duration, room func
 }
 
 // begin is false if there is no room for any chunk.
-func (d *Delivery) begin(t *turn) bool {
+func (d *Delivery) begin(a *attempt) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	d.endLatePushes(t.now)
-	d.endLateLeases(t.now)
-	t.version, t.freshAfter = d.version, d.freshAfter
-	if t.lease != nil {
-		return d.beginTake(t)
+	d.endLatePushes(a.now)
+	d.endLateLeases(a.now)
+	a.version, a.freshAfter = d.version, d.freshAfter
+	if a.lease != nil {
+		return d.beginTake(a)
 	}
-	return d.beginPush(t)
+	return d.beginPush(a)
 }
 
-func (d *Delivery) look(t *turn, from Cursors) (err error) {
-	if t.wantsFresh {
-		t.fresh, t.hasFresh, err = from.Fresh.Next(t.freshAfter)
+func (d *Delivery) look(a *attempt, from Cursors) (err error) {
+	if a.wantsFresh {
+		a.fresh, a.hasFresh, err = from.Fresh.Next(a.freshAfter)
 		if err != nil {
-			d.passOver(t, sendFresh, err)
+			d.retryUnreadRange(a, sendFresh, err)
 			return err
 		}
 	}
-	if !t.repeats.empty() {
-		t.repeat, t.hasRepeat, err = from.Repeats.Next(t.repeats.after)
+	if !a.repeats.empty() {
+		a.repeat, a.hasRepeat, err = from.Repeats.Next(a.repeats.after)
 		if err != nil {
-			d.passOver(t, sendRepeat, err)
+			d.retryUnreadRange(a, sendRepeat, err)
 		}
 	}
 	return err
 }
 
-func (d *Delivery) claim(t *turn) choice {
+func (d *Delivery) claim(a *attempt) choice {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if t.version != d.version || d.skipped(t) {
+	if a.version != d.version {
+		return lookAgain
+	}
+	skipped := d.skipStale(a)
+	if skipped {
 		return lookAgain
 	}
 	var chosen choice
-	if t.lease != nil {
-		chosen = d.chooseForTake(t)
+	if a.lease != nil {
+		chosen = d.chooseForTake(a)
 	} else {
-		chosen = d.chooseForPush(t)
+		chosen = d.chooseForPush(a)
 	}
-	e := t.fresh
+	e := a.fresh
 	switch chosen {
 	case nothing:
 		return nothing
 	case sendRepeat:
-		e, d.retries.pass.after = t.repeat, t.repeat.Seq
+		e, d.retries.pass.after = a.repeat, a.repeat.Seq
 	default:
 		d.freshAfter = e.Seq
 	}
@@ -159,21 +163,22 @@ func (d *Delivery) claim(t *turn) choice {
 		d.repeats.add(e.Seq, 1)
 	}
 	d.sentThrough = max(d.sentThrough, e.Seq)
-	d.insert(outChunk{id: e.ID, seq: e.Seq, size: int32(e.Size), retry: chosen == sendRepeat, since: t.now, lease: t.lease})
+	d.insert(outChunk{id: e.ID, seq: e.Seq, size: int32(e.Size), retry: chosen == sendRepeat, since: a.now, lease: a.lease})
 	return chosen
 }
 
-// skipped moves past a chunk that is out already, or ends a pass that has nothing left.
-func (d *Delivery) skipped(t *turn) bool {
+// skipStale moves past a chunk that is out already, or ends a pass that has nothing left. It reports
+// whether it did either.
+func (d *Delivery) skipStale(a *attempt) bool {
 	switch {
-	case t.hasFresh && d.isOut(t.fresh):
-		d.freshAfter = t.fresh.Seq
-	case t.repeats.empty():
+	case a.hasFresh && d.isOut(a.fresh):
+		d.freshAfter = a.fresh.Seq
+	case a.repeats.empty():
 		return false
-	case !t.hasRepeat || !t.repeats.covers(t.repeat.Seq):
+	case !a.hasRepeat || !a.repeats.covers(a.repeat.Seq):
 		d.retries.pass = seqRange{}
-	case d.isOut(t.repeat):
-		d.retries.pass.after = t.repeat.Seq
+	case d.isOut(a.repeat):
+		d.retries.pass.after = a.repeat.Seq
 	default:
 		return false
 	}
@@ -181,8 +186,8 @@ func (d *Delivery) skipped(t *turn) bool {
 	return true
 }
 
-// unread treats a chunk whose payload could not be read as one that timed out, so the rest go on.
-func (d *Delivery) unread(e Entry, now time.Duration) {
+// retryUnreadChunk treats a chunk whose payload could not be read as one that timed out, so the rest go on.
+func (d *Delivery) retryUnreadChunk(e Entry, now time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.isOut(e) {
@@ -193,24 +198,24 @@ func (d *Delivery) unread(e Entry, now time.Duration) {
 	d.wake()
 }
 
-// passOver is unread for a stretch of the directory. If the error does not say how long that is,
-// fresh chunks wait at it, and a pass is put off as a whole.
-func (d *Delivery) passOver(t *turn, failed choice, err error) {
+// retryUnreadRange puts off a stretch of the directory that could not be read, so that the rest go on.
+// If the error does not say how long it is, fresh chunks wait at it, and a pass is put off as a whole.
+func (d *Delivery) retryUnreadRange(a *attempt, failed choice, err error) {
 	unreadable, bounded := errors.AsType[*Unreadable](err)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	switch {
-	case t.version != d.version:
+	case a.version != d.version:
 		return
 	case failed == sendRepeat:
-		passed := t.repeats
+		passed := a.repeats
 		if bounded && passed.covers(unreadable.ThroughSeq) {
 			passed.through = unreadable.ThroughSeq
 		}
-		d.retries.owe(passed, true, t.now)
+		d.retries.schedule(passed, true, a.now)
 		d.retries.pass.after = passed.through
 	case bounded && unreadable.ThroughSeq > d.freshAfter:
-		d.retries.owe(seqRange{d.freshAfter, unreadable.ThroughSeq}, false, t.now)
+		d.retries.schedule(seqRange{d.freshAfter, unreadable.ThroughSeq}, false, a.now)
 		d.freshAfter = unreadable.ThroughSeq
 	default:
 		return

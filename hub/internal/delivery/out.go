@@ -56,8 +56,8 @@ func (d *Delivery) remove(c *outChunk) {
 	} else {
 		d.leasedChunks--
 		if c.lease.chunks.empty() {
-			d.leases.Remove(c.lease.place)
-			c.lease.place = nil
+			d.leases.Remove(c.lease.element)
+			c.lease.element = nil
 		}
 	}
 	*c = outChunk{next: d.unused}
@@ -73,7 +73,7 @@ func (d *Delivery) isOut(e Entry) bool {
 // takeBack makes a chunk that is out due again: at once, or after a pause.
 func (d *Delivery) takeBack(c *outChunk, pause bool, now time.Duration) {
 	if c.seq <= d.freshAfter { // after a replay, a later one still has its first turn to come
-		d.retries.owe(seqRange{c.seq - 1, c.seq}, pause, now)
+		d.retries.schedule(seqRange{c.seq - 1, c.seq}, pause, now)
 	}
 	d.remove(c)
 }

@@ -35,10 +35,11 @@ func (r seqRange) spanning(other seqRange) seqRange {
 type retries struct {
 	// pass is what the current pass has left.
 	pass seqRange
-	// prompt has failed once, and is due as soon as the pass ends. paused has failed again. They are
-	// kept apart so that a dead worker's chunks do not sit out the pause of a chunk that always fails.
-	prompt, paused seqRange
-	pausedSince    time.Duration
+	// immediate spans the chunks that have timed out once, which are due as soon as the pass ends, and
+	// paused those that have timed out again. They are kept apart so that a dead worker's chunks
+	// do not sit out the pause of a chunk that always fails.
+	immediate, paused seqRange
+	pausedSince       time.Duration
 	// doublings is how many passes in a row have followed a pause.
 	doublings int
 	// heldUntil keeps repeats from being pushed down a link that has proved to be only slow.
@@ -46,12 +47,13 @@ type retries struct {
 }
 
 func (r *retries) covers(seq uint64) bool {
-	return r.pass.covers(seq) || r.prompt.covers(seq) || r.paused.covers(seq)
+	return r.pass.covers(seq) || r.immediate.covers(seq) || r.paused.covers(seq)
 }
 
-func (r *retries) owe(seqs seqRange, pause bool, now time.Duration) {
+// schedule adds seqs to a later pass: the next one, or with pause the one after the back-off.
+func (r *retries) schedule(seqs seqRange, pause bool, now time.Duration) {
 	if !pause {
-		r.prompt = r.prompt.spanning(seqs)
+		r.immediate = r.immediate.spanning(seqs)
 		return
 	}
 	if r.paused.empty() {
@@ -66,9 +68,9 @@ func (r *retries) due(now, timeout time.Duration) seqRange {
 	switch {
 	case !r.pass.empty():
 	case !r.paused.empty() && now-r.pausedSince >= timeout*(1<<doublings-1):
-		*r = retries{pass: r.paused.spanning(r.prompt), doublings: doublings, heldUntil: r.heldUntil}
-	case !r.prompt.empty():
-		r.pass, r.prompt = r.prompt, seqRange{}
+		*r = retries{pass: r.paused.spanning(r.immediate), doublings: doublings, heldUntil: r.heldUntil}
+	case !r.immediate.empty():
+		r.pass, r.immediate = r.immediate, seqRange{}
 		if r.paused.empty() {
 			r.doublings = 0
 		}

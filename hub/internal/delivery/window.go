@@ -45,40 +45,40 @@ func (d *Delivery) Push(from Cursors, room func(size int) []byte) (chunk Chunk, 
 	return d.next(from, nil, d.options.Now(), room)
 }
 
-func (d *Delivery) beginPush(t *turn) bool {
+func (d *Delivery) beginPush(a *attempt) bool {
 	w := &d.window
-	t.wantsFresh = true
-	if w.silent && t.now < d.takersUntil {
+	a.wantsFresh = true
+	if w.silent && a.now < d.takersUntil {
 		// The subscriber may be frozen, and takers are at work. One fresh chunk at a time finds out.
 		return w.subscribed && w.all.chunks == 0
 	}
-	if t.now >= d.retries.heldUntil {
-		t.repeats = d.retries.due(t.now, d.options.Timeout)
+	if a.now >= d.retries.heldUntil {
+		a.repeats = d.retries.due(a.now, d.options.Timeout)
 	}
 	return w.subscribed && w.all.chunks < d.options.WindowChunks
 }
 
-func (d *Delivery) chooseForPush(t *turn) choice {
+func (d *Delivery) chooseForPush(a *attempt) choice {
 	w := &d.window
 	switch {
-	case t.hasRepeat && d.repeatHasItsTurn(t):
-		if d.fitsWindow(t.repeat) {
+	case a.hasRepeat && d.repeatHasItsTurn(a):
+		if d.fitsWindow(a.repeat) {
 			w.freshPushes = 0
 			return sendRepeat
 		}
-	case t.hasFresh && d.fitsWindow(t.fresh):
+	case a.hasFresh && d.fitsWindow(a.fresh):
 		w.freshPushes++
 		return sendFresh
 	}
 	return nothing
 }
 
-func (d *Delivery) repeatHasItsTurn(t *turn) bool {
+func (d *Delivery) repeatHasItsTurn(a *attempt) bool {
 	w, limitBytes := &d.window, d.options.WindowBytes
-	if !t.hasFresh {
-		return w.retried.chunks == 0 || d.withinShare(w.retried, repeatShareIdle, t.repeat)
+	if !a.hasFresh {
+		return w.retried.chunks == 0 || d.withinShare(w.retried, repeatShareIdle, a.repeat)
 	}
-	if d.withinShare(w.retried, repeatShareBusy, t.repeat) && int64(t.fresh.Size) <= limitBytes-limitBytes/repeatShareBusy {
+	if d.withinShare(w.retried, repeatShareBusy, a.repeat) && int64(a.fresh.Size) <= limitBytes-limitBytes/repeatShareBusy {
 		return true
 	}
 	// Where a quarter of the window is too little for it, a repeat gets every fourth turn.

@@ -56,7 +56,8 @@ func (s *Store) roll() error {
 
 // forgetFreed drops the index's hints into segments that are about to be reused.
 func (s *Store) forgetFreed() {
-	if groups := s.ring.TakeVacated(); groups != nil {
+	groups := s.ring.TakeVacated()
+	if groups != nil {
 		s.pending.RemovePlaces(groups)
 	}
 }

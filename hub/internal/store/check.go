@@ -49,7 +49,8 @@ func checkLocked(disk vfs.Disk, payloads bool, progress Progress) (Report, error
 		name  string
 		check func(vfs.Disk) error
 	}{{cell.AckedFile, report.checkAcked}, {cell.LossesFile, report.checkLosses}} {
-		if err := side.check(disk); errors.Is(err, fs.ErrNotExist) {
+		err := side.check(disk)
+		if errors.Is(err, fs.ErrNotExist) {
 			// A first start that was cut short leaves a ring with no side files.
 			report.Faults = append(report.Faults, segment.Fault{File: side.name, Problem: "the file is missing", Torn: report.Last.Seq == 0})
 		} else if err != nil {

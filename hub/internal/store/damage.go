@@ -16,7 +16,7 @@ const fruitlessSalvagesMax = 3
 // A salvager gives up the damaged records of one segment, and says whether there were any.
 type salvager func(*segment.Damage) (lost bool, err error)
 
-// readPastDamage is for the writer's own reads.
+// readPastDamage serves the writer, who can salvage without asking anyone.
 func (s *Store) readPastDamage(read func() error) error { return readPastDamage(read, s.salvage) }
 
 // readPastDamage repeats read, salvaging in between, for as long as it meets damage.
@@ -44,8 +44,8 @@ func readPastDamage(read func() error, salvage salvager) error {
 	}
 }
 
-// next is Reader.Next that reads past damage. After a failed read, e.Seq is above afterSeq, and says
-// where to go on.
+// next finds the oldest pending chunk above afterSeq, salvaging any damage on the way.
+// After a failed read, e.Seq is above afterSeq, and says where to go on.
 func next(reader *segment.Reader, afterSeq uint64, salvage salvager) (e segment.Entry, found bool, err error) {
 	err = readPastDamage(func() (err error) {
 		e, found, err = reader.Next(afterSeq)

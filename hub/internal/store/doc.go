@@ -2,7 +2,7 @@
 // acknowledged set and the list of losses. It keeps them in step, and hides the order of their
 // writes. When to evict, merge or expire is the caller's business.
 //
-// It imports segment, index and internal/vfs, and nothing above them.
+// It imports segment, index, internal/vfs and internal/logged, and nothing above them.
 //
 // # The order of a flush
 //

@@ -10,11 +10,12 @@ import (
 	"slimhub/segment"
 )
 
-// find returns a pending chunk with this id for which accept returns true. A hint counts only if the
-// whole id matches. A place that cannot be read is the error only if no other has the chunk.
+// find returns a pending chunk with this id for which accept returns true. The index only
+// suggests groups, where the whole id is compared. A group that cannot be read is the error only if
+// no other has the chunk.
 func (s *Store) find(id ID, accept func(segment.Entry) (bool, error)) (e segment.Entry, ok bool, unreadable error) {
-	s.places = s.pending.Places(id, s.places[:0])
-	for _, group := range s.places {
+	s.groups = s.pending.Places(id, s.groups[:0])
+	for _, group := range s.groups {
 		err := s.readPastDamage(func() (err error) {
 			e, ok, err = s.ring.Find(group, id)
 			if ok {
@@ -34,7 +35,7 @@ func (s *Store) find(id ID, accept func(segment.Entry) (bool, error)) (e segment
 	return e, false, unreadable
 }
 
-// findSound is find that also reads the chunk into s.payload.
+// findSound finds a pending chunk with this id whose checksum holds, and reads it into s.payload.
 func (s *Store) findSound(id ID) (e segment.Entry, stamp segment.Stamp, ok bool, err error) {
 	e, ok, err = s.find(id, func(e segment.Entry) (_ bool, err error) {
 		s.payload = slices.Grow(s.payload[:0], e.Size)[:e.Size]
@@ -71,15 +72,15 @@ func (s *Store) settle(e segment.Entry) {
 	s.ring.Settle(e)
 }
 
-// InRingOrder returns ids in the order of their places on disk, so that looking up a shuffled mass of
+// InRingOrder returns ids in the order of their groups on disk, so that looking up a shuffled mass of
 // them reads each part of a directory once.
 func (s *Store) InRingOrder(ids []ID) []ID {
-	keys := make([]uint64, len(ids)) // a place, and below it a position in ids
+	keys := make([]uint64, len(ids)) // a group in the upper half, and a position in ids in the lower
 	for i, id := range ids {
 		keys[i] = uint64(i)
-		s.places = s.pending.Places(id, s.places[:0])
-		if len(s.places) > 0 {
-			keys[i] |= uint64(s.places[0]) << 32
+		s.groups = s.pending.Places(id, s.groups[:0])
+		if len(s.groups) > 0 {
+			keys[i] |= uint64(s.groups[0]) << 32
 		}
 	}
 	slices.Sort(keys)

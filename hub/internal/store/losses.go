@@ -62,7 +62,8 @@ type lossLog struct {
 	log    *slog.Logger
 	dirty  bool
 	totals [Reasons]uint64
-	// runEndMs is when the last entry stops taking more expiries. unlogged is what it has taken so far.
+	// Until runEndMs, further expiries are added to the last entry. unlogged is those that have been,
+	// and have no line in the log yet.
 	runEndMs int64
 	unlogged segment.Loss
 

@@ -55,15 +55,15 @@ func GiveUp(machine *vfs.Machine, write bool, progress Progress) (unreadable []S
 			return unreadable, report, err
 		}
 	}
-	err = changeLocked(machine, report, func(s *Store) error { return s.meet(report.Faults) })
+	err = changeLocked(machine, report, func(s *Store) error { return s.recordFaults(report.Faults) })
 	if failed, ok := errors.AsType[*vfs.ReadError](err); ok {
 		err = fmt.Errorf("the blocks were overwritten, but reads still fail: copy the folder to a sound disk: %w", failed)
 	}
 	return unreadable, report, err
 }
 
-// meet reads the chunks that the checker found damaged, which records their loss.
-func (s *Store) meet(faults []segment.Fault) error {
+// recordFaults records the loss of the chunks that the checker found damaged, by reading them.
+func (s *Store) recordFaults(faults []segment.Fault) error {
 	cursor := s.NewCursor(func(salvage func() error) error { return salvage() })
 	defer cursor.Close()
 	for _, fault := range faults {

@@ -21,7 +21,7 @@ const (
 // CanMerge reports whether Merge would free a segment.
 func (s *Store) CanMerge() bool { return s.ring.CanMerge() }
 
-// Merge frees at least one segment, or finds that it cannot once damage is dealt with.
+// Merge frees at least one segment, if that is still possible once any damage that it meets is given up.
 func (s *Store) Merge() error {
 	return s.readPastDamage(func() error {
 		if !s.ring.CanMerge() {
@@ -61,8 +61,9 @@ func (s *Store) Expire(throughMs int64) (throughSeq uint64, err error) {
 		s.expiryPassedSeq = 0
 	}
 	for failures := 0; ; {
-		if loss := s.ring.DropOldest(throughMs); loss.Count > 0 {
-			all.Extend(loss)
+		wholeSegment := s.ring.DropOldest(throughMs)
+		if wholeSegment.Count > 0 {
+			all.Extend(wholeSegment)
 			continue
 		}
 		if failures == expiryFailuresMax {
@@ -86,7 +87,7 @@ func (s *Store) Expire(throughMs int64) (throughSeq uint64, err error) {
 }
 
 // expireUnreadable settles a chunk if its whole segment is too old, and otherwise passes over it.
-// Without found, e has only the seq to go on from.
+// If found is false, the directory could not be read, and e has only the seq to go on from.
 func (s *Store) expireUnreadable(e segment.Entry, found bool, throughMs int64) segment.Loss {
 	if found {
 		if loss, newestMs := s.ring.Bounds(e); newestMs <= throughMs {

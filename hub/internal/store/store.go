@@ -36,10 +36,10 @@ type Store struct {
 	acked   *index.Acked
 	losses  *lossLog
 
-	// reader, payload and places serve the writer's own lookups.
+	// reader, payload and groups serve the writer's own lookups.
 	reader  *segment.Reader
 	payload []byte
-	places  []uint32
+	groups  []uint32
 
 	// nowMs is the running time as of ReadClocks.
 	nowMs int64

@@ -12,8 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
+	"slimhub/internal/logged"
 	"slimhub/internal/vfs"
 )
 
@@ -22,25 +21,16 @@ import (
 const ReadPatience = 5 * time.Second
 
 // ReadErrors counts the reads and opens that have failed since Open. Any goroutine may ask.
-func (s *Store) ReadErrors() uint64 { return s.disk.failures.Load() }
+func (s *Store) ReadErrors() uint64 { return s.disk.failures.Total() }
 
 // watchedDisk sees every failed read, also those that a caller can do without.
 type watchedDisk struct {
 	vfs.Disk
-	log      *slog.Logger
-	logging  rate.Sometimes
-	failures atomic.Uint64
+	failures *logged.Counter
 }
 
 func watch(disk vfs.Disk, log *slog.Logger) *watchedDisk {
-	return &watchedDisk{Disk: disk, log: log, logging: rate.Sometimes{Interval: time.Second}}
-}
-
-func (d *watchedDisk) failed(err error) {
-	total := d.failures.Add(1)
-	d.logging.Do(func() {
-		d.log.Error("a read failed; no chunk is given up for that", "error", err, "since_start", total)
-	})
+	return &watchedDisk{Disk: disk, failures: logged.NewCounter(log, slog.LevelError, time.Second, "a read failed; no chunk is given up for that")}
 }
 
 func (d *watchedDisk) Open(name string, mode vfs.Mode) (vfs.File, error) {
@@ -49,7 +39,7 @@ func (d *watchedDisk) Open(name string, mode vfs.Mode) (vfs.File, error) {
 		return watchedFile{File: file, disk: d}, nil
 	}
 	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrClosed) {
-		d.failed(err)
+		d.failures.Add(1, "error", err)
 	}
 	return nil, err
 }
@@ -62,7 +52,7 @@ type watchedFile struct {
 func (f watchedFile) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := f.File.ReadAt(p, offset)
 	if err != nil && !errors.Is(err, io.EOF) {
-		f.disk.failed(&vfs.ReadError{Offset: offset + int64(n), Err: err})
+		f.disk.failures.Add(1, "error", &vfs.ReadError{Offset: offset + int64(n), Err: err})
 	}
 	return n, err
 }
@@ -72,10 +62,10 @@ const unreadableRunsMax = 256
 
 // unreadableRuns holds the runs of seqs that walks could not read, in the order of their finding.
 type unreadableRuns struct {
-	// some spares a sound disk the lock.
-	some atomic.Bool
-	mu   sync.Mutex
-	runs []unreadableRun
+	// notEmpty lets a walk skip the lock while every read succeeds.
+	notEmpty atomic.Bool
+	mu       sync.Mutex
+	runs     []unreadableRun
 }
 
 type unreadableRun struct {
@@ -85,11 +75,11 @@ type unreadableRun struct {
 
 func (r unreadableRun) covers(seq uint64) bool { return seq > r.afterSeq && seq <= r.throughSeq }
 
-// lasting notes a failed read, and reports whether it first failed ReadPatience ago or more.
-func (u *unreadableRuns) lasting(afterSeq, throughSeq uint64, now time.Duration) bool {
+// noteFailure records a failed read, and reports whether that run first failed ReadPatience ago or more.
+func (u *unreadableRuns) noteFailure(afterSeq, throughSeq uint64, now time.Duration) (lasting bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	u.some.Store(true)
+	u.notEmpty.Store(true)
 	for _, run := range u.runs {
 		if run.covers(throughSeq) {
 			return now-run.since >= ReadPatience
@@ -106,9 +96,9 @@ func (u *unreadableRuns) lasting(afterSeq, throughSeq uint64, now time.Duration)
 	return false
 }
 
-// readable forgets a run up to a chunk that could be read, so that a later failure there waits anew.
-func (u *unreadableRuns) readable(seq uint64) {
-	if !u.some.Load() {
+// noteSuccess forgets a run up to a chunk that could be read, so that a later failure there waits anew.
+func (u *unreadableRuns) noteSuccess(seq uint64) {
+	if !u.notEmpty.Load() {
 		return
 	}
 	u.mu.Lock()
@@ -119,5 +109,5 @@ func (u *unreadableRuns) readable(seq uint64) {
 		}
 	}
 	u.runs = slices.DeleteFunc(u.runs, func(run unreadableRun) bool { return run.afterSeq == run.throughSeq })
-	u.some.Store(len(u.runs) > 0)
+	u.notEmpty.Store(len(u.runs) > 0)
 }

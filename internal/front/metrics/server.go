@@ -1,4 +1,4 @@
-// This file is the HTTP server, with bounds on what a scraper can cost the hub.
+// The HTTP server, with bounds on what a scraper can cost the hub.
 
 package metrics
 

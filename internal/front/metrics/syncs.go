@@ -1,4 +1,4 @@
-// This file keeps the histograms of the committer's syncs.
+// The histograms of the committer's syncs.
 
 package metrics
 

@@ -85,14 +85,14 @@ func (s *span) UnmarshalJSON(value []byte) error {
 // parseRecord overwrites body, and returns part of it as the payload. No failure quotes the body.
 func parseRecord(body []byte) (id hub.ID, payload []byte, f *failure) {
 	var record struct{ ID, Data, Deleted span }
-	var syntax *json.SyntaxError
-	if err := json.Unmarshal(body, &record); errors.As(err, &syntax) {
+	err := json.Unmarshal(body, &record)
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
 		return id, nil, badRequest("bad-json", fmt.Sprintf("the body is broken JSON, or nested too deep, at byte %d", syntax.Offset))
 	} else if err != nil {
 		return id, nil, badRequest("bad-json", `the body must be an object with "id" and "data"`)
 	}
 	digits, _ := unquoteASCII(record.ID)
-	id, err := wire.ParseID(digits)
+	id, err = wire.ParseID(digits)
 	if err != nil {
 		return id, nil, badID
 	}

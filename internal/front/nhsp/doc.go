@@ -12,6 +12,6 @@
 // A request waits briefly for its share, then gets 503. A client that stops
 // sending or reading loses its connection, and with it its share.
 //
-// It imports hub, wire and bearer, and no other front end. Two semaphores hand out
+// It imports hub, wire, bearer and logged, and no other front end. Two semaphores hand out
 // the shares, bodies before readers, and the compressor has the only lock.
 package nhsp

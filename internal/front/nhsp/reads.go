@@ -93,7 +93,7 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request, key string, chunks
 // readFailed never lets part of an answer pass for the whole: once that has begun,
 // it drops the connection, which leaves the JSON and the chunked encoding both unfinished.
 func (s *Server) readFailed(out *output, err error) *failure {
-	s.log.Warn("an NHSP read failed", "error", err)
+	s.failedReads.Add(1, "error", err)
 	if out.begun {
 		panic(http.ErrAbortHandler)
 	}

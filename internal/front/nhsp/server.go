@@ -22,6 +22,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"slimhub/hub"
+	"slimhub/internal/logged"
 	"slimhub/internal/wire"
 )
 
@@ -46,11 +47,12 @@ type timeouts struct {
 
 // A Server is a running NHSP node.
 type Server struct {
-	hub      *hub.Hub
-	log      *slog.Logger
-	timeouts timeouts
-	http     *http.Server
-	listener net.Listener
+	hub         *hub.Hub
+	log         *slog.Logger
+	failedReads *logged.Counter
+	timeouts    timeouts
+	http        *http.Server
+	listener    net.Listener
 
 	ringID       string
 	instanceID   string
@@ -93,6 +95,7 @@ func start(h *hub.Hub, o Options, t timeouts) (*Server, error) {
 		bodyBytesMax: bodyBytesFor(status.MaxChunkBytes),
 		readers:      semaphore.NewWeighted(min(max(readersBytesMax/status.MaxChunkBytes, 2), readersMax)),
 	}
+	s.failedReads = logged.NewCounter(s.log, slog.LevelWarn, time.Second, "an NHSP read failed")
 	s.bodies = semaphore.NewWeighted(max(bodiesBytesMax, s.bodyBytesMax))
 	s.closing, s.abandon = context.WithCancel(context.Background())
 	if token != "" {
@@ -109,7 +112,7 @@ func start(h *hub.Hub, o Options, t timeouts) (*Server, error) {
 		ReadTimeout:    t.stall, // both are put off as a body makes progress
 		WriteTimeout:   t.stall,
 		MaxHeaderBytes: headerBytesMax,
-		ConnState:      s.count,
+		ConnState:      s.countConnection,
 		ErrorLog:       slog.NewLogLogger(s.log.Handler(), slog.LevelDebug), // strangers must not fill the log
 
 		DisableGeneralOptionsHandler: true,
@@ -136,7 +139,7 @@ func listen(addr string) (net.Listener, error) {
 	return config.Listen(context.Background(), "tcp", addr)
 }
 
-func (s *Server) count(_ net.Conn, state http.ConnState) {
+func (s *Server) countConnection(_ net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
 		s.running.Add(1)

@@ -5,10 +5,14 @@ package zenoh
 
 import (
 	"context"
+	"log/slog"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"slimhub/hub"
+	"slimhub/internal/logged"
+	"slimhub/internal/wakeup"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
@@ -57,7 +61,7 @@ func (q *ackQueue) Answer(r hub.Receipt) {
 	}
 	q.queued.acks = append(q.queued.acks, ack{r.ID, r.Refusal})
 	if len(q.queued.acks) == 1 {
-		tryAdd(q.wake)
+		wakeup.Send(q.wake)
 	}
 }
 
@@ -100,7 +104,7 @@ func (q *ackQueue) queueReceipt(token wire.Token) {
 	q.key = wire.AppendReceiptKey(q.key[:0], token)
 	q.queued.receipts.Add(q.key, q.receipt, q.origin)
 	if q.queued.receipts.Len() == 1 {
-		tryAdd(q.wake)
+		wakeup.Send(q.wake)
 	}
 }
 
@@ -115,13 +119,15 @@ func (q *ackQueue) swap(spare *answers) *answers {
 	return taken
 }
 
-// send puts what is queued until ctx ends, and then once more.
-func (q *ackQueue) send(ctx context.Context, session *zen.Session, hubID string) {
+// send puts what is queued until ctx ends, and then once more. It also logs what was dropped, which
+// the committer has no time for.
+func (q *ackQueue) send(ctx context.Context, session *zen.Session, hubID string, log *slog.Logger) {
 	var (
 		taken        = &answers{}
 		batch        zen.Batch
 		key, payload []byte
 		attachment   = []byte(hubID)
+		drops        = logged.NewCounter(log, slog.LevelWarn, 10*time.Second, "answers could not be sent in time, so their chunks will be sent again")
 	)
 	put := func(b *zen.Batch, flush bool) {
 		count := b.Len()
@@ -151,6 +157,9 @@ func (q *ackQueue) send(ctx context.Context, session *zen.Session, hubID string)
 			if end || batch.Len() == acksPerCall {
 				put(&batch, end)
 			}
+		}
+		if fresh := q.dropped.Load() - drops.Total(); fresh > 0 {
+			drops.Add(int(fresh))
 		}
 	}
 }

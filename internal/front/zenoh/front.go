@@ -26,11 +26,11 @@ type Front struct {
 	options Options
 	session *zen.Session
 
-	keys struct{ take, pending, consumed, replay, status, losses request }
+	keys struct{ take, pending, consumed, replay, status, losses hubKey }
 	// origin is the attachment of receipts and of the answers to takes.
 	origin        []byte
 	batchBytesMax int64
-	// oversizedChunks were refused without the hub's seeing them.
+	// oversizedChunks counts those that were refused here, because Zenoh left their payload out.
 	oversizedChunks atomic.Uint64
 	network         networkCache
 
@@ -60,7 +60,7 @@ func Open(h *hub.Hub, o Options) (*Front, error) {
 		return nil, err
 	}
 	f := newFront(h, o, session)
-	f.workers.Go(func() { f.acks.send(f.closing, session, o.HubID) })
+	f.workers.Go(func() { f.acks.send(f.closing, session, o.HubID, o.Log) })
 	f.workers.Go(f.deliver)
 	f.workers.Go(f.serveTakes)
 	f.workers.Go(f.publishFrames)
@@ -86,7 +86,7 @@ func newFront(h *hub.Hub, o Options, session *zen.Session) *Front {
 	status := h.Status()
 	f := &Front{hub: h, options: o, session: session, batchBytesMax: wire.BatchBytesMax(status.MaxChunkBytes)}
 	f.closing, f.stop = context.WithCancel(context.Background())
-	key := func(build func(hub string) string) request { return request{build(o.HubID), build(wire.AnyHub)} }
+	key := func(build func(hub string) string) hubKey { return hubKey{build(o.HubID), build(wire.AnyHub)} }
 	f.keys.take, f.keys.pending = key(wire.TakeKey), key(wire.PendingKey)
 	f.keys.consumed, f.keys.replay = key(wire.ConsumedKey), key(wire.ReplayKey)
 	f.keys.status, f.keys.losses = key(wire.StatusKey), key(wire.LossesKey)
@@ -104,7 +104,8 @@ func newFront(h *hub.Hub, o Options, session *zen.Session) *Front {
 func (f *Front) declare() (err error) {
 	id := f.options.HubID
 	keep := func(d *zen.Declaration, failure error) {
-		if err = errors.Join(err, failure); failure == nil {
+		err = errors.Join(err, failure)
+		if failure == nil {
 			f.declared = append(f.declared, d)
 		}
 	}
@@ -113,14 +114,16 @@ func (f *Front) declare() (err error) {
 			if s.Delete {
 				return
 			}
-			if malformed := handle(s); malformed != nil {
+			malformed := handle(s)
+			if malformed != nil {
 				f.hub.Malformed(fmt.Errorf("put that matches %s: %w", key, malformed))
 			}
 		}))
 	}
 	serve := func(key string, handle func(zen.Query) error) {
 		keep(f.session.Serve(key, func(q zen.Query) {
-			if malformed := handle(q); malformed != nil {
+			malformed := handle(q)
+			if malformed != nil {
 				f.hub.Malformed(fmt.Errorf("get that matches %s: %w", key, malformed))
 				f.refuse(q, malformedPrefix+malformed.Error())
 			}
@@ -142,17 +145,17 @@ func (f *Front) declare() (err error) {
 	return err
 }
 
-// A request is a key that may name this hub or, with "*", every hub.
-type request struct{ own, everyHub string }
+// A hubKey is a key that may name this hub or, with "*", every hub.
+type hubKey struct{ own, everyHub string }
 
-func (r request) is(key []byte) bool { return string(key) == r.own || string(key) == r.everyHub }
+func (k hubKey) is(key []byte) bool { return string(key) == k.own || string(key) == k.everyHub }
 
 // check refuses wider wildcards, so that a put on slim/** confirms nothing.
-func (r request) check(key []byte) error {
-	if r.is(key) {
+func (k hubKey) check(key []byte) error {
+	if k.is(key) {
 		return nil
 	}
-	return fmt.Errorf("the key must be %s or %s", r.own, r.everyHub)
+	return fmt.Errorf("the key must be %s or %s", k.own, k.everyHub)
 }
 
 // Close sends the remaining ACKs and a last frame, and closes Zenoh. Call it once the hub's Run has returned.

@@ -59,6 +59,22 @@ func TestCheckNamesEveryMistakeByItsFlag(t *testing.T) {
 	}
 }
 
+func TestCheckNamesTheFlagWhenOnlyTheWholeIsWrong(t *testing.T) {
+	wrong := map[string]Options{
+		"listen":  {HubID: "a", Listen: []string{"tls/127.0.0.1:0"}}, // with no certificate
+		"connect": {HubID: "a", Connect: []string{"tls/127.0.0.1:1#enable_mtls=true"}},
+	}
+	if zen.Engine == "go" {
+		wrong["scouting"] = Options{HubID: "a", Scouting: true}
+	}
+	for flag, o := range wrong {
+		err := Check(o)
+		if option, ok := errors.AsType[*hub.OptionError](err); !ok || option.Option != flag {
+			t.Errorf("%s: got %v", flag, err)
+		}
+	}
+}
+
 func TestListeningWhereAnyoneMayConnectIsWarnedOf(t *testing.T) {
 	for host, want := range map[string]bool{"127.0.0.1": false, "0.0.0.0": true} {
 		var log bytes.Buffer

@@ -47,6 +47,21 @@ func Check(o Options) error {
 	noteZenoh("listen", zen.Options{Listen: o.Listen})
 	noteZenoh("connect", zen.Options{Connect: o.Connect})
 	noteZenoh("zenoh-config", zen.Options{File: o.ZenohConfigFile})
+	noteZenoh("scouting", zen.Options{Scouting: o.Scouting})
+	if mistakes != nil {
+		return errors.Join(mistakes...)
+	}
+	// Each is sound alone. Together they may not be, as when an endpoint needs a certificate from the file.
+	together := zen.Options{Hub: true, Mode: o.Mode, File: o.ZenohConfigFile, Listen: o.Listen}
+	if len(o.Listen) > 0 {
+		noteZenoh("listen", together)
+	} else {
+		noteZenoh("zenoh-config", together)
+	}
+	together.Connect = o.Connect
+	if mistakes == nil && len(o.Connect) > 0 {
+		noteZenoh("connect", together)
+	}
 	return errors.Join(mistakes...)
 }
 

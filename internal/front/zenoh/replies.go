@@ -34,12 +34,13 @@ type reply struct {
 type replyPool struct {
 	open    chan struct{} // a token for each get that is admitted and not finished
 	ready   chan reply    // as large as open, so that submit never blocks
-	working chan struct{} // a token for each goroutine, which on zenoh-c holds a thread while it is stuck
+	working chan struct{} // a token for each goroutine that is answering
 	// slow has a token for each goroutine that has given up its place in working, after slowAfter
 	// on one reply. So a pool uses little memory at full speed, and a few stuck askers do not fill it.
 	slow chan struct{}
 }
 
+// newReplyPool bounds the goroutines at work, those that are stuck beside them, and the open gets.
 func newReplyPool(workersMax, slowMax, openMax int) *replyPool {
 	return &replyPool{
 		open: make(chan struct{}, openMax), ready: make(chan reply, openMax),
@@ -52,7 +53,8 @@ func (p *replyPool) reserve() bool { return tryAdd(p.open) }
 // submit queues the reply to a get that has a place reserved in p.
 func (p *replyPool) submit(asker zen.Asker, send func() error) {
 	p.ready <- reply{asker, send}
-	if tryAdd(p.working) {
+	hasRoom := tryAdd(p.working)
+	if hasRoom {
 		go p.work()
 	}
 }
@@ -109,6 +111,7 @@ func (p *replyPool) drain() {
 	}
 }
 
+// tryAdd takes a place in a channel that counts places, and reports whether one was free.
 func tryAdd(tokens chan<- struct{}) bool {
 	select {
 	case tokens <- struct{}{}:

@@ -22,14 +22,14 @@ func (f *Front) losses() any {
 	return losses
 }
 
-func (f *Front) onReport(r request, report func() any) func(zen.Query) error {
+func (f *Front) onReport(key hubKey, report func() any) func(zen.Query) error {
 	return func(q zen.Query) error {
-		if err := r.check(q.Key); err != nil {
+		if err := key.check(q.Key); err != nil {
 			return err
 		}
 		asker, ok := f.admit(f.reports, q)
 		if ok {
-			f.reports.submit(asker, func() error { return replyJSON(asker, r.own, report()) })
+			f.reports.submit(asker, func() error { return replyJSON(asker, key.own, report()) })
 		}
 		return nil
 	}

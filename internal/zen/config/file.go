@@ -58,7 +58,7 @@ func (c *Config) parse(path string) error {
 	}
 	var tree any
 	err = json5.Unmarshal(text, &tree)
-	if syntax := (*json5.SyntaxError)(nil); errors.As(err, &syntax) {
+	if syntax, ok := errors.AsType[*json5.SyntaxError](err); ok {
 		// The library's own words quote the text, which may be part of a password.
 		return fmt.Errorf("line %d: not JSON5: unexpected character or end of file", lineAt(text, int(syntax.Offset)-1))
 	}

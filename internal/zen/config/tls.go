@@ -1,4 +1,4 @@
-// TLS: each endpoint's certificates, from its own options and the file's, with Zenoh's meaning.
+// TLS: each endpoint's settings, from its own options and the file's, with Zenoh's meaning.
 
 package config
 
@@ -6,12 +6,10 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
-	"encoding/pem"
 	"errors"
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 )
 
 // Each of tlsMaterial is PEM. The file gives it by NAME (a path) or NAME_base64, and an endpoint by NAME_file, NAME_base64 or NAME_raw.
@@ -160,86 +158,3 @@ func verifier(authority *x509.CertPool, host string, checkName bool) func(tls.Co
 		return err
 	}
 }
-
-func (c *Config) readAuthority(o tlsOptions) (*x509.CertPool, error) {
-	const name = "root_ca_certificate"
-	text, err := o.read(name)
-	if text == nil {
-		return nil, err
-	}
-	pool := x509.NewCertPool()
-	var latest time.Time // a file may hold an old authority beside its successor
-	for block, rest := pem.Decode(withoutMark(text)); block != nil; block, rest = pem.Decode(rest) {
-		if block.Type != "CERTIFICATE" {
-			continue
-		}
-		certificate, err := x509.ParseCertificate(block.Bytes)
-		if err != nil {
-			c.Warn("%s holds a certificate that cannot be read: %v", name, err)
-			continue
-		}
-		pool.AddCert(certificate)
-		if certificate.NotAfter.After(latest) {
-			latest = certificate.NotAfter
-		}
-	}
-	if latest.IsZero() {
-		return nil, errors.New(name + " holds no certificate in PEM form")
-	}
-	if c.noteExpiry(latest) {
-		c.Warn("%s expired on %s", o.describe(name), latest.Format(time.RFC3339))
-	}
-	return pool, nil
-}
-
-// readOwnCertificate lets a hub start with one that has expired, since it may have other ways in and data to keep.
-func (c *Config) readOwnCertificate(e *Endpoint, o tlsOptions, side string) error {
-	name, keyName := side+"_certificate", side+"_private_key"
-	chain, chainErr := o.read(name)
-	key, keyErr := o.read(keyName)
-	if err := errors.Join(chainErr, keyErr); err != nil {
-		return err
-	}
-	if chain == nil || key == nil {
-		return fmt.Errorf("it needs %s and %s, %w", name, keyName, errNotGiven)
-	}
-	pair, err := tls.X509KeyPair(withoutMark(chain), withoutMark(key))
-	if err != nil {
-		return fmt.Errorf("%s and %s: %w", name, keyName, err)
-	}
-	e.TLS.Certificates = []tls.Certificate{pair}
-	for _, der := range pair.Certificate {
-		certificate, err := x509.ParseCertificate(der)
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		if c.noteExpiry(certificate.NotAfter) {
-			c.Warn("%s expired on %s", o.describe(name), certificate.NotAfter.Format(time.RFC3339))
-		}
-	}
-	leaf := pair.Leaf
-	switch now := time.Now(); {
-	case now.After(leaf.NotAfter) && !c.options.Hub && side == "connect" && len(c.options.Connect) > 0:
-		return fmt.Errorf("%s expired on %s", o.describe(name), leaf.NotAfter.Format(time.RFC3339))
-	case now.Before(leaf.NotBefore):
-		c.Warn("%s is not valid until %s: check the clock", o.describe(name), leaf.NotBefore.Format(time.RFC3339))
-	}
-	e.Unnamed = leaf.Subject.CommonName == ""
-	if e.Unnamed {
-		c.Warn("%s has no common name, which crashes a program on libzenohc 1.7 that is shown it", o.describe(name))
-	}
-	return nil
-}
-
-func (c *Config) noteExpiry(expiry time.Time) (expired bool) {
-	if c.CertificateExpiry.IsZero() || expiry.Before(c.CertificateExpiry) {
-		c.CertificateExpiry = expiry
-	}
-	return time.Now().After(expiry)
-}
-
-func (o tlsOptions) describe(name string) string {
-	return strings.TrimSpace(name + " " + o[name+"_file"])
-}
-
-func withoutMark(text []byte) []byte { return []byte(strings.TrimPrefix(string(text), byteOrderMark)) }

@@ -5,5 +5,5 @@
 // copies for every message, so what runs once for each chunk (puts, subscriptions and
 // queryables) calls zenoh-c directly on the same session and borrows its bytes.
 //
-// Locks, in order: Session.mu, Session.inUse, linkWatcher.mu, and that of the latest census of sockets.
+// Locks, in order: Session.mu, Session.inUse, linkWatcher.mu, and that of the latest list of sockets.
 package zenohc

@@ -40,7 +40,7 @@ func (s *Session) Ask(r api.Request, handle func(api.Reply), done func()) error 
 	// Zenoh drops the closure of a get that fails too, before the call returns.
 	var mu sync.Mutex
 	var started, dropped bool
-	mark := func(flag *bool) {
+	set := func(flag *bool) {
 		mu.Lock()
 		*flag = true
 		both := started && dropped
@@ -51,7 +51,7 @@ func (s *Session) Ask(r api.Request, handle func(api.Reply), done func()) error 
 	}
 	closure := zenoh.Closure[zenoh.Reply]{
 		Call: func(reply zenoh.Reply) { handle(newReply(reply)) },
-		Drop: func() { mark(&dropped) },
+		Drop: func() { set(&dropped) },
 	}
 	err := call(func() error {
 		key, err := zenoh.NewKeyExpr(r.Key)
@@ -63,7 +63,7 @@ func (s *Session) Ask(r api.Request, handle func(api.Reply), done func()) error 
 	if err != nil {
 		return fmt.Errorf("get %q: %w", r.Key, err)
 	}
-	mark(&started)
+	set(&started)
 	return nil
 }
 

@@ -47,7 +47,7 @@ func watchLinks(c *config.Config, log *slog.Logger, neighbours func() int) *link
 		w.listening = append(w.listening, resolve(ctx, e)...)
 	}
 	if len(w.listening) > 0 {
-		for s := range takeCensus(true).sockets {
+		for s := range listSockets(true).sockets {
 			if s.listens && slices.Contains(w.listening, s.local) {
 				s.limitStalls() // accepted sockets inherit it
 			}
@@ -97,7 +97,7 @@ func (w *linkWatcher) network() api.Network {
 		}
 	}
 	if len(w.listening) > 0 {
-		for s := range takeCensus(false).sockets {
+		for s := range listSockets(false).sockets {
 			if !s.listens && slices.ContainsFunc(w.listening, func(a address) bool { return a.covers(s.local) }) {
 				n.Connections++
 			}
@@ -149,7 +149,8 @@ func (u *uplinkWatcher) run(ctx context.Context) {
 			u.nextProbe, u.passed = time.Time{}, false
 			u.report(true, nil)
 		case !first && time.Now().After(u.nextProbe):
-			if cause := u.diagnose(ctx); ctx.Err() == nil {
+			cause := u.diagnose(ctx)
+			if ctx.Err() == nil {
 				u.report(false, cause)
 			}
 		}
@@ -159,7 +160,8 @@ func (u *uplinkWatcher) run(ctx context.Context) {
 	}
 }
 
-// look also limits the stalls of new sockets. A socket proves a link only once it has lasted for a moment.
+// look reports whether the uplink is connected, and sets the stall timeout on its new sockets. A socket
+// proves a link only once it has lasted for a moment.
 func (u *uplinkWatcher) look(ctx context.Context) (connected bool) {
 	if protocol := u.endpoint.Protocol; protocol != "tcp" && protocol != "tls" && u.endpoint.Network != "unix" {
 		return u.neighbours() > 0
@@ -167,7 +169,7 @@ func (u *uplinkWatcher) look(ctx context.Context) (connected bool) {
 	if !u.lasted { // the name may have moved
 		u.addresses = resolve(ctx, u.endpoint)
 	}
-	sockets := takeCensus(false)
+	sockets := listSockets(false)
 	u.lasted = false
 	for _, a := range u.addresses {
 		u.lasted = sockets.connectedTo(a.dialled()) || u.lasted

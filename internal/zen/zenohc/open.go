@@ -83,7 +83,7 @@ func (s *Session) open(c *config.Config, z zenoh.Config) error {
 	if timedOut {
 		return errors.New("it accepts connections, and does not answer")
 	}
-	if try() == nil { // it began to listen between the first try and the probe
+	if err := try(); err == nil { // it began to listen between the first try and the probe
 		return nil
 	}
 	return api.ErrTurnedAway

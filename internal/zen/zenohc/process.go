@@ -52,7 +52,8 @@ func openEmptySession() {
 	if err != nil {
 		return
 	}
-	if session, err := zenoh.Open(z, nil); err == nil {
+	session, err := zenoh.Open(z, nil)
+	if err == nil {
 		session.Drop()
 	}
 }

@@ -55,7 +55,7 @@ func TestOnlyZenohsOwnSocketsAreTouched(t *testing.T) {
 
 	eventually(t, "Zenoh's listener, its two accepted sockets and its dialled one to have the limit", func() bool {
 		limited := 0
-		for s := range takeCensus(true).sockets {
+		for s := range listSockets(true).sockets {
 			if s.local.tcp.IsValid() && stallLimit(s.fd) == int(stallTimeout.Milliseconds()) {
 				limited++
 			}

@@ -43,8 +43,8 @@ type socket struct {
 	listens       bool
 }
 
-// A census is the process's sockets at one moment. All sessions share it, so a thousand cost no more than one.
-type census struct {
+// A socketList is the process's sockets at one moment. All sessions share it, so a thousand cost no more than one.
+type socketList struct {
 	sockets map[socket]struct{}
 	peers   map[address]*peerSockets
 	stale   time.Time
@@ -53,24 +53,24 @@ type census struct {
 // peerSockets are those that are connected to one address.
 type peerSockets struct {
 	sockets []socket
-	lasted  bool // one of them was in the census before, too
+	lasted  bool // one of them was in the list before, too
 	limited sync.Once
 }
 
 var latest struct {
 	sync.Mutex
-	census
+	socketList
 }
 
-// takeCensus reuses the last one for 50 times as long as that took, unless it must be fresh.
-func takeCensus(fresh bool) census {
+// listSockets reuses the last one for 50 times as long as that took, unless it must be fresh.
+func listSockets(fresh bool) socketList {
 	latest.Lock()
 	defer latest.Unlock()
 	started := time.Now()
 	if !fresh && started.Before(latest.stale) {
-		return latest.census
+		return latest.socketList
 	}
-	c := census{sockets: map[socket]struct{}{}, peers: map[address]*peerSockets{}}
+	l := socketList{sockets: map[socket]struct{}{}, peers: map[address]*peerSockets{}}
 	descriptors, _ := os.ReadDir("/proc/self/fd") // without it, Zenoh's own deadline still ends a stuck put
 	for _, entry := range descriptors {
 		fd, _ := strconv.Atoi(entry.Name())
@@ -78,22 +78,22 @@ func takeCensus(fresh bool) census {
 		if !ok {
 			continue
 		}
-		if c.peers[s.remote] == nil {
-			c.peers[s.remote] = &peerSockets{}
+		if l.peers[s.remote] == nil {
+			l.peers[s.remote] = &peerSockets{}
 		}
-		peer := c.peers[s.remote]
+		peer := l.peers[s.remote]
 		_, lasted := latest.sockets[s]
 		peer.sockets, peer.lasted = append(peer.sockets, s), peer.lasted || lasted
-		c.sockets[s] = struct{}{}
+		l.sockets[s] = struct{}{}
 	}
-	c.stale = time.Now().Add(min(max(50*time.Since(started), 100*time.Millisecond), 2*time.Second))
-	latest.census = c
-	return c
+	l.stale = time.Now().Add(min(max(50*time.Since(started), 100*time.Millisecond), 2*time.Second))
+	latest.socketList = l
+	return l
 }
 
-// connectedTo limits the stalls of the sockets to a, and reports whether one has lasted since the census before.
-func (c census) connectedTo(a address) (lasted bool) {
-	peer := c.peers[a]
+// connectedTo limits the stalls of the sockets to a, and reports whether one has lasted since the list before.
+func (l socketList) connectedTo(a address) (lasted bool) {
+	peer := l.peers[a]
 	if peer == nil {
 		return false
 	}

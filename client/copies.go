@@ -10,7 +10,8 @@ import (
 	"time"
 )
 
-// An identity names one run of one hub. On a hub of the first release, instance is empty.
+// An identity names one run of one hub: one process, from its start to its end.
+// On a hub of the first release, instance is empty.
 type identity struct{ hub, ring, instance string }
 
 // A sighting is one status, and what it proves by this machine's clock: the
@@ -34,11 +35,11 @@ func (s *sighting) ranBeside(other *sighting) bool {
 	return s.identity != other.identity && s.startedBy.Before(other.askedAt) && other.startedBy.Before(s.askedAt)
 }
 
-// runsRemembered bounds what the census keeps for one ring.
+// runsRemembered bounds what is kept for one ring.
 const runsRemembered = 16
 
-// A census watches for copies among the hubs behind all the links of one client.
-type census struct {
+// A copyDetector watches for copies among the hubs behind all the links of one client.
+type copyDetector struct {
 	log *slog.Logger
 
 	mu    sync.Mutex
@@ -51,7 +52,7 @@ type ringRuns struct {
 }
 
 // note records a sighting, and warns the first time that its ring is seen to run twice.
-func (c *census) note(seen *sighting) {
+func (c *copyDetector) note(seen *sighting) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.rings == nil || len(c.rings) > hubsMax {
@@ -73,7 +74,7 @@ func (c *census) note(seen *sighting) {
 }
 
 // copied reports whether the ring of id has been seen to run twice.
-func (c *census) copied(id identity) bool {
+func (c *copyDetector) copied(id identity) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	runs := c.rings[identity{hub: id.hub, ring: id.ring}]

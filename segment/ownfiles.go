@@ -37,8 +37,8 @@ func (r *Ring) checkPaths() error {
 	return r.tail.file.CheckPath()
 }
 
-// reopenToWrite is openToWrite once recovery has made every header current. It refuses a file whose
-// header is sound and not the one that this ring wrote.
+// reopenToWrite opens a segment for writing, after recovery has made every header current. It refuses
+// a file whose header is sound and not the one that this ring wrote.
 func (r *Ring) reopenToWrite(s *segment) (vfs.File, error) {
 	if err := r.checkPaths(); err != nil { // a ring that was deleted is not made again piece by piece
 		return nil, err
@@ -50,13 +50,13 @@ func (r *Ring) reopenToWrite(s *segment) (vfs.File, error) {
 		return nil, err
 	}
 	// An unreadable header must not take the segment out of use for ever: writing it is the cure.
-	if vfs.ReadPadded(file, r.foundHeader[:], 0) == nil && r.foreign(r.foundHeader[:], s) {
+	if vfs.ReadPadded(file, r.foundHeader[:], 0) == nil && r.isForeign(r.foundHeader[:], s) {
 		return nil, errors.Join(fmt.Errorf("%s is now another file: %w", r.path(s), vfs.ErrMoved), file.Close())
 	}
-	return r.allocated(file)
+	return r.ensureAllocated(file)
 }
 
-func (r *Ring) foreign(rawHeader []byte, s *segment) bool {
+func (r *Ring) isForeign(rawHeader []byte, s *segment) bool {
 	for offset := 0; offset < headerBytes; offset += cell.SectorBytes {
 		envelope, err := cell.Parse(rawHeader[offset:], cell.SegmentHeader)
 		if !errors.Is(err, cell.ErrDamaged) && (envelope.RingID != r.id || envelope.Serial != s.Generation) {
@@ -72,11 +72,11 @@ func (r *Ring) openToWrite(s *segment) (vfs.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return r.allocated(file)
+	return r.ensureAllocated(file)
 }
 
-// allocated makes a file whole again if it had gone missing or was cut short, or closes it.
-func (r *Ring) allocated(file vfs.File) (vfs.File, error) {
+// ensureAllocated makes a file whole again if it had gone missing or was cut short, or closes it.
+func (r *Ring) ensureAllocated(file vfs.File) (vfs.File, error) {
 	size, err := file.Size()
 	if err == nil && size < r.segmentBytes {
 		err = file.Allocate(r.segmentBytes)
