@@ -86,7 +86,7 @@ func (s *simulation) drop() (err error) {
 		return err
 	}
 	s.check()
-	if err == nil && slices.ContainsFunc(s.chunks, func(c *stored) bool { return asked(c) && c.fate == owed }) {
+	if err == nil && slices.ContainsFunc(s.chunks, func(c *stored) bool { return asked(c) && c.fate == mustBePending }) {
 		violate("a dropped chunk is still pending")
 	}
 	s.flushed()

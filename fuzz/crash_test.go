@@ -100,13 +100,13 @@ func requireSeen(t *testing.T, seen coverage, events ...string) {
 	}
 }
 
-// shortWorkload creates a ring, laps it with stragglers until it merges and evicts, and closes it.
+// shortWorkload creates a ring, goes round it, leaving a few chunks pending, until it merges and evicts, and closes it.
 func shortWorkload(diskSeed uint64, seen coverage) (*simulation, func() error) {
 	s := newSimulation(7, diskSeed, seen)
 	s.options.OnFull, s.options.TTL, s.options.LowMarkPct, s.options.HighMarkPct = hub.Evict, 0, 10, 20
 	s.confirmPct, s.stragglerPct, s.chunkBytesMax, s.failsReads = 60, 20, 3000, false
 	return s, func() error {
-		return errors.Join(s.live(60), s.end())
+		return errors.Join(s.openAndWork(60), s.end())
 	}
 }
 
@@ -132,7 +132,7 @@ func TestCrashAtEveryChangeKeepsThePromises(t *testing.T) {
 					s.disk.CutPower()
 				}
 				for range 2 {
-					if err := s.live(2); err != nil {
+					if err := s.openAndWork(2); err != nil {
 						violate("after the crash: %v", err)
 					}
 					s.disk.Kill()

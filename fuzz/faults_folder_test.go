@@ -67,7 +67,7 @@ func TestNoACKLeavesForAFileThatTheNextStartWouldNotFind(t *testing.T) {
 
 func TestNoWriteReachesAnotherRingsSegment(t *testing.T) {
 	other := otherRing(t)
-	// The hub comes to segment 2 to fill it, and to segment 0 to mend what looks like damage.
+	// The hub comes to segment 2 to fill it, and to segment 0 to repair what looks like damage.
 	for number, reach := range map[int]func(*simhub.Rig) error{
 		2: func(r *simhub.Rig) error { _, err := r.Offer(1900, numbers(7, 12)...); return err },
 		0: func(r *simhub.Rig) error { _, err := pull(r); return err },

@@ -14,8 +14,8 @@ import (
 type fate int
 
 const (
-	// owed must be pending.
-	owed fate = iota
+	// mustBePending is a chunk that was ACKed, and that nothing has settled.
+	mustBePending fate = iota
 	// confirmedUnsynced and lostUnsynced may come back after a crash.
 	confirmedUnsynced
 	lostUnsynced
@@ -64,9 +64,9 @@ type violation string
 
 func violate(format string, args ...any) { panic(violation(fmt.Sprintf(format, args...))) }
 
-func (m *model) owedCopy(id hub.ID) *stored {
+func (m *model) pendingCopy(id hub.ID) *stored {
 	for _, c := range m.chunks {
-		if c.ID == id && c.fate == owed {
+		if c.ID == id && c.fate == mustBePending {
 			return c
 		}
 	}
@@ -76,8 +76,8 @@ func (m *model) owedCopy(id hub.ID) *stored {
 // confirm notes a confirmation as it is sent. It returns how many chunks it should settle.
 func (m *model) confirm(ids []hub.ID) (pending int) {
 	for _, id := range ids {
-		if m.owedCopy(id) != nil {
-			for c := m.owedCopy(id); c != nil; c = m.owedCopy(id) {
+		if m.pendingCopy(id) != nil {
+			for c := m.pendingCopy(id); c != nil; c = m.pendingCopy(id) {
 				c.fate = confirmedUnsynced
 			}
 			m.confirms++
@@ -110,7 +110,7 @@ func (m *model) remembers(id hub.ID) bool {
 // answered checks one receipt of a commit, given the status before and after it. It returns the copy that must be
 // gone, if the id was stored anew.
 func (m *model) answered(put hub.Chunk, r hub.Receipt, before, after hub.Status) (superseded *stored) {
-	pending := m.owedCopy(put.ID)
+	pending := m.pendingCopy(put.ID)
 	inBatch := slices.ContainsFunc(m.newlyACKed, func(c stored) bool { return c.ID == put.ID })
 	unsure := slices.ContainsFunc(m.chunks, func(c *stored) bool { return c.ID == put.ID && c.unsure })
 	evicted, readsFailed := after.Evicted > before.Evicted, after.ReadErrors > before.ReadErrors
@@ -140,7 +140,7 @@ func (m *model) answered(put hub.Chunk, r hub.Receipt, before, after hub.Status)
 
 // flushed notes that the hub has said that all is durable.
 func (m *model) flushed() {
-	m.chunks = slices.DeleteFunc(m.chunks, func(c *stored) bool { return c.fate != owed })
+	m.chunks = slices.DeleteFunc(m.chunks, func(c *stored) bool { return c.fate != mustBePending })
 	for id, c := range m.acked {
 		c.durable = true
 		if m.remembers(id) {
@@ -211,10 +211,10 @@ func (m *model) stillThere(c *stored, chunk hub.Chunk, restarted bool) *stored {
 	if c.ID != chunk.ID || c.ArrivalNs != chunk.ArrivalNs || !bytes.Equal(c.Payload, chunk.Payload) {
 		violate("promises 2 and 5: seq %d has changed", c.Seq)
 	}
-	if c.fate != owed && !restarted && !c.unsure {
+	if c.fate != mustBePending && !restarted && !c.unsure {
 		violate("seq %d is settled, and still pending", c.Seq)
 	}
-	c.fate, c.dropAsked, c.unsure = owed, false, false
+	c.fate, c.dropAsked, c.unsure = mustBePending, false, false
 	return c
 }
 

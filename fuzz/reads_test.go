@@ -61,7 +61,7 @@ func (s *simulation) pull() {
 		}
 	}
 	for _, c := range s.chunks {
-		if c.fate == owed {
+		if c.fate == mustBePending {
 			want = append(want, c.Seq)
 		}
 	}

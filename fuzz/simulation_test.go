@@ -78,8 +78,8 @@ func attempt(run func()) (err error) {
 	return nil
 }
 
-// live opens the hub and runs it for some steps. It returns early with the error that stopped it.
-func (s *simulation) live(steps int) error {
+// openAndWork opens the hub and runs it for some steps. It returns early with the error that stopped it.
+func (s *simulation) openAndWork(steps int) error {
 	if err := s.open(); err != nil {
 		return err
 	}
@@ -203,7 +203,7 @@ func (s *simulation) commit() error {
 	if err == nil {
 		s.check()
 	}
-	if err == nil && slices.ContainsFunc(superseded, func(c *stored) bool { return c.fate == owed }) {
+	if err == nil && slices.ContainsFunc(superseded, func(c *stored) bool { return c.fate == mustBePending }) {
 		violate("promise 4: a pending id was not called a duplicate")
 	}
 	if answer != nil {
@@ -314,7 +314,7 @@ func (s *simulation) snapshot() {
 	}
 	var want, got []uint64
 	for _, c := range s.chunks {
-		if c.fate == owed && c.ArrivalNs/1e6 > sinceMs {
+		if c.fate == mustBePending && c.ArrivalNs/1e6 > sinceMs {
 			want = append(want, c.Seq)
 		}
 	}

@@ -53,7 +53,7 @@ func (s sample) mutate(disk *sim.Disk, names []string, m []byte) {
 	disk.Replace(name, contents)
 }
 
-// forgeCell changes a byte of a cell's body and mends the checksum, to reach the checks behind it.
+// forgeCell changes a byte of a cell's body and corrects the checksum, to reach the checks behind it.
 func forgeCell(envelope []byte, at int, xor byte) {
 	if len(envelope) < cell.CellOverheadBytes || !bytes.HasPrefix(envelope, []byte("SLIMHUB")) {
 		return

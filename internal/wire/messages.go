@@ -70,8 +70,8 @@ type Confirmed struct {
 	Unknown   int `json:"unknown"`
 }
 
-// PullLimitDefault is the limit of a pull that names none.
-const PullLimitDefault = 100
+// pullLimitDefault is the limit of a pull that names none.
+const pullLimitDefault = 100
 
 // Pull holds the parameters of a pull.
 type Pull struct {
@@ -85,7 +85,7 @@ func (p Pull) String() string { return fmt.Sprintf("after=%d;limit=%d", p.After,
 // ParsePull reads "after=SEQ;limit=N", in which both are optional. It passes
 // over other names, since Zenoh adds parameters of its own.
 func ParsePull(parameters string) (Pull, error) {
-	pull := Pull{Limit: PullLimitDefault}
+	pull := Pull{Limit: pullLimitDefault}
 	for parameter := range strings.SplitSeq(parameters, ";") {
 		name, value, _ := strings.Cut(parameter, "=")
 		number, err := strconv.ParseUint(value, 10, 64)
