@@ -1,10 +1,9 @@
 // The bodies of the cells: a segment's header, its checkpoint, and the ring's state.
-// Each is its struct's fields in order, little-endian, with no padding.
+// fields.go has the order and the encoding of their fields.
 
 package segment
 
 import (
-	"encoding/binary"
 	"errors"
 
 	"slimhub/internal/vfs/cell"
@@ -60,26 +59,18 @@ type state struct {
 // encodeState appends the id that the ring shows, if that is not the one in its cells.
 func encodeState(s state, cellID, shownID ID) (body []byte, version uint32) {
 	if shownID == cellID {
-		return encodeBody(s), 1
+		return encodeFields(s.fields()), 1
 	}
-	return append(encodeBody(s), shownID[:]...), 2
+	return append(encodeFields(s.fields()), shownID[:]...), 2
 }
 
 func parseState(envelope cell.Cell) (s state, shownID ID, ok bool) {
-	n, err := binary.Decode(envelope.Body, le, &s)
+	n, whole := decodeFields(envelope.Body, s.fields())
 	shownID = envelope.RingID
 	if len(envelope.Body) == n+len(shownID) {
 		shownID = ID(envelope.Body[n:])
 	}
-	return s, shownID, err == nil && s.valid() && s.Segments <= segmentsMax
-}
-
-func encodeBody(fields any) []byte {
-	body, err := binary.Append(nil, le, fields)
-	if err != nil {
-		panic(err) // only a field of no fixed size can cause it
-	}
-	return body
+	return s, shownID, whole && s.valid() && s.Segments <= segmentsMax
 }
 
 func (i identity) valid() bool {
@@ -95,7 +86,7 @@ const headerBytes = 2 * cell.SectorBytes
 
 func (h header) encode(ringID ID) []byte {
 	raw := make([]byte, headerBytes)
-	envelope := cell.Cell{Kind: cell.SegmentHeader, RingID: ringID, Serial: h.Generation, Body: encodeBody(h)}.Append(nil)
+	envelope := cell.Cell{Kind: cell.SegmentHeader, RingID: ringID, Serial: h.Generation, Body: encodeFields(h.fields())}.Append(nil)
 	copy(raw, envelope)
 	copy(raw[cell.SectorBytes:], envelope)
 	return raw
@@ -119,7 +110,8 @@ func parseHeader(raw []byte, number int) (best foundHeader, err error) {
 			return best, err
 		}
 		var h header
-		if _, err := binary.Decode(envelope.Body, le, &h); err != nil || int(h.Number) != number ||
+		_, whole := decodeFields(envelope.Body, h.fields())
+		if !whole || int(h.Number) != number ||
 			!h.valid() || !newGeometry(h.SegmentBytes).holds(h.summary) {
 			continue
 		}
@@ -138,7 +130,7 @@ func statePair() cell.Pair {
 
 // checkpointPair puts each cell in blocks of its own, so that one bad block takes only one of a pair.
 func (g geometry) checkpointPair(number int) cell.Pair {
-	cellBytes := cell.RoundUp(cell.CellOverheadBytes+binary.Size(checkpoint{})+bitmapBytes(g.recordsMax), cell.BlockBytes)
+	cellBytes := cell.RoundUp(cell.CellOverheadBytes+checkpointBytes+bitmapBytes(g.recordsMax), cell.BlockBytes)
 	return cell.Pair{Kind: cell.SegmentCheckpoint, Offset: 2*cell.BlockBytes + int64(number)*2*int64(cellBytes), CellBytes: cellBytes}
 }
 
@@ -146,8 +138,8 @@ func (g geometry) ringFileBytes(segments int) int64 { return g.checkpointPair(se
 
 func (g geometry) parseCheckpoint(body []byte, number int) (summary, bitmap, bool) {
 	var m checkpoint
-	n, err := binary.Decode(body, le, &m)
-	if err != nil || int(m.Number) != number || !g.holds(m.summary) || len(body)-n != bitmapBytes(int(m.Records)) {
+	n, whole := decodeFields(body, m.fields())
+	if !whole || int(m.Number) != number || !g.holds(m.summary) || len(body)-n != bitmapBytes(int(m.Records)) {
 		return summary{}, nil, false
 	}
 	return m.summary, body[n:], true

@@ -38,7 +38,7 @@ func create(o Options, leftovers []string) error {
 			return err
 		}
 		pair := statePair()
-		return pair.StoreBoth(file, id, encodeBody(first))
+		return pair.StoreBoth(file, id, encodeFields(first.fields()))
 	})
 	if err != nil {
 		return errors.Join(err, vfs.RemoveIfPresent(disk, draft))

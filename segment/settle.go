@@ -113,7 +113,8 @@ func (r *Ring) storeCheckpoints(wanted func(*segment) bool) (stored bool, err er
 		if !wanted(s) {
 			continue
 		}
-		body := append(encodeBody(checkpoint{Number: uint32(s.number), summary: s.summary}), s.settled[:bitmapBytes(int(s.Records))]...)
+		saved := checkpoint{Number: uint32(s.number), summary: s.summary}
+		body := append(encodeFields(saved.fields()), s.settled[:bitmapBytes(int(s.Records))]...)
 		if err := s.checkpoint.Store(r.ringFile, r.id, body); err != nil {
 			return false, err
 		}
