@@ -27,7 +27,7 @@ install-static: 64-bit stage-static-$(GOARCH) ## The same with the static progra
 sysroot:
 	@$(dist) sysroot
 
-stage-slimhub stage-slimrelay: zenoh sysroot overlay
+stage-slimhub stage-slimrelay: zenoh sysroot
 stage-slimcollect: 64-bit static-$(GOARCH)
 $(dist_stages): stage-%:
 	$(dist) stage $*

@@ -4,7 +4,7 @@ CRASHES ?= 100000
 SEED ?= 1
 FUZZTIME ?= 10m
 # package:target
-FUZZ_TARGETS ?= fuzz:FuzzRecovery fuzz:FuzzAckedFile internal/wire:FuzzWire internal/wire:FuzzBatch \
+FUZZ_TARGETS ?= fuzz:FuzzRecovery fuzz:FuzzAckedFile internal/wire:FuzzWire internal/wire:FuzzBatch internal/wire:FuzzDrop \
 	internal/zen/codec:FuzzCodec internal/zen/link:FuzzHandshake cmd/slimhub/internal/settings:FuzzSettings \
 	internal/front/nhsp:FuzzRequest cmd/slimcollect/internal/collect:FuzzNodeAnswer
 

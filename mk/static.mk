@@ -10,29 +10,27 @@ HOT_STANDARD := runtime internal/runtime/... internal/abi internal/bytealg inter
 	encoding/binary encoding/base64 encoding/hex \
 	crypto/internal/fips140/aes/... crypto/internal/fips140/alias crypto/internal/fips140deps/...
 HOT_LIBRARIES := github.com/cespare/... golang.org/x/crypto/... modernc.org/... github.com/klauspost/... github.com/go-json-experiment/...
-HOT_OURS := hub/... segment index client internal/vfs internal/wire internal/front/zenoh cmd/slimrelay/... \
+HOT_OURS := hub/... segment index internal/vfs internal/wire internal/front/zenoh cmd/slimrelay/... \
 	internal/zen/api internal/zen/codec internal/zen/keyexpr internal/zen/link internal/zen/session internal/zen/zenohc
-SMALL_FLAGS := -trimpath -buildvcs=false -tags $(GO_TAGS) -overlay .deps/overlay/overlay.json '-gcflags=all=-l -dwarf=false' \
+SMALL_FLAGS := -trimpath -buildvcs=false -tags $(GO_TAGS) '-gcflags=all=-l -dwarf=false' \
 	$(foreach package,$(HOT_STANDARD) $(HOT_LIBRARIES) $(HOT_OURS:%=slimhub/%),-gcflags=$(package)=-dwarf=false)
 
-# Starting each function at a multiple of 8 bytes, and not 32, saves 140 KB of padding on x86-64.
-static_build = CGO_ENABLED=0 GOOS=linux GOARCH=$(1) $(GO) build $(SMALL_FLAGS) -ldflags "$(GO_LDFLAGS) -funcalign 8" -o bin/static/$(1)/
+# Go pads each function to a multiple of 32 bytes on x86-64. Leaving the padding out saves 170 KB.
+function_alignment = -funcalign $(if $(filter amd64,$(1)),1,8)
+static_build = CGO_ENABLED=0 GOOS=linux GOARCH=$(1) $(GO) build $(SMALL_FLAGS) -ldflags "$(GO_LDFLAGS) $(call function_alignment,$(1))" -o bin/static/$(1)/
 static_targets := $(addprefix static-,$(sort $(STATIC_ARCHES) $(GOARCH)))
 
-.PHONY: static $(static_targets) $(STATIC_HUB) overlay check-static
+.PHONY: static $(static_targets) $(STATIC_HUB) check-static
 
 static: $(STATIC_ARCHES:%=static-%) ## Build the static programs into bin/static/amd64 and bin/static/arm64
 
-$(static_targets): static-%: overlay
+$(static_targets): static-%:
 	@echo "building bin/static/$*"
 	@$(call static_build,$*) ./cmd/...
 
-$(STATIC_HUB): 64-bit overlay
+$(STATIC_HUB): 64-bit
 	@echo "building $@"
 	@$(call static_build,$(GOARCH)) ./cmd/slimhub
-
-overlay:
-	@GO="$(GO)" scripts/overlay.sh .deps/overlay
 
 check-static: static ## Fail unless each static slimhub is under 8,000,000 bytes, and works in an empty chroot
 	set -e; for arch in $(STATIC_ARCHES); do scripts/dist-check.sh static $$arch $(STATIC_BYTES_MAX); done

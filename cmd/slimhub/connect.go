@@ -28,10 +28,24 @@ type connection struct {
 func addConnectionFlags(flags *pflag.FlagSet) *connection {
 	c := &connection{}
 	c.Log = slog.New(slog.NewTextHandler(program.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	flags.StringSliceVar(&c.Connect, "connect", nil, "Zenoh `ENDPOINT` of a hub or router; repeatable (default "+settings.DefaultEndpoint+")")
+	flags.Var((*commaList)(&c.Connect), "connect", "Zenoh `ENDPOINT` of a hub or router; repeatable (default "+settings.DefaultEndpoint+")")
 	flags.StringVar(&c.ZenohConfigFile, "zenoh-config", "", "Zenoh JSON5 `FILE`, for TLS and passwords")
-	flags.StringSliceVar(&c.Hubs, "hub", nil, "use only the hub with this `ID`; repeatable")
+	flags.Var((*commaList)(&c.Hubs), "hub", "use only the hub with this `ID`; repeatable")
 	return c
+}
+
+// A commaList is a flag that can be repeated, or given several values with commas between them.
+// pflag's own needs encoding/csv, for which the single file has no room.
+type commaList []string
+
+func (l *commaList) Type() string   { return "list" }
+func (l *commaList) String() string { return strings.Join(*l, ",") }
+
+func (l *commaList) Set(text string) error {
+	if text != "" {
+		*l = append(*l, strings.Split(text, ",")...)
+	}
+	return nil
 }
 
 // check tells a wrong command line from a hub that is not there.
