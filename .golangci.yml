@@ -16,32 +16,38 @@ linters:
         store:
           files: ["${base-path}/hub/internal/store/**", "!$test"]
           list-mode: lax
-          allow: [slimhub/internal/vfs, slimhub/segment, slimhub/index]
+          allow: [slimhub/internal/vfs, slimhub/segment, slimhub/index, slimhub/internal/wakeup, slimhub/internal/logged]
           deny: *others
         hub:
           files: ["${base-path}/hub/**", "!$test"]
           list-mode: lax
-          allow: [slimhub/internal/vfs, slimhub/segment, slimhub/index, slimhub/hub/internal]
+          allow: [slimhub/internal/vfs, slimhub/segment, slimhub/index, slimhub/hub/internal, slimhub/internal/wakeup, slimhub/internal/logged]
+          deny: *others
+        delivery:
+          files: ["${base-path}/hub/internal/delivery/**", "!$test"]
+          list-mode: lax
+          allow: [slimhub/internal/wakeup, slimhub/internal/logged]
           deny: *others
         standalone:
-          files: ["${base-path}/hub/internal/delivery/**", "${base-path}/internal/wire/**", "${base-path}/internal/bearer/**",
-                  "${base-path}/internal/program/**", "!$test"]
+          files: ["${base-path}/internal/wire/**", "${base-path}/internal/bearer/**", "${base-path}/internal/program/**",
+                  "${base-path}/internal/wakeup/**", "${base-path}/internal/logged/**", "!$test"]
           list-mode: lax
           deny: *others
         zen:
           files: ["${base-path}/internal/zen/**", "!$test"]
           list-mode: lax
-          allow: [slimhub/internal/zen]
+          allow: [slimhub/internal/zen, slimhub/internal/wakeup, slimhub/internal/logged]
           deny: *others
         client:
           files: ["${base-path}/client/**", "!$test"]
           list-mode: lax
-          allow: [slimhub/client/internal, slimhub/internal/wire, slimhub/internal/zen$]
+          allow: [slimhub/client/internal, slimhub/internal/wire, slimhub/internal/zen$, slimhub/internal/wakeup, slimhub/internal/logged]
           deny: *others
         front-ends:
           files: ["${base-path}/internal/front/**", "!$test"]
           list-mode: lax
-          allow: [slimhub/hub$, slimhub/internal/wire, slimhub/internal/zen$, slimhub/internal/bearer]
+          allow: [slimhub/hub$, slimhub/internal/wire, slimhub/internal/zen$, slimhub/internal/bearer,
+                  slimhub/internal/wakeup, slimhub/internal/logged]
           deny: *others
         collector:
           files: ["${base-path}/cmd/slimcollect/**", "!$test"]
@@ -52,7 +58,7 @@ linters:
           files: ["${base-path}/cmd/slimrelay/**", "!$test"]
           list-mode: lax
           allow: [slimhub/cmd/slimrelay, slimhub/client, slimhub/internal/wire, slimhub/internal/zen$,
-                  slimhub/internal/zen/keyexpr, slimhub/internal/program]
+                  slimhub/internal/zen/keyexpr, slimhub/internal/program, slimhub/internal/wakeup]
           deny: *others
         hub-program:
           files: ["${base-path}/cmd/slimhub/**", "!$test"]
