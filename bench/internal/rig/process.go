@@ -9,24 +9,23 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
+
+	"slimhub/internal/testing/child"
 )
 
 // environment is taken before a client in this process can add its own Zenoh tuning. It leaves
 // out the hub's settings, which would change what is measured without showing in the report.
-var environment = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "SLIMHUB_") })
+var environment = child.Environ()
 
 // Process is a server that listens on a loopback port.
 type Process struct {
 	Addr string // host:port
 
 	command []string
-	running *exec.Cmd
-	exited  chan struct{}
-	log     tail // read only once exited is closed
+	running *child.Process
+	log     tail // read only once the server has exited
 }
 
 // NewProcess takes a free port, and asks command how to start a server on it.
@@ -44,22 +43,16 @@ func (p *Process) Start(ctx context.Context) error {
 	cmd := exec.Command(p.command[0], p.command[1:]...)
 	cmd.Env = environment
 	cmd.Stdout, cmd.Stderr = &p.log, &p.log
-	// Ctrl-C reaches only the benchmark, which then cleans up in order. No server outlives it.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
-	if err := cmd.Start(); err != nil {
+	// Ctrl-C reaches only the benchmark, which then cleans up in order.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	running, err := child.Start(cmd)
+	if err != nil {
 		return err
 	}
-	exited := make(chan struct{})
-	p.running, p.exited = cmd, exited
-	go func() {
-		_ = cmd.Wait() // the outcome stays in cmd.ProcessState
-		close(exited)
-	}()
-	err := Await(ctx, func() (bool, error) {
-		select {
-		case <-exited:
+	p.running = running
+	err = Await(ctx, func() (bool, error) {
+		if running.Exited() {
 			return false, p.failure()
-		default:
 		}
 		conn, err := net.Dial("tcp", p.Addr)
 		if err != nil {
@@ -79,7 +72,7 @@ func (p *Process) Stop(ctx context.Context) error {
 		return err
 	}
 	select {
-	case <-p.exited:
+	case <-p.running.Done:
 	case <-ctx.Done():
 		p.Kill()
 	}
@@ -92,8 +85,7 @@ func (p *Process) Stop(ctx context.Context) error {
 // Kill ends the server at once, if it is running.
 func (p *Process) Kill() {
 	if p.running != nil {
-		_ = p.running.Process.Kill() // fails only if it has exited already
-		<-p.exited
+		p.running.Kill()
 	}
 }
 

@@ -2,7 +2,8 @@
 // it builds them, starts hubs on free loopback ports, signals and restarts
 // them, and waits for conditions. Whatever it starts ends with the test.
 //
-// Only tests and benchmarks import it. Its one lock, in built, guards the programs built so far.
+// Only tests and benchmarks import it, and it may import any of slimhub.
+// Its one lock, in built, guards the programs built so far.
 package hubproc
 
 import (

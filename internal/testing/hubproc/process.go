@@ -6,12 +6,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"slimhub/internal/testing/child"
 )
 
 // logTailBytes is how much of a process's output a failed test prints.
@@ -20,9 +20,8 @@ const logTailBytes = 2000
 // Process is a program that a test has started.
 type Process struct {
 	tb      testing.TB
-	cmd     *exec.Cmd
+	cmd     *child.Process
 	logFile string
-	exited  chan struct{}
 }
 
 // Spawn starts cmd, and kills it when the test ends. Output that cmd does not
@@ -30,7 +29,7 @@ type Process struct {
 // gets [Environ].
 func Spawn(tb testing.TB, cmd *exec.Cmd) *Process {
 	tb.Helper()
-	p := &Process{tb: tb, cmd: cmd, logFile: filepath.Join(tb.TempDir(), "log"), exited: make(chan struct{})}
+	p := &Process{tb: tb, logFile: filepath.Join(tb.TempDir(), "log")}
 	log, err := os.Create(p.logFile)
 	if err != nil {
 		tb.Fatal(err)
@@ -45,20 +44,8 @@ func Spawn(tb testing.TB, cmd *exec.Cmd) *Process {
 	if cmd.Env == nil {
 		cmd.Env = Environ()
 	}
-	if cmd.SysProcAttr == nil {
-		cmd.SysProcAttr = &syscall.SysProcAttr{}
-	}
-	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL // a test binary that times out runs no cleanup
-
-	started := make(chan error)
-	go func() {
-		runtime.LockOSThread() // Pdeathsig fires when the forking thread ends
-		defer runtime.UnlockOSThread()
-		defer close(p.exited)
-		started <- cmd.Start()
-		_ = cmd.Wait() // the outcome is in ProcessState
-	}()
-	if err := <-started; err != nil {
+	p.cmd, err = child.Start(cmd)
+	if err != nil {
 		tb.Fatalf("starting %s: %v", cmd, err)
 	}
 	tb.Cleanup(func() {
@@ -76,11 +63,7 @@ func Spawn(tb testing.TB, cmd *exec.Cmd) *Process {
 
 // Environ is this process's environment without the variables that would change
 // a hub's settings.
-func Environ() []string {
-	return slices.DeleteFunc(os.Environ(), func(variable string) bool {
-		return strings.HasPrefix(variable, "SLIMHUB_") || strings.HasPrefix(variable, "STATE_DIRECTORY=")
-	})
-}
+func Environ() []string { return child.Environ() }
 
 // PID returns the process's id.
 func (p *Process) PID() int { return p.cmd.Process.Pid }
@@ -96,14 +79,7 @@ func (p *Process) Log() string {
 }
 
 // Exited reports whether the process has ended.
-func (p *Process) Exited() bool {
-	select {
-	case <-p.exited:
-		return true
-	default:
-		return false
-	}
-}
+func (p *Process) Exited() bool { return p.cmd.Exited() }
 
 // Signal sends a signal to a process that must still be running.
 func (p *Process) Signal(signal os.Signal) {
@@ -118,7 +94,7 @@ func (p *Process) Signal(signal os.Signal) {
 func (p *Process) Wait() int {
 	p.tb.Helper()
 	select {
-	case <-p.exited:
+	case <-p.cmd.Done:
 	case <-time.After(Patience):
 		p.tb.Fatalf("%s is still running after %v", p.cmd, Patience)
 	}
@@ -135,7 +111,4 @@ func (p *Process) Stop() {
 }
 
 // Kill sends SIGKILL, and returns once the process is gone.
-func (p *Process) Kill() {
-	_ = p.cmd.Process.Kill() // fails only if it has already ended
-	<-p.exited
-}
+func (p *Process) Kill() { p.cmd.Kill() }

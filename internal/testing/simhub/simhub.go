@@ -1,5 +1,7 @@
 // Package simhub drives a hub step by step, with no goroutines and no network, for the tests of the
 // store. Chunks are numbered: chunk n has the id ID(n) and bytes that follow from n.
+//
+// Only tests import it, and it imports hub and the layers below. It has no lock: one goroutine drives it.
 package simhub
 
 import (
