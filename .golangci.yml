@@ -60,6 +60,15 @@ linters:
           allow: [slimhub/cmd/slimrelay, slimhub/client, slimhub/internal/wire, slimhub/internal/zen$,
                   slimhub/internal/zen/keyexpr, slimhub/internal/program, slimhub/internal/wakeup]
           deny: *others
+        examples:
+          files: ["${base-path}/examples/**"]
+          list-mode: lax
+          allow: [slimhub/client$]
+          deny: *others
+        standalone-rigs:
+          files: ["${base-path}/internal/testing/child/**", "${base-path}/internal/testing/testnode/**", "${base-path}/internal/testing/testcert/**"]
+          list-mode: lax
+          deny: *others
         hub-program:
           files: ["${base-path}/cmd/slimhub/**", "!$test"]
           list-mode: lax

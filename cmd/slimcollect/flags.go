@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"slimhub/cmd/slimcollect/internal/collect"
+	"slimhub/internal/program"
 )
 
 func declareOptions(flags *pflag.FlagSet, stderr io.Writer) *collect.Options {
@@ -41,9 +42,9 @@ func declareOptions(flags *pflag.FlagSet, stderr io.Writer) *collect.Options {
 	nodeFlag("types", "follow only this `LIST` of create, update, delete", func(n *collect.Node) *string { return &n.Types })
 	nodeFlag("category", "take only the category `NAME` (a slimhub has none)", func(n *collect.Node) *string { return &n.Category })
 
-	flags.DurationVar(&o.Timeout, "timeout", o.Timeout, "give up on a request that makes no progress for this long")
-	flags.Var((*size)(&o.RecordBytesMax), "max-record", "refuse a larger record, as JSON")
-	flags.Var((*size)(&o.SnapshotBytesMax), "max-snapshot", "refuse a larger snapshot")
+	flags.DurationVar(&o.Timeout, "timeout", o.Timeout, "give up on a request that makes no progress for this `TIME`")
+	flags.Var((*size)(&o.RecordBytesMax), "max-record", "refuse a record over this `SIZE`, as JSON")
+	flags.Var((*size)(&o.SnapshotBytesMax), "max-snapshot", "refuse a snapshot over this `SIZE`")
 	return &o
 }
 
@@ -51,7 +52,7 @@ func declareOptions(flags *pflag.FlagSet, stderr io.Writer) *collect.Options {
 type size int64
 
 func (s *size) Type() string   { return "size" }
-func (s *size) String() string { return units.BytesSize(float64(*s)) }
+func (s *size) String() string { return program.Size(int64(*s)) }
 
 func (s *size) Set(text string) error {
 	bytes, err := units.RAMInBytes(text)

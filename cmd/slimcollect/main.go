@@ -1,6 +1,7 @@
 // Slimcollect mirrors the records of NHSP nodes into one SQLite file.
 //
-// This file picks the verb and turns its result into an exit status.
+// This package reads the command line and sets the exit status; internal/collect does the work.
+// It also imports internal/program, and has no state of its own.
 package main
 
 import (
@@ -50,7 +51,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case err != nil:
 		err = fmt.Errorf("%w: %w", collect.ErrSettings, err)
 	case *help:
-		_, err = fmt.Fprintf(stdout, "%s\nFlags:\n%s", chosen.help, flags.FlagUsages())
+		_, err = fmt.Fprintf(stdout, "%s\nFlags:\n%s", chosen.help, program.FlagHelp(flags))
 	case *showVersion:
 		_, err = fmt.Fprintln(stdout, "slimcollect", version)
 	case flags.NArg() > 0:
@@ -59,12 +60,12 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		err = do(ctx)
 	}
 	if err == nil {
-		return 0
+		return program.ExitDone
 	}
 	_, _ = fmt.Fprintf(stderr, "%s: %v\n", name, err)
 	if errors.Is(err, collect.ErrSettings) {
 		_, _ = fmt.Fprintf(stderr, "See %s --help.\n", name)
-		return 2
+		return program.ExitUsage
 	}
-	return 1
+	return program.ExitFailed
 }

@@ -10,11 +10,11 @@ import (
 	"os"
 	"strings"
 
-	"github.com/docker/go-units"
 	"github.com/spf13/pflag"
 
 	"slimhub/cmd/slimhub/internal/fleet"
 	"slimhub/cmd/slimhub/internal/settings"
+	"slimhub/internal/program"
 	"slimhub/internal/wire"
 )
 
@@ -85,7 +85,7 @@ func (c *dropCommand) drop(ctx context.Context, h fleet.Hub, ids []wire.ID) erro
 		result, err = h.Drop(ctx, ids)
 	case h.PendingChunks == 0: // so there is nothing to ask about
 	case c.yes || agrees(ctx, fmt.Sprintf("Drop for good all that is pending on %s: %s, %s?",
-		h.HubID, chunkCount(h.PendingChunks), units.BytesSize(float64(h.PendingBytes)))):
+		h.HubID, chunkCount(h.PendingChunks), program.Size(h.PendingBytes))):
 		result, err = h.DropAll(ctx)
 	default:
 		err = errors.New("nothing was dropped; answer y, or give --yes")
@@ -120,7 +120,7 @@ func chunkCount(count int64) string {
 
 // agrees asks on standard error, and takes anything but a yes on standard input for a no.
 func agrees(ctx context.Context, question string) bool {
-	printErr(question + " [y/N] ")
+	program.PrintErr(question + " [y/N] ")
 	answers := make(chan string, 1)
 	go func() {
 		line, _ := bufio.NewReader(os.Stdin).ReadSlice('\n') // of bounded length, unlike ReadString's
@@ -128,12 +128,12 @@ func agrees(ctx context.Context, question string) bool {
 	}()
 	select {
 	case answer := <-answers:
-		if !isTerminal(os.Stdin) {
-			printErr("\n") // which a terminal would have echoed
+		if !program.IsTerminal(os.Stdin) {
+			program.PrintErr("\n") // which a terminal would have echoed
 		}
 		return answer == "y" || answer == "yes"
 	case <-ctx.Done():
-		printErr("\n")
+		program.PrintErr("\n")
 		return false
 	}
 }

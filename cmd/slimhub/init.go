@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/docker/go-units"
 	"github.com/spf13/pflag"
 
 	"slimhub/cmd/slimhub/internal/settings"
@@ -23,7 +22,7 @@ func init() {
 		summary: "create a ring, for a hub that runs with --require-ring",
 		about: `Takes the settings of serve, creates the ring that they describe, and exits. It opens no port, and
 refuses a folder that has a ring. Run it once, as the hub's user, while the data disk is mounted.`,
-		examples: `slimhub init -c /etc/slimhub/slimhub.toml
+		examples: `slimhub init -c /etc/slimhub/slimhub.toml -s /var/lib/slimhub
 slimhub init -s /srv/ring --capacity 100GiB`,
 		setup: func(set *pflag.FlagSet) action {
 			flags := settings.AddFlags(set)
@@ -52,5 +51,5 @@ func createRing(flags *settings.Flags) error {
 	if err := h.Close(); err != nil {
 		return err
 	}
-	return printOut(fmt.Sprintf("created ring %s of %s in %s\n", wire.FormatID(status.RingID), units.BytesSize(float64(status.CapacityBytes)), s.Hub.Dir))
+	return printOut(fmt.Sprintf("created ring %s of %s in %s\n", wire.FormatID(status.RingID), program.Size(status.CapacityBytes), s.Hub.Dir))
 }

@@ -5,11 +5,9 @@ package main
 import (
 	"fmt"
 	"strings"
-	"time"
-
-	"github.com/docker/go-units"
 
 	"slimhub/hub"
+	"slimhub/internal/program"
 	"slimhub/internal/wire"
 )
 
@@ -77,8 +75,6 @@ func showDescription(report hub.Report, asJSON bool) error {
 }
 
 func (d description) text() string {
-	size := func(bytes int64) string { return units.BytesSize(float64(bytes)) }
-	arrival := func(ns int64) string { return time.Unix(0, ns).UTC().Format(time.RFC3339) }
 	stop := map[bool]string{true: "clean", false: "not clean; the next start recovers"}[d.CleanStop]
 	var text strings.Builder
 	fmt.Fprintf(&text, `ring          %s, format %d
@@ -88,8 +84,8 @@ pending       %d chunks, %s
 last seq      %d
 running time  %s
 acknowledged  %d ids in %d slots
-`, d.RingID, d.FormatVersion, stop, size(d.CapacityBytes), len(d.Segments), size(d.SegmentBytes), d.UsagePct,
-		d.PendingChunks, size(d.PendingBytes), d.LastSeq, age(d.RunningS), d.AckedIDs, d.AckSlots)
+`, d.RingID, d.FormatVersion, stop, program.Size(d.CapacityBytes), len(d.Segments), program.Size(d.SegmentBytes), d.UsagePct,
+		d.PendingChunks, program.Size(d.PendingBytes), d.LastSeq, age(d.RunningS), d.AckedIDs, d.AckSlots)
 	if d.Faults > 0 {
 		fmt.Fprintf(&text, "faults        %d; slimhub verify lists them\n", d.Faults)
 	}
@@ -97,15 +93,15 @@ acknowledged  %d ids in %d slots
 	for _, s := range d.Segments {
 		if s.Pending > 0 || s.Open {
 			open := map[bool]string{true: "  open"}[s.Open]
-			fmt.Fprintf(&text, "%-18s  %12d  %12d  %8d  %8d  %9s%s\n", s.File, s.FirstSeq, s.LastSeq, s.Records, s.Pending, size(s.PendingBytes), open)
+			fmt.Fprintf(&text, "%-18s  %12d  %12d  %8d  %8d  %9s%s\n", s.File, s.FirstSeq, s.LastSeq, s.Records, s.Pending, program.Size(s.PendingBytes), open)
 		}
 	}
 	if len(d.Losses) > 0 {
 		fmt.Fprintf(&text, "\n%-7s  %9s  %12s  %12s  %s\n", "LOSS", "CHUNKS", "FIRST SEQ", "LAST SEQ", "ARRIVED")
 	}
 	for _, l := range d.Losses {
-		fmt.Fprintf(&text, "%-7s  %9d  %12d  %12d  %s to %s\n", l.Reason, l.Count, l.FirstSeq, l.LastSeq, arrival(l.FirstArrivalNs),
-			strings.TrimSpace(arrival(l.LastArrivalNs)+"  "+l.ID))
+		fmt.Fprintf(&text, "%-7s  %9d  %12d  %12d  %s to %s\n", l.Reason, l.Count, l.FirstSeq, l.LastSeq, arrivalTime(l.FirstArrivalNs),
+			strings.TrimSpace(arrivalTime(l.LastArrivalNs)+"  "+l.ID))
 	}
 	return text.String()
 }

@@ -1,5 +1,8 @@
-// Command slimhub runs a hub, and talks to running ones. This file picks the
-// verb, and turns errors into an exit status.
+// Command slimhub runs a hub, talks to running ones, and examines stopped ones. Each verb has a file.
+// This one picks the verb, and turns errors into an exit status.
+//
+// It may import all of slimhub but the engines below internal/zen and the test rigs.
+// Its one lock is sendCommand.mu, which comes before those of internal/program.
 package main
 
 import (
@@ -19,12 +22,8 @@ import (
 // version is set by the linker.
 var version = "dev"
 
-const (
-	exitDone           = 0
-	exitFailed         = 1
-	exitUsage          = 2
-	exitFileSystemFull = 75
-)
+// exitFileSystemFull is EX_TEMPFAIL of sysexits.h.
+const exitFileSystemFull = 75
 
 func main() {
 	program.Main(func(ctx context.Context) int { return report(dispatch(ctx, os.Args[1:])) })
@@ -77,7 +76,7 @@ func (e shownError) Unwrap() error { return e.error }
 // report tells the user about err, and returns the exit status.
 func report(err error) int {
 	if err == nil {
-		return exitDone
+		return program.ExitDone
 	}
 	if _, shown := errors.AsType[shownError](err); !shown {
 		for line := range strings.SplitSeq(err.Error(), "\n") {
@@ -86,7 +85,7 @@ func report(err error) int {
 	}
 	if usage, ok := errors.AsType[*usageError](err); ok {
 		_, _ = fmt.Fprintf(program.Stderr, "See `%s --help`.\n", strings.TrimSpace("slimhub "+usage.verb))
-		return exitUsage
+		return program.ExitUsage
 	}
 	_, badSettings := errors.AsType[settings.Mistakes](err)
 	_, badOption := errors.AsType[*hub.OptionError](err)
@@ -94,9 +93,9 @@ func report(err error) int {
 	case errors.Is(err, hub.ErrFileSystemFull):
 		return exitFileSystemFull
 	case badSettings || badOption:
-		return exitUsage
+		return program.ExitUsage
 	}
-	return exitFailed
+	return program.ExitFailed
 }
 
 func printOut(text string) error {

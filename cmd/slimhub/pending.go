@@ -13,6 +13,7 @@ import (
 
 	"slimhub/cmd/slimhub/internal/fleet"
 	"slimhub/cmd/slimhub/internal/settings"
+	"slimhub/internal/program"
 	"slimhub/internal/wire"
 )
 
@@ -73,7 +74,7 @@ func (c *pendingCommand) list(ctx context.Context, h fleet.Hub) error {
 		return printOut(text.String())
 	})
 	if more && c.limit > 0 {
-		printErr(fmt.Sprintf("slimhub: %s has more; see --hub %[1]s --after %d, or --limit 0\n", h.HubID, last))
+		program.PrintErr(fmt.Sprintf("slimhub: %s has more; see --hub %[1]s --after %d, or --limit 0\n", h.HubID, last))
 	}
 	return err
 }

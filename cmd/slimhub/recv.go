@@ -17,6 +17,7 @@ import (
 
 	"slimhub/client"
 	"slimhub/cmd/slimhub/internal/settings"
+	"slimhub/internal/program"
 	"slimhub/internal/wire"
 )
 
@@ -79,7 +80,7 @@ func (c *recvCommand) run(ctx context.Context, operands []string) error {
 	defer func() { _ = c.dir.Close() }() // synced after every batch
 
 	c.progress = startProgress("chunks received", 0)
-	defer c.progress.finish()
+	defer c.progress.Finish()
 	options := client.ConsumerOptions{Options: c.Options, NoConfirm: c.noConfirm, UntilDrained: c.untilDrained, Shared: c.shared}
 	err = client.Consume(ctx, options, c.save)
 	switch {
@@ -98,7 +99,7 @@ func (c *recvCommand) lookForHubs(ctx context.Context) error {
 	}
 	_, err := c.findHubs(ctx)
 	if errors.Is(err, client.ErrNoHub) && !c.untilDrained {
-		printErr(fmt.Sprintf("slimhub: %v; waiting for one\n", err))
+		program.PrintErr(fmt.Sprintf("slimhub: %v; waiting for one\n", err))
 		return nil
 	}
 	return err
@@ -126,7 +127,7 @@ func (c *recvCommand) save(batch []client.Chunk) error {
 		return fmt.Errorf("%w; what was not written is still pending", err)
 	}
 	c.progress.add(len(seen), bytes)
-	return c.progress.print(paths.String())
+	return c.progress.PrintOut(paths.String())
 }
 
 // writeWhole makes path durable but for its name, which awaits the folder's sync.
@@ -137,10 +138,12 @@ func writeWhole(path string, payload []byte) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.Write(payload); err == nil {
+	_, err = file.Write(payload)
+	if err == nil {
 		err = file.Sync()
 	}
-	if err = errors.Join(err, file.Close()); err == nil {
+	err = errors.Join(err, file.Close())
+	if err == nil {
 		err = os.Rename(partial, path)
 	}
 	if err != nil {

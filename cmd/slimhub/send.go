@@ -15,11 +15,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/docker/go-units"
 	"github.com/spf13/pflag"
 
 	"slimhub/client"
 	"slimhub/cmd/slimhub/internal/settings"
+	"slimhub/internal/program"
 	"slimhub/internal/wire"
 )
 
@@ -50,7 +50,7 @@ type sendCommand struct {
 	*connection
 	timeout time.Duration
 
-	chunkBytesMax int64                           // of the roomiest hub
+	chunkBytesMax int64                           // the largest that any hub takes
 	digests       map[client.ID][sha256.Size]byte // of the files that went under their own names
 	progress      *progress
 	stalled       *time.Timer // nil with no timeout
@@ -94,14 +94,14 @@ func (c *sendCommand) run(ctx context.Context, names []string) error {
 		})
 		defer c.stalled.Stop()
 	}
-	sender, err := client.NewSender(client.SenderOptions{Options: c.Options, OnResult: c.settle})
+	sender, err := client.NewSender(client.SenderOptions{Options: c.Options, OnResult: c.onResult})
 	if err != nil {
 		return err
 	}
 	c.progress = startProgress("files ACKed", len(names))
 	c.sendAll(ctx, sender, names)
 	_ = sender.Close() // an ACK stands however the session ends
-	c.progress.finish()
+	c.progress.Finish()
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -137,7 +137,7 @@ func (c *sendCommand) sendAll(ctx context.Context, sender *client.Sender, names 
 			c.complain(name, err)
 		}
 	}
-	_ = sender.Flush(ctx) // settle has reported each refusal
+	_ = sender.Flush(ctx) // onResult has reported each refusal
 }
 
 func (c *sendCommand) setReading(name string) {
@@ -156,7 +156,7 @@ func (c *sendCommand) read(ctx context.Context, name string) (id client.ID, payl
 	case len(payload) == 0:
 		return id, nil, errors.New("the file is empty, and a chunk cannot be")
 	case int64(len(payload)) > c.chunkBytesMax:
-		return id, nil, fmt.Errorf("too large: a chunk is at most %s; split the file, or raise the hub's --max-chunk", units.BytesSize(float64(c.chunkBytesMax)))
+		return id, nil, fmt.Errorf("too large: a chunk is at most %s; split the file, or raise the hub's --max-chunk", program.Size(c.chunkBytesMax))
 	}
 	digest := sha256.Sum256(payload)
 	id, err = wire.ParseID([]byte(filepath.Base(name)))
@@ -195,8 +195,8 @@ func readInput(ctx context.Context, name string, bytesMax int64) ([]byte, error)
 	}
 }
 
-// settle hears from the sender how one Send has ended.
-func (c *sendCommand) settle(id client.ID, err error) {
+// onResult hears from the sender how one Send has ended.
+func (c *sendCommand) onResult(id client.ID, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	file := c.waiting[id][0]
@@ -211,7 +211,7 @@ func (c *sendCommand) settle(id client.ID, err error) {
 	default:
 		c.acked++
 		c.progress.add(1, int64(file.bytes))
-		if err := c.progress.print(wire.FormatID(id) + "  " + settings.Printable(file.name) + "\n"); err != nil {
+		if err := c.progress.PrintOut(wire.FormatID(id) + "  " + settings.Printable(file.name) + "\n"); err != nil {
 			c.listErr = err
 		}
 		if c.stalled != nil {
@@ -221,5 +221,5 @@ func (c *sendCommand) settle(id client.ID, err error) {
 }
 
 func (c *sendCommand) complain(name string, err error) {
-	c.progress.warn(fmt.Sprintf("slimhub: %s: %v\n", settings.Printable(name), err))
+	_, _ = fmt.Fprintf(c.progress, "slimhub: %s: %v\n", settings.Printable(name), err) // never fails
 }

@@ -13,7 +13,6 @@ import (
 	"syscall"
 
 	"github.com/coreos/go-systemd/v22/daemon"
-	"github.com/docker/go-units"
 	"github.com/spf13/pflag"
 
 	"slimhub/cmd/slimhub/internal/settings"
@@ -91,7 +90,7 @@ func runHub(ctx context.Context, s *settings.Settings, log *slog.Logger) error {
 	if err == nil && running.Err() == nil {
 		status := h.Status()
 		log.Info("ready", "hub_id", s.HubID, "ring_id", wire.FormatID(status.RingID), "hub_level", status.Level.String(),
-			"capacity", units.BytesSize(float64(status.CapacityBytes)), "pending_chunks", status.PendingChunks)
+			"capacity", program.Size(status.CapacityBytes), "pending_chunks", status.PendingChunks)
 		notifySystemd(log, daemon.SdNotifyReady)
 		<-running.Done()
 		notifySystemd(log, daemon.SdNotifyStopping)

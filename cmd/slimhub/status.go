@@ -1,5 +1,5 @@
 // This file is the status verb: it surveys the hubs, once or again and again, and sets the exit status.
-// What is said about each hub is in survey.go.
+// What is said about each hub is in survey.go and statustable.go.
 
 package main
 
@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"slimhub/cmd/slimhub/internal/fleet"
+	"slimhub/internal/program"
 )
 
 func init() {
@@ -45,6 +46,8 @@ slimhub status --json | jq '.[].pending_chunks'`,
 		},
 	})
 }
+
+const clearScreen = "\x1b[H\x1b[2J"
 
 type statusCommand struct {
 	*inquiry
@@ -129,7 +132,7 @@ func (c *statusCommand) showRound(s, earlier survey) error {
 		heading += "  no hub answered"
 	}
 	text := heading + "\n" + s.watchTable(earlier) + "\n"
-	if isTerminal(os.Stdout) {
+	if program.IsTerminal(os.Stdout) {
 		text = clearScreen + text
 	}
 	return printOut(text)

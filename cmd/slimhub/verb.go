@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"slimhub/cmd/slimhub/internal/settings"
+	"slimhub/internal/program"
 )
 
 // verb is one command. Its file registers it in an init function.
@@ -92,13 +93,9 @@ func (v *verb) checkOperands(operands []string) error {
 	return nil
 }
 
-const helpColumns = 100
-
 func (v *verb) help(flags *pflag.FlagSet) string {
 	usage := strings.TrimSpace("slimhub " + v.name + " [flags] " + v.operands)
-	const clutter = "[=true|false]" // pflag adds it to every switch
-	list := strings.ReplaceAll(flags.FlagUsagesWrapped(helpColumns), clutter, strings.Repeat(" ", len(clutter)))
-	return fmt.Sprintf("Usage: %s\n\n%s\n\nExamples:\n  %s\n\nFlags:\n%s", usage, v.about, strings.ReplaceAll(v.examples, "\n", "\n  "), list)
+	return fmt.Sprintf("Usage: %s\n\n%s\n\nExamples:\n  %s\n\nFlags:\n%s", usage, v.about, strings.ReplaceAll(v.examples, "\n", "\n  "), program.FlagHelp(flags))
 }
 
 func overview() string {

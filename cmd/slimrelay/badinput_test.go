@@ -157,6 +157,8 @@ func TestWrongCommandLines(t *testing.T) {
 		"send":                                   "takes one path",
 		"send a b":                               "takes one path",
 		"send - --rate=fast":                     "not a number of bytes",
+		"send - --rate=0.5":                      "not a number of bytes",
+		"send - --hub=a/b":                       "--hub:",
 		"send - --name=a/b":                      "cannot name a stream",
 		"send - --key=":                          "--key is needed",
 		"recv out --name=a":                      "no use for --name",

@@ -1,4 +1,4 @@
-// The command line. All of it is checked before anything is opened.
+// The command line: its flags, its help, and the checks that need no hub and no key.
 
 package main
 
@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/docker/go-units"
@@ -14,6 +15,8 @@ import (
 	"slimhub/client"
 	"slimhub/cmd/slimrelay/internal/bridge"
 	"slimhub/cmd/slimrelay/internal/format"
+	"slimhub/internal/program"
+	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 	"slimhub/internal/zen/keyexpr"
 )
@@ -30,6 +33,13 @@ Usage:
   slimrelay recv --key KEY_FILE FOLDER               files, and a file for each stream
   slimrelay recv --key KEY_FILE -                    one stream, to standard output
   slimrelay recv --key KEY_FILE --publish KEYS       Zenoh samples
+
+Example:
+  slimrelay keygen relay.key
+  slimrelay send --key relay.key photos
+  slimrelay recv --key relay.key --until-drained copy
+
+Exit status: 0 done, 1 failed or something is missing, 2 wrong usage.
 
 Flags:
 `
@@ -59,7 +69,8 @@ func parseCommand(args []string) (*command, error) {
 	rate := flags.String("rate", "0", "send: at most this many `BYTES` a second, such as 500000 or 10MiB; 0 is no limit")
 	flags.BoolVar(&c.untilDrained, "until-drained", false, "recv: stop once the hubs hold nothing for this receiver")
 	flags.BoolVar(&c.untilEnd, "until-end", false, "recv: stop once one transfer or stream has come to its end")
-	flags.DurationVar(&c.giveUpAfter, "give-up-after", time.Hour, "recv: how long a stream waits at a gap that may be only late")
+	flags.DurationVar(&c.giveUpAfter, "give-up-after", time.Hour, "recv: `TIME` that a stream waits at a gap that may be only late")
+	flags.Lookup("rate").DefValue, flags.Lookup("give-up-after").DefValue = "", "1h" // as the help shows them
 	flags.StringVar(&c.state, "state", "", "recv - and --publish: the `FOLDER` for the spool (default under ~/.local/state/slimrelay)")
 	subscribe := flags.StringArray("subscribe", nil, "send: carry the samples that match these `KEYS`; repeatable")
 	publish := flags.StringArray("publish", nil, "recv: publish the samples within these `KEYS`; repeatable")
@@ -67,23 +78,24 @@ func parseCommand(args []string) (*command, error) {
 	flags.StringArrayVar(&c.local.Listen, "local-listen", nil, "`ENDPOINT` at which the Zenoh programs reach slimrelay; repeatable")
 	flags.StringVar(&c.local.ConfigFile, "local-config", "", "a Zenoh JSON5 `FILE` for that local session")
 	flags.BoolVarP(&c.verbose, "verbose", "v", false, "also log hubs as they are found")
+	help := flags.BoolP("help", "h", false, "show this help")
 	showVersion := flags.Bool("version", false, "print the version")
 
-	switch err := flags.Parse(args); {
-	case errors.Is(err, pflag.ErrHelp):
-		return &command{answer: usage + flags.FlagUsages()}, nil
+	err := flags.Parse(args)
+	switch {
+	case *help:
+		return &command{answer: usage + program.FlagHelp(flags)}, nil
 	case err != nil:
 		return nil, err
 	case *showVersion:
 		return &command{answer: "slimrelay " + version + "\n"}, nil
 	}
 	c.verb, c.path, c.local.Keys = flags.Arg(0), flags.Arg(1), slices.Concat(*subscribe, *publish)
-	var err error
 	c.bytesPerSecond, err = units.RAMInBytes(*rate)
 	switch {
 	case !slices.Contains([]string{"keygen", "send", "recv"}, c.verb):
 		return nil, errors.New("the verb must be keygen, send or recv")
-	case err != nil || c.bytesPerSecond < 0:
+	case err != nil || c.bytesPerSecond < 0 || c.bytesPerSecond == 0 && strings.ContainsAny(*rate, "123456789"): // 0.5 must not mean no limit
 		return nil, fmt.Errorf("--rate: %q is not a number of bytes, such as 500000 or 10MiB", *rate)
 	case c.verb != "send" && len(*subscribe) > 0 || c.verb != "recv" && len(*publish) > 0:
 		return nil, errors.New("--subscribe goes with send, and --publish with recv")
@@ -94,10 +106,10 @@ func parseCommand(args []string) (*command, error) {
 	case c.verb == "keygen":
 		return c, nil
 	}
-	return c, errors.Join(c.checkRest(), c.checkLocal())
+	return c, errors.Join(c.checkFlags(), c.checkLocal())
 }
 
-func (c *command) checkRest() error {
+func (c *command) checkFlags() error {
 	intoFolder := c.verb == "recv" && c.path != "" && c.path != "-"
 	switch {
 	case c.keyFile == "":
@@ -106,7 +118,13 @@ func (c *command) checkRest() error {
 		return errors.New("--give-up-after cannot be negative")
 	case intoFolder && (c.name != "" || c.state != ""):
 		return errors.New("recv FOLDER takes every stream and keeps its state in FOLDER, so it has no use for --name or --state")
-	case c.name != "":
+	}
+	for _, id := range c.hubs.Hubs {
+		if err := wire.CheckHubID(id); err != nil {
+			return fmt.Errorf("--hub: %w", err)
+		}
+	}
+	if c.name != "" {
 		return format.CheckStreamName(c.name)
 	}
 	return nil

@@ -7,6 +7,9 @@
 //	outbound, inbound   the two ends of the way through the hubs
 //	files, stream       what is carried; bridge makes a stream of Zenoh samples
 //	store               what a receiver keeps on disk
+//
+// Outside its own folder, slimrelay imports only client and internal/{wire,zen,program,wakeup}.
+// This package has no state that goroutines share.
 package main
 
 import (
@@ -21,7 +24,6 @@ import (
 	"runtime/debug"
 
 	"github.com/cespare/xxhash/v2"
-	"golang.org/x/term"
 
 	"slimhub/cmd/slimrelay/internal/bridge"
 	"slimhub/cmd/slimrelay/internal/files"
@@ -41,13 +43,13 @@ func main() {
 		c, err := parseCommand(os.Args[1:])
 		if err != nil {
 			_, _ = fmt.Fprintf(program.Stderr, "slimrelay: %v\nSee slimrelay --help.\n", err)
-			return 2
+			return program.ExitUsage
 		}
 		if err := c.run(ctx); err != nil {
 			_, _ = fmt.Fprintln(program.Stderr, "slimrelay:", err)
-			return 1
+			return program.ExitFailed
 		}
-		return 0
+		return program.ExitDone
 	})
 }
 
@@ -66,9 +68,7 @@ func (c *command) run(ctx context.Context) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(25) // the heap is a few large buffers, which are cheap to collect around
 	}
-	// The line of progress would run into a stream that is shown on the same terminal.
-	showsStream := c.verb == "recv" && c.path == "-" && isTerminal(os.Stdout)
-	meter := progress.New(program.Stderr, isTerminal(os.Stderr) && !showsStream)
+	meter := &progress.Meter{}
 	level := slog.LevelWarn
 	if c.verbose {
 		level = slog.LevelInfo
@@ -80,8 +80,6 @@ func (c *command) run(ctx context.Context) error {
 	return c.receive(ctx, key, meter)
 }
 
-func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) && os.Getenv("TERM") != "dumb" }
-
 func (c *command) send(ctx context.Context, key *seal.Key, meter *progress.Meter) error {
 	name, err := c.runName()
 	if err != nil {
@@ -91,7 +89,7 @@ func (c *command) send(ctx context.Context, key *seal.Key, meter *progress.Meter
 	if err != nil {
 		return err
 	}
-	stop := meter.Show("sent")
+	meter.Start("sent")
 	switch c.path {
 	case "":
 		err = bridge.Send(ctx, run, c.local)
@@ -101,7 +99,7 @@ func (c *command) send(ctx context.Context, key *seal.Key, meter *progress.Meter
 		err = files.Send(ctx, run, c.path)
 	}
 	unacked := run.Close()
-	stop()
+	meter.Finish()
 	if errors.Is(err, context.Canceled) {
 		return fmt.Errorf("%w before the end, with %d chunks not ACKed", context.Cause(ctx), unacked)
 	} else if err != nil {
@@ -142,9 +140,11 @@ func (c *command) receive(ctx context.Context, key *seal.Key, meter *progress.Me
 	if err != nil {
 		return err
 	}
-	stop := meter.Show("received")
+	if c.path != "-" || !program.IsTerminal(os.Stdout) { // the line would run into a stream on the same terminal
+		meter.Start("received")
+	}
 	err = inbound.Receive(ctx, options)
-	stop()
+	meter.Finish()
 	_, _ = fmt.Fprintf(summary, "received %d chunks\n", meter.Chunks.Load()) // the status tells how it went
 	return err
 }

@@ -118,7 +118,7 @@ func TestASampleThatLostAPieceIsReportedAndNotPublished(t *testing.T) {
 	for i, piece := range lines("stream", 1, encode("first"), split[:9], split[9:18], split[18:], encode("last")) {
 		piece.Kind = format.Samples
 		if i >= 1 && i <= 3 {
-			piece.Part, piece.Parts = uint16(i-1), 3
+			piece.Fragment, piece.Fragments = uint16(i-1), 3
 		}
 		if i != 2 {
 			chunks = append(chunks, r.seal(piece))

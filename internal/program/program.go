@@ -1,7 +1,7 @@
-// Package program is what slimhub, slimcollect and slimrelay do alike as processes: they stop
-// at a signal, crash in a way that a supervisor restarts, and write a log that cannot stop them.
+// Package program is what slimhub, slimcollect and slimrelay do alike as processes: they stop at a signal,
+// crash in a way that a supervisor restarts, write a log that cannot stop them, and show progress and help.
 //
-// It imports nothing of slimhub, and only commands import it. Log.mu is its one lock.
+// It imports nothing of slimhub, and only commands import it. Its locks are ProgressLine.mu and then Log.mu.
 package program
 
 import (
@@ -12,6 +12,13 @@ import (
 	"runtime/debug"
 	"syscall"
 	"time"
+)
+
+// The exit statuses that the programs share.
+const (
+	ExitDone   = 0
+	ExitFailed = 1
+	ExitUsage  = 2 // a wrong command line or wrong settings, which starting again does not mend
 )
 
 // Stderr is where a program writes its log and its messages.
@@ -50,7 +57,7 @@ func untilSignal() context.Context {
 		first := <-signals
 		cancel(fmt.Errorf("stopped by a signal (%v)", first))
 		<-signals
-		os.Exit(1)
+		os.Exit(ExitFailed)
 	}()
 	return ctx
 }

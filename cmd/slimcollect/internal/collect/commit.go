@@ -67,15 +67,15 @@ WHERE excluded.updated_at > updated_at
 // A change is owed a confirmation only if the row now holds it, and not when it lost to a newer
 // version. On a slimhub (?4) any copy will do: a blind id names one chunk, whichever bytes carry it.
 const (
-	forgiveSQL = `DELETE FROM owed WHERE node_id = ?1 AND record_id = ?2`
-	oweSQL     = `INSERT INTO owed SELECT node_id, record_id FROM records
+	deleteOwedSQL = `DELETE FROM owed WHERE node_id = ?1 AND record_id = ?2`
+	insertOwedSQL = `INSERT INTO owed SELECT node_id, record_id FROM records
 		WHERE node_id = ?1 AND record_id = ?2 AND NOT deleted AND (?4 OR data = CAST(?3 AS TEXT))`
 )
 
 func (db *database) commit(nodeID string, changes []change, next cursor) error {
 	err := db.transact(func(tx *sql.Tx) error {
-		var upsert, forgive, owe *sql.Stmt // closed with the transaction
-		for statement, text := range map[**sql.Stmt]string{&upsert: upsertSQL, &forgive: forgiveSQL, &owe: oweSQL} {
+		var upsert, deleteOwed, insertOwed *sql.Stmt // closed with the transaction
+		for statement, text := range map[**sql.Stmt]string{&upsert: upsertSQL, &deleteOwed: deleteOwedSQL, &insertOwed: insertOwedSQL} {
 			var err error
 			*statement, err = tx.Prepare(text)
 			if err != nil {
@@ -85,11 +85,11 @@ func (db *database) commit(nodeID string, changes []change, next cursor) error {
 		for _, c := range changes {
 			_, err := upsert.Exec(nodeID, c.id, c.data, c.updatedAt, c.deleted)
 			if err == nil && next.confirming {
-				_, err = forgive.Exec(nodeID, c.id)
+				_, err = deleteOwed.Exec(nodeID, c.id)
 			}
 			// No URL names the record with the empty id.
 			if err == nil && next.confirming && !c.deleted && c.id != "" {
-				_, err = owe.Exec(nodeID, c.id, c.data, next.ringID != "")
+				_, err = insertOwed.Exec(nodeID, c.id, c.data, next.ringID != "")
 			}
 			if err != nil {
 				return err

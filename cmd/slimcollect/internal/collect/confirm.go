@@ -17,8 +17,8 @@ import (
 // A hub answers a DELETE after a sync, and those in flight together share one.
 const confirmsAtOnce = 32
 
-// confirmOwed strikes a record off only after the node has answered, so a crash costs a repeat.
-// No page commits meanwhile, so an id that comes back is owed anew and cannot be struck off unsent.
+// confirmOwed removes a record from the table owed only after the node has answered, so a crash costs a repeat.
+// No page commits meanwhile, so an id that arrives again cannot be removed before it is confirmed again.
 func (f *follower) confirmOwed(ctx context.Context) error {
 	// On a slimhub nothing changes. Elsewhere, a version that the filter hides would be deleted unseen.
 	seesEveryVersion := f.types == "" || strings.Contains(f.types, "create") && strings.Contains(f.types, "update")
@@ -34,11 +34,11 @@ func (f *follower) confirmOwed(ctx context.Context) error {
 		after = ids[len(ids)-1]
 
 		outcomes := make([]error, len(ids))
-		group, groupCtx := errgroup.WithContext(ctx)
-		group.SetLimit(confirmsAtOnce)
+		requests, requestsCtx := errgroup.WithContext(ctx)
+		requests.SetLimit(confirmsAtOnce)
 		for i, id := range ids {
-			group.Go(func() error {
-				if err := f.delete(groupCtx, id, f.cursor.ringID); err != nil {
+			requests.Go(func() error {
+				if err := f.delete(requestsCtx, id, f.cursor.ringID); err != nil {
 					outcomes[i] = fmt.Errorf("confirm %s: %w", f.quote(id), err)
 				}
 				if concernsOneRecord(outcomes[i]) {
@@ -47,7 +47,7 @@ func (f *follower) confirmOwed(ctx context.Context) error {
 				return outcomes[i]
 			})
 		}
-		failure := group.Wait()
+		failure := requests.Wait()
 
 		var done []string
 		for i, outcome := range outcomes {
@@ -56,7 +56,7 @@ func (f *follower) confirmOwed(ctx context.Context) error {
 			}
 			firstRefused = cmp.Or(firstRefused, outcome)
 		}
-		if err := cmp.Or(f.db.strikeOff(f.nodeID, done), failure); err != nil {
+		if err := cmp.Or(f.db.removeOwed(f.nodeID, done), failure); err != nil {
 			return err
 		}
 		f.confirmed += int64(len(done))
@@ -86,10 +86,10 @@ func (db *database) owedAfter(nodeID, after string) (ids []string, err error) {
 	return ids, rows.Err()
 }
 
-func (db *database) strikeOff(nodeID string, ids []string) error {
+func (db *database) removeOwed(nodeID string, ids []string) error {
 	return db.transact(func(tx *sql.Tx) error {
 		for _, id := range ids {
-			if _, err := tx.Exec(forgiveSQL, nodeID, id); err != nil {
+			if _, err := tx.Exec(deleteOwedSQL, nodeID, id); err != nil {
 				return err
 			}
 		}

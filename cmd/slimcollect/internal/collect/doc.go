@@ -3,6 +3,7 @@
 //
 // Each node has a goroutine of its own, which makes passes: load a snapshot if
 // the node is new, follow its events, then send the confirmations it owes.
+// A confirmation is owed, and in the table of that name, from a record's commit until the node answers.
 // Three rules hold whenever the process is killed:
 //
 //   - Rows, the cursor that passes them and the confirmations owed for them

@@ -45,7 +45,7 @@ func DefaultOptions() Options {
 	}
 }
 
-// ErrSettings marks a mistake in Options. Nothing was touched.
+// ErrSettings is wrapped by the error for a mistake in Options. Nothing was touched.
 var ErrSettings = errors.New("wrong settings")
 
 // clients checks the options whole, and returns a client for each node.

@@ -1,6 +1,8 @@
 // Package settings turns flags, SLIMHUB_* variables and a TOML file into the
 // settings of one hub. One table describes every setting; help, parsing and
 // printing all follow from it. Nothing here touches the data folder.
+//
+// It imports hub, internal/wire and internal/zen. It has no lock: one goroutine loads the settings.
 package settings
 
 import (
@@ -56,7 +58,7 @@ func (ms Mistakes) Error() string {
 	return strings.Join(lines, "\n")
 }
 
-// Blame lays a problem at the place where the setting called flag was given.
+// Blame returns a Mistake that names where the setting called flag was given.
 func (s *Settings) Blame(flag, problem string) Mistake {
 	if source, ok := s.sources[flag]; ok {
 		return Mistake{source, problem}

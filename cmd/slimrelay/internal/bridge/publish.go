@@ -13,6 +13,7 @@ import (
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/store"
 	"slimhub/cmd/slimrelay/internal/stream"
+	"slimhub/internal/wakeup"
 	"slimhub/internal/zen"
 	"slimhub/internal/zen/keyexpr"
 )
@@ -129,7 +130,7 @@ func (p *Publisher) watch(key string) (w *watch, err error) {
 	answered := make(chan struct{}, 1)
 	w.declaration, err = p.session.WatchSubscribers(key, func(matching bool) {
 		w.subscribed.Store(matching)
-		signal(answered)
+		wakeup.Send(answered)
 	})
 	if err != nil {
 		return nil, fmt.Errorf("watching for subscribers to %.200q: %w", key, err)

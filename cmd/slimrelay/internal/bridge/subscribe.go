@@ -15,6 +15,7 @@ import (
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/outbound"
 	"slimhub/cmd/slimrelay/internal/stream"
+	"slimhub/internal/wakeup"
 	"slimhub/internal/zen"
 )
 
@@ -108,7 +109,7 @@ func (q *queue) add(s zen.Sample) {
 		q.items = append(q.items, item{sample: sample.Append(make([]byte, 0, size))})
 		q.bytes += size + itemBytes
 	}
-	signal(q.added)
+	wakeup.Send(q.added)
 }
 
 // awaitRoom lets go of the lock while it waits.
@@ -161,14 +162,7 @@ func (q *queue) sendAll(ctx context.Context, w *stream.Writer) error {
 		q.mu.Lock()
 		q.bytes, q.stalled = q.bytes-len(next.sample)-itemBytes, false
 		q.mu.Unlock()
-		signal(q.sent)
+		wakeup.Send(q.sent)
 	}
 	return w.FlushIfDue(ctx)
-}
-
-func signal(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

@@ -23,7 +23,7 @@ const rememberedMax = 1024
 
 // AfterCommit must be called only when the state is durable. It may change the state again.
 func (r *Receiver) AfterCommit() error {
-	defer r.tree.forget()
+	defer r.tree.closeLast()
 	for _, file := range r.state.Ready {
 		if err := r.place(file); err != nil {
 			return fmt.Errorf("putting %q in its place: %w", file.Version.Path, err)
@@ -42,14 +42,14 @@ func (r *Receiver) AfterCommit() error {
 
 func (r *Receiver) place(file readyFile) error {
 	parts, name := int(r.parts.Fd()), file.Version.Path
-	err := stamp(parts, file.Part.name(), file.Mode, file.Type == format.File && !file.Filerelay, file.Version.ModifiedNs)
+	err := setModeAndTime(parts, file.Part.name(), file.Mode, file.Type == format.File && !file.Filerelay, file.Version.ModifiedNs)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil // it was placed before a crash
 	} else if err != nil {
 		return err
 	}
 	if file.Outdated {
-		if exists, same := r.tree.look(file.Version); same {
+		if exists, same := r.tree.stat(file.Version); same {
 			return r.store.Remove(file.Part.path())
 		} else if exists {
 			return r.setOutdatedAside(file)
@@ -134,7 +134,7 @@ func (r *Receiver) finish(t *transfer) error {
 
 func (r *Receiver) placeFolder(e *format.Entry, outdated bool) error {
 	if outdated {
-		if exists, _ := r.tree.look(versionOf(e)); exists {
+		if exists, _ := r.tree.stat(versionOf(e)); exists {
 			return nil
 		}
 	}
@@ -145,7 +145,7 @@ func (r *Receiver) placeFolder(e *format.Entry, outdated bool) error {
 	if err != nil {
 		return err
 	}
-	return stamp(parent, path.Base(e.Path), e.Mode, true, e.ModifiedNs)
+	return setModeAndTime(parent, path.Base(e.Path), e.Mode, true, e.ModifiedNs)
 }
 
 // eachListed visits, in order, what there is of a transfer's list.
@@ -178,7 +178,7 @@ func (r *Receiver) dropList(t *transfer) {
 // dropPartials gives up the incomplete files that have come some other way.
 func (r *Receiver) dropPartials(partials map[version]*partial, anyVersionWillDo bool) {
 	for v, file := range partials {
-		if exists, same := r.tree.look(v); same || exists && anyVersionWillDo {
+		if exists, same := r.tree.stat(v); same || exists && anyVersionWillDo {
 			r.store.RemoveLater(file.Part.path())
 			delete(partials, v)
 		}
@@ -188,7 +188,7 @@ func (r *Receiver) dropPartials(partials map[version]*partial, anyVersionWillDo 
 func (r *Receiver) forgetOldest() {
 	var over []format.RunID
 	for id, t := range r.state.Transfers {
-		if (t.Done || t.Told) && len(t.Partials)+len(t.List) == 0 {
+		if (t.Done || t.Reported) && len(t.Partials)+len(t.List) == 0 {
 			over = append(over, id)
 		}
 	}

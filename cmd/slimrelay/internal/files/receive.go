@@ -35,7 +35,7 @@ func NewReceiver(state *State, s *store.Store, meter *progress.Meter) (*Receiver
 		state.Transfers = map[format.RunID]*transfer{}
 	}
 	inUse := state.partsInUse()
-	if err := s.Sweep(store.Parts, func(name string) bool { return inUse[name] }); err != nil {
+	if err := s.RemoveUnneeded(store.Parts, func(name string) bool { return inUse[name] }); err != nil {
 		return nil, err
 	}
 	parts, err := s.Open(store.Parts)

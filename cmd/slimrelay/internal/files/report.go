@@ -1,4 +1,4 @@
-// The receiver's last words about files: what is incomplete, and what never came.
+// What a receiver reports about files as it ends: what is incomplete, and what never came.
 
 package files
 
@@ -10,7 +10,7 @@ import (
 
 // TellMissing calls tell once for each thing that is missing.
 func (r *Receiver) TellMissing(tell func(format string, args ...any)) error {
-	defer r.tree.forget()
+	defer r.tree.closeLast()
 	r.dropPartials(r.state.Filerelay, false) // these were repeats, or slimrelay has sent them since
 	tellPartials(r.state.Filerelay, tell)
 	for _, t := range r.state.Transfers {
@@ -18,13 +18,13 @@ func (r *Receiver) TellMissing(tell func(format string, args ...any)) error {
 			continue
 		}
 		r.dropPartials(t.Partials, t.Replaced)
-		if !t.Told {
+		if !t.Reported {
 			if err := r.tellTransfer(t, tell); err != nil {
 				return err
 			}
 		}
 		if t.Replaced { // sending again cannot mend what is left, so it is told only once
-			t.Told = true
+			t.Reported = true
 			r.dropList(t)
 		}
 	}
@@ -44,7 +44,7 @@ func (r *Receiver) tellTransfer(t *transfer, tell func(string, ...any)) error {
 		if came || t.Partials[versionOf(e)] != nil {
 			return nil
 		}
-		if exists, same := r.tree.look(versionOf(e)); !same && (!exists || !t.Replaced) {
+		if exists, same := r.tree.stat(versionOf(e)); !same && (!exists || !t.Replaced) {
 			tell("%q never came", e.Path)
 		}
 		return nil

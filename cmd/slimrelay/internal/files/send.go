@@ -164,29 +164,29 @@ func (s *sender) sendFile(ctx context.Context, e *format.Entry, local string) er
 	}
 	describe(e, format.File, before)
 	e.Size = uint64(before.Size())
-	headerBytes, part, sum := e.EncodedBytes(), *e, xxhash.New()
-	for last := false; !last; part.Offset += uint64(len(part.Data)) {
-		partBytes := int(min(e.Size-part.Offset, uint64(s.run.DataBytesMax-headerBytes)))
-		if err := s.makeRoom(ctx, headerBytes+partBytes); err != nil {
+	headerBytes, slice, sum := e.EncodedBytes(), *e, xxhash.New()
+	for last := false; !last; slice.Offset += uint64(len(slice.Data)) {
+		sliceBytes := int(min(e.Size-slice.Offset, uint64(s.run.DataBytesMax-headerBytes)))
+		if err := s.makeRoom(ctx, headerBytes+sliceBytes); err != nil {
 			return err
 		}
-		part.Data = s.buffer[:partBytes]
-		if _, err := io.ReadFull(file, part.Data); err != nil {
-			return unreadable{fmt.Errorf("reading it at byte %d of %d: %w", part.Offset, e.Size, err)}
+		slice.Data = s.buffer[:sliceBytes]
+		if _, err := io.ReadFull(file, slice.Data); err != nil {
+			return unreadable{fmt.Errorf("reading it at byte %d of %d: %w", slice.Offset, e.Size, err)}
 		}
-		_, _ = sum.Write(part.Data) // never fails
-		if part.Offset == 0 {
+		_, _ = sum.Write(slice.Data) // never fails
+		if slice.Offset == 0 {
 			e.FirstPiece = s.run.Next
 		}
-		last = part.Offset+uint64(partBytes) == e.Size
+		last = slice.Offset+uint64(sliceBytes) == e.Size
 		if last {
 			after, err := file.Stat()
 			if err != nil || !after.Mode().IsRegular() || after.Size() != before.Size() || !after.ModTime().Equal(before.ModTime()) {
 				return unreadable{errors.New("it changed while it was read")}
 			}
-			part.Sum = sum.Sum64()
+			slice.Sum = sum.Sum64()
 		}
-		s.piece = part.Append(s.piece)
+		s.piece = slice.Append(s.piece)
 	}
 	e.EndPiece = s.run.Next + 1
 	s.run.Meter.Files.Add(1)

@@ -25,7 +25,7 @@ type State struct {
 	NextPart  part
 }
 
-// A part is the number of a file in the store. No state that was durable has used it for another.
+// A part is the number of a file in the store's folder parts. A number that was committed is never used again.
 type part uint64
 
 func (p part) name() string { return strconv.FormatUint(uint64(p), 10) }
@@ -42,7 +42,7 @@ type transfer struct {
 	Done     bool // every piece came, and the folders have their modes and times
 	Behind   bool // its first piece came when a later transfer of its source was done
 	Replaced bool // it is incomplete, and a later transfer of its source is done
-	Told     bool // it was replaced, and the user has been told what that did not mend
+	Reported bool // it was replaced, and the user has been told what that did not mend
 }
 
 // A version tells one content of a file from another.

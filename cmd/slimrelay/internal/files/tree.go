@@ -62,13 +62,13 @@ func (t *tree) open(folder string, mode uint32) (int, error) {
 	if t.last != nil && t.lastPath == folder {
 		return int(t.last.Fd()), nil
 	}
-	t.forget()
+	t.closeLast()
 	if err := checkPath(folder); err != nil {
 		return -1, err
 	}
 	for name := range strings.SplitSeq(folder, "/") {
 		child, err := openChild(int(cmp.Or(t.last, t.top).Fd()), name, mode)
-		t.forget()
+		t.closeLast()
 		if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
 			return -1, fmt.Errorf("%q is a link or a file here, and not a folder", name)
 		} else if err != nil {
@@ -93,8 +93,8 @@ func (t *tree) openParent(name string, mode uint32) (int, error) {
 	return t.open(path.Dir(name), mode)
 }
 
-// forget closes the last folder, which someone may move.
-func (t *tree) forget() {
+// closeLast closes the last folder, which someone may move.
+func (t *tree) closeLast() {
 	if t.last != nil {
 		_ = t.last.Close() // not written through
 	}
@@ -117,8 +117,8 @@ func openChild(parent int, name string, mode uint32) (int, error) {
 	return unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 }
 
-// look reports whether anything has the path of v, and whether that has its size and time too.
-func (t *tree) look(v version) (exists, same bool) {
+// stat reports whether anything has the path of v, and whether that has its size and time too.
+func (t *tree) stat(v version) (exists, same bool) {
 	parent, err := t.openParent(v.Path, onlyIfThere)
 	var stat unix.Stat_t
 	if err != nil || unix.Fstatat(parent, path.Base(v.Path), &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
@@ -127,8 +127,8 @@ func (t *tree) look(v version) (exists, same bool) {
 	return true, uint64(stat.Size) == v.Size && stat.Mtim.Nano() == v.ModifiedNs
 }
 
-// stamp gives a file, folder or link its time, and all but a link its mode.
-func stamp(parent int, name string, mode uint16, setMode bool, modifiedNs int64) error {
+// setModeAndTime gives a file, folder or link its time, and all but a link its mode.
+func setModeAndTime(parent int, name string, mode uint16, setMode bool, modifiedNs int64) error {
 	if setMode {
 		// A file system with no modes, such as FAT, refuses, and the file is worth having all the same.
 		err := unix.Fchmodat(parent, name, uint32(mode&modeBits), 0)

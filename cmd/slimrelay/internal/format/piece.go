@@ -41,7 +41,7 @@ const (
 	Samples Kind = 4 // part of a stream of Zenoh samples
 )
 
-// End marks the last piece of a run.
+// End is set in the last piece of a run, and says how the run ended.
 type End uint8
 
 const (
@@ -61,8 +61,8 @@ type Header struct {
 	Number     uint64 // counts the run's pieces from 0
 	AckedBelow uint64 // hubs had ACKed every lower number when this piece was sealed
 	Offset     uint64 // of the data in its stream
-	// A sample that needs several pieces has them to itself, and each says which of how many it is.
-	Part, Parts uint16
+	// A sample that needs several pieces has them to itself. Each says which fragment it has, of how many.
+	Fragment, Fragments uint16
 }
 
 // A Piece is the plaintext of one chunk.
@@ -90,7 +90,7 @@ func ParsePiece(plaintext []byte) (p Piece, err error) {
 		return p, err
 	case p.Kind < Files || p.Kind > Samples || p.End > Stopped:
 		return p, errors.New("it is of a kind that only a newer slimrelay knows")
-	case max(p.Number, p.Offset) > numberMax || p.AckedBelow > p.Number || p.Part >= max(p.Parts, 1) || p.Parts > partsMax:
+	case max(p.Number, p.Offset) > numberMax || p.AckedBelow > p.Number || p.Fragment >= max(p.Fragments, 1) || p.Fragments > fragmentsMax:
 		return p, errors.New("its numbers are out of range")
 	case len(p.Name) > NameBytesMax || len(plaintext) > ChunkBytesMax-seal.Overhead:
 		return p, errors.New("it is too long")

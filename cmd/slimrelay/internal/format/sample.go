@@ -7,8 +7,8 @@ import "encoding/binary"
 const (
 	// SampleBytesMax bounds an encoded sample, which both ends hold in memory.
 	SampleBytesMax = 8 << 20
-	// partsMax is more than the pieces of the largest sample.
-	partsMax = SampleBytesMax/ChunkBytesMax + 8
+	// fragmentsMax is more than the pieces of the largest sample.
+	fragmentsMax = SampleBytesMax/ChunkBytesMax + 8
 )
 
 // A Sample is a Zenoh put or delete.

@@ -59,7 +59,8 @@ func (r *receiver) accept(ctx context.Context, chunk *client.Chunk) (err error) 
 	r.plaintext, r.left.keyOpens = plaintext, true
 	var piece format.Piece
 	if sealer == seal.Slimrelay {
-		if piece, err = format.ParsePiece(plaintext); err != nil {
+		piece, err = format.ParsePiece(plaintext)
+		if err != nil {
 			return format.Unusable{Cause: err}
 		}
 	}

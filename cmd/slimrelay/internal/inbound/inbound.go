@@ -4,7 +4,7 @@
 // this receiver cannot take, is never confirmed, so no key and no argument can drain a hub.
 //
 // The package imports client and the other packages of slimrelay. receiver.mu guards the store
-// and all that is below it, between the consumer's handler and the goroutine that keeps time.
+// and all that is below it, between the consumer's handler and the goroutine that drains the spool at each tick.
 package inbound
 
 import (
@@ -51,8 +51,8 @@ type state struct {
 
 type receiver struct {
 	Options
-	endpoints  []string
-	surveysCut int // how often a survey has run out of time
+	endpoints     []string
+	scansTimedOut int // how often a scan has run out of time
 
 	mu        sync.Mutex
 	state     state
@@ -85,7 +85,8 @@ func Receive(ctx context.Context, options Options) error {
 }
 
 func (r *receiver) open(ctx context.Context) (err error) {
-	if r.store, err = store.Open(r.Folder, &r.state, r.Hubs.Log); err != nil {
+	r.store, err = store.Open(r.Folder, &r.state, r.Hubs.Log)
+	if err != nil {
 		return err
 	}
 	var output stream.Output
@@ -105,7 +106,8 @@ func (r *receiver) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	if r.files, err = files.NewReceiver(&r.state.Files, r.store, r.Meter); err != nil {
+	r.files, err = files.NewReceiver(&r.state.Files, r.store, r.Meter)
+	if err != nil {
 		return err
 	}
 	if err := r.files.AfterCommit(); err != nil {
@@ -117,6 +119,7 @@ func (r *receiver) open(ctx context.Context) (err error) {
 // commit makes all that has been accepted durable, and then visible.
 func (r *receiver) commit() error {
 	for r.store.Changed {
+		r.store.Changed = false
 		if err := r.store.Commit(); err != nil {
 			return err
 		}
@@ -147,7 +150,7 @@ func (r *receiver) close(ctx context.Context) error {
 		return err
 	}
 	if len(r.state.Streams.Runs) == 0 {
-		if err := r.store.Vanish(); err != nil {
+		if err := r.store.RemoveIfEmpty(); err != nil {
 			return err
 		}
 	}

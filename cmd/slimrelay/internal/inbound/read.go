@@ -1,4 +1,4 @@
-// Reading the hubs: by push as a rule, and by pull to get past leftovers or to survey for a gap.
+// Reading the hubs: by push as a rule, and by pull to get past leftovers or to scan for a gap.
 
 package inbound
 
@@ -15,8 +15,8 @@ import (
 
 const (
 	tick = 100 * time.Millisecond
-	// surveyIdleTicks ends a survey whose hub has gone away. It doubles each time, in case the link is only slow.
-	surveyIdleTicks = 150
+	// scanIdleTicks ends a scan whose hub has gone away. It doubles each time, in case the link is only slow.
+	scanIdleTicks = 150
 	// hubBufferBytes is a little over a hub's default window.
 	hubBufferBytes = 9 << 20
 )
@@ -32,15 +32,15 @@ func (r *receiver) read(ctx context.Context) error {
 	r.endpoints = settings.Connect
 	_, r.streams.Hubs = r.findHubs(ctx)
 
-	for surveyed := time.Now().Add(-time.Hour); ; surveyed = time.Now() {
+	for lastScan := time.Now().Add(-time.Hour); ; lastScan = time.Now() {
 		// Leftovers would fill a hub's window and hold up its pushes. A pull goes past them.
 		byPull := r.left.counts != counts{}
 		err := r.consume(ctx, byPull, r.UntilDrained, func() bool {
-			return r.streams.WantsSurvey(surveyed) || !byPull && r.left.counts != counts{}
+			return r.streams.WantsScan(lastScan) || !byPull && r.left.counts != counts{}
 		})
 		drained := err == nil
 		if (drained || errors.Is(err, errInterrupted)) && !r.ended() && r.streams.Undecided() {
-			err = r.survey(ctx)
+			err = r.scan(ctx)
 		}
 		if drained && err == nil {
 			err = r.awaitSubscribers(ctx)
@@ -97,9 +97,9 @@ func sleep(ctx context.Context) bool {
 	}
 }
 
-// survey reads all that the hubs hold, so that the streams can tell late from lost.
-func (r *receiver) survey(ctx context.Context) error {
-	survey := r.streams.BeginSurvey()
+// scan reads all that the hubs hold, so that the streams can tell late from lost.
+func (r *receiver) scan(ctx context.Context) error {
+	scan := r.streams.BeginScan()
 	hubs, all := r.findHubs(ctx)
 	var empty []string
 	for _, hub := range hubs {
@@ -108,7 +108,7 @@ func (r *receiver) survey(ctx context.Context) error {
 		}
 	}
 	r.streams.Hubs = all
-	survey.NoteEmpty(empty)
+	scan.NoteEmpty(empty)
 
 	batches, idleTicks := r.batches, 0
 	err := r.consume(ctx, true, true, func() bool {
@@ -116,10 +116,10 @@ func (r *receiver) survey(ctx context.Context) error {
 			batches, idleTicks = r.batches, 0
 		}
 		idleTicks++
-		return idleTicks > surveyIdleTicks<<r.surveysCut
+		return idleTicks > scanIdleTicks<<r.scansTimedOut
 	})
 	if err != nil {
-		r.surveysCut = min(r.surveysCut+1, 4)
+		r.scansTimedOut = min(r.scansTimedOut+1, 4)
 		return err
 	}
 	// The consumer reads a hub to its end once it has reached it, and a delivery shows that it did.
@@ -127,7 +127,7 @@ func (r *receiver) survey(ctx context.Context) error {
 		all = nil
 	}
 	return r.step(func() error {
-		r.streams.EndSurvey(survey, all)
+		r.streams.EndScan(scan, all)
 		return r.streams.Drain(ctx)
 	})
 }

@@ -24,7 +24,7 @@ type problems struct {
 	Count int
 }
 
-// Problem logs something that the user must know, and keeps it for the receiver's last words.
+// Problem logs something that the user must know, and keeps it for the report at the receiver's end.
 func (s *Store) Problem(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
 	s.Log.Error(text)

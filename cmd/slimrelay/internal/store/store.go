@@ -1,8 +1,8 @@
-// Package store is a receiver's memory: the folder .slimrelay, and the one step that makes work durable.
+// Package store is what a receiver keeps on disk: the folder .slimrelay, and the one step that makes work durable.
 //
 // A receiver writes files without syncing them, and notes what it did in its state. Commit then
-// syncs the whole file system once, and replaces the state file. So the state on disk never
-// speaks of bytes that are not there, and work that it does not speak of is done again.
+// syncs the whole file system once, and replaces the state file. So the saved state never
+// records bytes that are not on disk, and work that it does not record is done again.
 // After any error the receiver exits without another Commit.
 //
 // The package imports nothing of slimhub. Its caller's lock guards a Store.
@@ -42,7 +42,8 @@ type Store struct {
 	*os.Root
 	// Folder is the folder that the store is in.
 	Folder *os.File
-	// Changed is set by whoever changes the state, and cleared by Commit.
+	// Changed is set by whoever changes the state. Commit leaves it set, since a stream also commits
+	// in the middle of a batch, and the files that became ready in that batch still need their names.
 	Changed bool
 	// AlsoSync is a file that Commit syncs as well, since it may be on another file system.
 	AlsoSync *os.File
@@ -60,7 +61,8 @@ func Open(folder string, state any, log *slog.Logger) (s *Store, err error) {
 	if err := os.MkdirAll(folder, 0o755); err != nil {
 		return nil, err
 	}
-	if s.Folder, err = os.Open(folder); err != nil {
+	s.Folder, err = os.Open(folder)
+	if err != nil {
 		return nil, err
 	}
 	if err := unix.Flock(int(s.Folder.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
@@ -74,10 +76,12 @@ func Open(folder string, state any, log *slog.Logger) (s *Store, err error) {
 			return nil, err
 		}
 	}
-	if s.Root, err = os.OpenRoot(path); err != nil {
+	s.Root, err = os.OpenRoot(path)
+	if err != nil {
 		return nil, err
 	}
-	if s.self, err = s.Open("."); err != nil {
+	s.self, err = s.Open(".")
+	if err != nil {
 		return nil, err
 	}
 	if err := s.load(); err != nil {
@@ -132,7 +136,6 @@ func (s *Store) Commit() error {
 	if err := s.self.Sync(); err != nil {
 		return err
 	}
-	s.Changed = false
 	for _, name := range s.obsolete {
 		if err := s.Remove(name); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -145,8 +148,8 @@ func (s *Store) Commit() error {
 // RemoveLater removes a file once a state that does not need it is durable.
 func (s *Store) RemoveLater(name string) { s.obsolete = append(s.obsolete, name) }
 
-// Sweep removes the files in one of the store's folders that a crash has left, and the state does not need.
-func (s *Store) Sweep(folder string, needed func(name string) bool) error {
+// RemoveUnneeded removes the files in one of the store's folders that a crash has left, and the state does not need.
+func (s *Store) RemoveUnneeded(folder string, needed func(name string) bool) error {
 	dir, err := s.Open(folder)
 	if err != nil {
 		return err
@@ -170,9 +173,9 @@ func (s *Store) Sweep(folder string, needed func(name string) bool) error {
 	}
 }
 
-// Vanish follows the last Commit. If the store holds nothing but the state, and that fits an
+// RemoveIfEmpty follows the last Commit. If the store holds nothing but the state, and that fits an
 // extended attribute of the folder, it moves the state there and removes the store.
-func (s *Store) Vanish() error {
+func (s *Store) RemoveIfEmpty() error {
 	for _, name := range []string{Parts, Spool, Aside} {
 		if s.Remove(name) != nil {
 			return nil // it is not empty

@@ -43,9 +43,10 @@ func (rc *Receiver) drainStream(ctx context.Context, name string) error {
 			return nil
 		}
 		r.Begun = true
-		for progress := true; progress && !r.written() && ctx.Err() == nil && !rc.halted() && !rc.Output.Waits(name); {
+		for progress := true; progress && !r.written() && ctx.Err() == nil && !rc.stoppedAtEnd() && !rc.Output.Waits(name); {
 			var err error
-			if progress, err = rc.writeNext(r, name); err != nil {
+			progress, err = rc.writeNext(r, name)
+			if err != nil {
 				return err
 			}
 			if rc.uncommittedBytes >= commitEveryBytes {
@@ -64,7 +65,7 @@ func (rc *Receiver) drainStream(ctx context.Context, name string) error {
 // seen empty, because a hub delivers in order of arrival.
 func (rc *Receiver) noEarlierRunOnHubs(r *run) bool {
 	unheard := func(hub string) bool { return !r.Hubs[hub] && !slices.Contains(r.emptyHubs, hub) }
-	return r.HubsRead || rc.Hubs != nil && !slices.ContainsFunc(rc.Hubs, unheard)
+	return r.Scanned || rc.Hubs != nil && !slices.ContainsFunc(rc.Hubs, unheard)
 }
 
 // writeNext deals with the piece at r.Next, and with those that share a sample with it.
@@ -73,7 +74,7 @@ func (rc *Receiver) writeNext(r *run, name string) (progress bool, err error) {
 		rc.spool.advance(r, r.Lost.FirstMissing(r.Next), false)
 		return true, nil
 	}
-	if !r.Settled.Has(r.Next) || r.Settled.FirstMissing(r.Next) < r.needs {
+	if !r.CameOrLost.Has(r.Next) || r.CameOrLost.FirstMissing(r.Next) < r.sampleEnd {
 		return false, nil
 	}
 	first, err := rc.spool.load(r, r.Next)
@@ -83,25 +84,25 @@ func (rc *Receiver) writeNext(r *run, name string) (progress bool, err error) {
 	if err := rc.Output.Check(name, first.Kind); err != nil {
 		return false, fmt.Errorf("%s waits in the spool, and cannot be written: %w", r.describe(name), err)
 	}
-	end := r.Next + uint64(max(first.Parts, 1))
-	if first.Part > 0 || r.Lost.Count(r.Next, end) > 0 {
+	end := r.Next + uint64(max(first.Fragments, 1))
+	if first.Fragment > 0 || r.Lost.Count(r.Next, end) > 0 {
 		// Part of this sample is lost. The next write reports all of it.
 		rc.spool.advance(r, r.Next+1, false)
 		return true, nil
 	}
-	if r.Settled.FirstMissing(r.Next) < end {
-		r.needs = end
+	if r.CameOrLost.FirstMissing(r.Next) < end {
+		r.sampleEnd = end
 		return false, nil
 	}
-	rc.unit = append(rc.unit[:0], first.Data...)
+	rc.joined = append(rc.joined[:0], first.Data...)
 	for number := r.Next + 1; number < end; number++ {
 		piece, err := rc.spool.load(r, number)
 		if err != nil {
 			return false, err
 		}
-		rc.unit = append(rc.unit, piece.Data...)
+		rc.joined = append(rc.joined, piece.Data...)
 	}
-	if err := rc.write(r, &first, rc.unit); err != nil {
+	if err := rc.write(r, &first, rc.joined); err != nil {
 		return false, err
 	}
 	return r.Next == end, nil
@@ -113,18 +114,18 @@ func (rc *Receiver) write(r *run, first *format.Piece, data []byte) error {
 		rc.store.Problem("%s has a gap: %d bytes from byte %d are lost", r.describe(first.Name), first.Offset-r.Offset, r.Offset)
 		r.Offset = first.Offset
 	}
-	taken, err := rc.Output.Write(first.Name, data[r.Passed:])
+	taken, err := rc.Output.Write(first.Name, data[r.TakenBytes:])
 	if err != nil {
 		return err
 	}
-	r.Passed += taken
+	r.TakenBytes += taken
 	rc.uncommittedBytes += taken
 	rc.store.Changed = true
-	if r.Passed < len(data) {
+	if r.TakenBytes < len(data) {
 		return nil
 	}
-	rc.spool.advance(r, r.Next+uint64(max(first.Parts, 1)), first.End != 0)
-	r.Offset, r.Passed = first.Offset+uint64(len(data)), 0
+	rc.spool.advance(r, r.Next+uint64(max(first.Fragments, 1)), first.End != 0)
+	r.Offset, r.TakenBytes = first.Offset+uint64(len(data)), 0
 	if first.End == format.Stopped && first.Kind == format.Bytes {
 		rc.store.Log.Warn(r.describe(first.Name) + " ends here because its sender was stopped before the end of its input")
 	}

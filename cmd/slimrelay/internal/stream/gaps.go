@@ -1,8 +1,8 @@
 // Telling late from lost.
 //
-// A survey reads all that the hubs hold. A piece is lost if some hub had ACKed it before a survey
+// A scan reads all that the hubs hold. A piece is lost if some hub had ACKed it before a scan
 // of every hub began, and it has still not come. Any other gap is late, until GiveUpAfter has
-// passed and a survey of the hubs in reach has not filled it.
+// passed and a scan of the hubs in reach has not filled it.
 
 package stream
 
@@ -12,18 +12,18 @@ import (
 )
 
 const (
-	// Most gaps close, and most runs begin, within these times and with no survey.
+	// Most gaps close, and most runs begin, within these times and with no scan.
 	gapPatience = 5 * time.Second
 	runPatience = 300 * time.Millisecond
 )
 
-// A Survey is what was known of each run before the hubs were read.
-type Survey struct {
+// A Scan is what was known of each run before the hubs were read.
+type Scan struct {
 	began time.Time
-	runs  []surveyed
+	runs  []scannedRun
 }
 
-type surveyed struct {
+type scannedRun struct {
 	name            string
 	run             *run
 	ackedBelow, end uint64
@@ -34,20 +34,20 @@ type surveyed struct {
 
 // followedSince is zero unless runs[i] has no end, and keeps a later run waiting.
 func followedSince(runs []*run, i int) time.Time {
-	if runs[i].End != 0 || runs[i].Cut || i == len(runs)-1 {
+	if runs[i].End != 0 || runs[i].Abandoned || i == len(runs)-1 {
 		return time.Time{}
 	}
 	return runs[i+1].FirstSeen
 }
 
-// WantsSurvey reports whether something has waited long enough, given when the last survey ended.
-func (rc *Receiver) WantsSurvey(last time.Time) bool {
+// WantsScan reports whether something has waited long enough, given when the last scan ended.
+func (rc *Receiver) WantsScan(last time.Time) bool {
 	waited := func(since time.Time, patience time.Duration) bool {
 		return !since.IsZero() && time.Since(since) >= patience && time.Since(last) >= patience
 	}
 	for _, runs := range rc.state.Runs {
 		for i, r := range runs {
-			isNew := !r.Begun && !r.HubsRead && (!rc.noEarlierRunOnHubs(r) || i > 0 && !followedSince(runs, i-1).IsZero())
+			isNew := !r.Begun && !r.Scanned && (!rc.noEarlierRunOnHubs(r) || i > 0 && !followedSince(runs, i-1).IsZero())
 			patience := min(gapPatience, max(rc.GiveUpAfter, runPatience))
 			if isNew && waited(r.FirstSeen, runPatience) || waited(r.GapsSince, patience) || waited(followedSince(runs, i), patience) {
 				return true
@@ -57,7 +57,7 @@ func (rc *Receiver) WantsSurvey(last time.Time) bool {
 	return false
 }
 
-// Undecided reports whether a survey could change anything.
+// Undecided reports whether a scan could change anything.
 func (rc *Receiver) Undecided() bool {
 	for _, runs := range rc.state.Runs {
 		if slices.ContainsFunc(runs, func(r *run) bool { return !r.Begun || r.hasGap() }) {
@@ -67,28 +67,28 @@ func (rc *Receiver) Undecided() bool {
 	return false
 }
 
-// BeginSurvey must come before the hubs are asked anything.
-func (rc *Receiver) BeginSurvey() Survey {
-	survey := Survey{began: time.Now()}
+// BeginScan must come before the hubs are asked anything.
+func (rc *Receiver) BeginScan() Scan {
+	scan := Scan{began: time.Now()}
 	for name, runs := range rc.state.Runs {
 		for i, r := range runs {
-			survey.runs = append(survey.runs, surveyed{name, r, r.AckedBelow, r.Settled.End(), r.GapsSince, r.GapsBelow, followedSince(runs, i)})
+			scan.runs = append(scan.runs, scannedRun{name, r, r.AckedBelow, r.CameOrLost.End(), r.GapsSince, r.GapsBelow, followedSince(runs, i)})
 		}
 	}
-	return survey
+	return scan
 }
 
 // NoteEmpty names the hubs that were found to hold nothing.
-func (s Survey) NoteEmpty(hubs []string) {
+func (s Scan) NoteEmpty(hubs []string) {
 	for _, before := range s.runs {
 		before.run.emptyHubs = hubs
 	}
 }
 
-// EndSurvey follows the reading of the hubs. all has their ids if none was missing, and is otherwise nil.
-func (rc *Receiver) EndSurvey(survey Survey, all []string) {
-	overdue := func(since time.Time) bool { return !since.IsZero() && survey.began.Sub(since) >= rc.GiveUpAfter }
-	for _, before := range survey.runs {
+// EndScan follows the reading of the hubs. all has their ids if none was missing, and is otherwise nil.
+func (rc *Receiver) EndScan(scan Scan, all []string) {
+	overdue := func(since time.Time) bool { return !since.IsZero() && scan.began.Sub(since) >= rc.GiveUpAfter }
+	for _, before := range scan.runs {
 		r, certain := before.run, all != nil
 		if r.Begun && r.over() {
 			continue
@@ -96,7 +96,7 @@ func (rc *Receiver) EndSurvey(survey Survey, all []string) {
 		for hub := range r.Hubs {
 			certain = certain && slices.Contains(all, hub)
 		}
-		r.HubsRead, rc.store.Changed = true, true
+		r.Scanned, rc.store.Changed = true, true
 		if certain {
 			r.loseBelow(before.ackedBelow)
 		}
@@ -104,7 +104,7 @@ func (rc *Receiver) EndSurvey(survey Survey, all []string) {
 			r.loseBelow(before.gapsBelow)
 		}
 		if r.End == 0 && !before.followedSince.IsZero() && (certain || overdue(before.followedSince)) {
-			r.Cut = true
+			r.Abandoned = true
 			r.loseBelow(before.end)
 			rc.store.Problem("%s has no end, so its last bytes may be lost: its sender was killed, or two senders share the name", r.describe(before.name))
 		}
@@ -123,7 +123,7 @@ func (rc *Receiver) TellMissing(tell func(format string, args ...any), wantEnds 
 			case r.over() && r.Begun:
 			case r.hasGap():
 				tell("%s is incomplete: %d chunks have not come, and what follows them waits in the spool",
-					r.describe(name), r.Settled.End()-r.Settled.Count(0, r.Settled.End()))
+					r.describe(name), r.CameOrLost.End()-r.CameOrLost.Count(0, r.CameOrLost.End()))
 			case wantEnds && !r.written():
 				tell("%s is incomplete: it is written up to byte %d, and the rest waits in the spool", r.describe(name), r.Offset)
 			case wantEnds:

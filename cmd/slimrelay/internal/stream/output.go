@@ -19,7 +19,7 @@ import (
 	"slimhub/cmd/slimrelay/internal/store"
 )
 
-// ErrNotOurs marks a sound chunk that is for a receiver with other arguments.
+// ErrNotOurs is the cause for a sound chunk that is for a receiver with other arguments.
 var ErrNotOurs = errors.New("it is for another receiver")
 
 type length struct {

@@ -47,7 +47,7 @@ type Receiver struct {
 	state            *State
 	store            *store.Store
 	spool            spool
-	unit             []byte
+	joined           []byte // the fragments of one sample
 	uncommittedBytes int
 }
 
@@ -57,7 +57,7 @@ func NewReceiver(state *State, s *store.Store, options Options) (*Receiver, erro
 		state.Runs = map[string][]*run{}
 	}
 	rc := &Receiver{Options: options, state: state, store: s, spool: spool{store: s}}
-	return rc, rc.spool.sweep(state)
+	return rc, rc.spool.removeUnneeded(state)
 }
 
 // Accept takes a piece, which hub delivered as plaintext. It is safe after the next Commit.
@@ -70,7 +70,7 @@ func (rc *Receiver) Accept(ctx context.Context, piece *format.Piece, plaintext [
 	if r.Lost.Has(piece.Number) {
 		return rc.setAside(r, piece)
 	}
-	if r.Settled.Has(piece.Number) {
+	if r.CameOrLost.Has(piece.Number) {
 		return nil
 	}
 	if !r.Begun {
@@ -78,7 +78,7 @@ func (rc *Receiver) Accept(ctx context.Context, piece *format.Piece, plaintext [
 			return err
 		}
 	}
-	if r.Begun && piece.Number == r.Next && piece.Parts == 0 && !rc.halted() && !rc.Output.Waits(piece.Name) {
+	if r.Begun && piece.Number == r.Next && piece.Fragments == 0 && !rc.stoppedAtEnd() && !rc.Output.Waits(piece.Name) {
 		if err := rc.write(r, piece, piece.Data); err != nil {
 			return err
 		}
@@ -88,14 +88,14 @@ func (rc *Receiver) Accept(ctx context.Context, piece *format.Piece, plaintext [
 			return err
 		}
 	}
-	r.Settled.Add(piece.Number, piece.Number+1)
+	r.CameOrLost.Add(piece.Number, piece.Number+1)
 	r.AckedBelow, r.End = max(r.AckedBelow, piece.AckedBelow), max(r.End, piece.End)
 	r.noteGaps()
 	rc.store.Changed = true
 	return rc.drainStream(ctx, piece.Name)
 }
 
-func (rc *Receiver) halted() bool { return rc.UntilEnd && rc.Ended > 0 }
+func (rc *Receiver) stoppedAtEnd() bool { return rc.UntilEnd && rc.Ended > 0 }
 
 func (rc *Receiver) findRun(piece *format.Piece) *run {
 	for _, r := range slices.Backward(rc.state.Runs[piece.Name]) {

@@ -45,10 +45,10 @@ func (w *Writer) WriteWhole(ctx context.Context, data []byte) error {
 		w.grow(copy(w.buffer[len(w.buffer):size], data))
 		return nil
 	}
-	parts := (len(data) + size - 1) / size
-	for part := range parts {
-		header := format.Header{Part: uint16(part), Parts: uint16(parts)}
-		if err := w.send(ctx, header, data[part*size:min((part+1)*size, len(data))]); err != nil {
+	fragments := (len(data) + size - 1) / size
+	for fragment := range fragments {
+		header := format.Header{Fragment: uint16(fragment), Fragments: uint16(fragments)}
+		if err := w.send(ctx, header, data[fragment*size:min((fragment+1)*size, len(data))]); err != nil {
 			return err
 		}
 	}

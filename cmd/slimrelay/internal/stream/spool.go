@@ -83,15 +83,15 @@ func (s *spool) advance(r *run, next uint64, runEnds bool) {
 	r.Next, s.store.Changed = next, true
 }
 
-// sweep removes the files in which nothing waits.
-func (s *spool) sweep(state *State) error {
+// removeUnneeded removes the files in which nothing waits.
+func (s *spool) removeUnneeded(state *State) error {
 	byID := map[string]*run{}
 	for _, runs := range state.Runs {
 		for _, r := range runs {
 			byID[hex.EncodeToString(r.ID[:])] = r
 		}
 	}
-	return s.store.Sweep(store.Spool, func(name string) bool {
+	return s.store.RemoveUnneeded(store.Spool, func(name string) bool {
 		id, digits, _ := strings.Cut(name, "-")
 		file, err := strconv.ParseUint(digits, 10, 64)
 		r := byID[id]

@@ -27,7 +27,7 @@ type run struct {
 	FirstSeen time.Time
 	Hubs      map[string]bool // those that have delivered a piece of it
 
-	Settled    ranges.Set // the pieces that came or are lost
+	CameOrLost ranges.Set // the pieces that came or are lost
 	Lost       ranges.Set
 	AckedBelow uint64
 	End        format.End // 0 until the last piece has come
@@ -35,28 +35,28 @@ type run struct {
 	GapsSince time.Time
 	GapsBelow uint64
 
-	HubsRead bool // a survey has ended since FirstSeen
-	Begun    bool // no earlier run is still to be written, so this one may be
-	Cut      bool // it has no end, and a later run no longer waits for one
-	Next     uint64
-	Offset   uint64 // where the next piece should begin
-	Passed   int    // bytes at Next that the output has taken, when it took only some samples
+	Scanned    bool // a scan has ended since FirstSeen
+	Begun      bool // no earlier run is still to be written, so this one may be
+	Abandoned  bool // it has no end, and a later run no longer waits for one
+	Next       uint64
+	Offset     uint64 // where the next piece should begin
+	TakenBytes int    // bytes at Next that the output has taken, when it took only some samples
 
 	// These are not saved.
 	emptyHubs []string // those that held nothing at some time since FirstSeen
-	needs     uint64   // the sample at Next is whole once every piece below this has come
+	sampleEnd uint64   // the sample at Next is whole once every piece below this has come
 	warned    bool     // of a gap that waits for a hub
 }
 
-func (r *run) hasGap() bool { return r.Settled.FirstMissing(0) < r.Settled.End() }
+func (r *run) hasGap() bool { return r.CameOrLost.FirstMissing(0) < r.CameOrLost.End() }
 
 // written reports whether the output has all that came.
-func (r *run) written() bool { return r.Next >= r.Settled.End() }
+func (r *run) written() bool { return r.Next >= r.CameOrLost.End() }
 
 // over reports whether a later run may follow this one.
-// One that was cut may end with part of a sample, which is never written.
+// One that was abandoned may end with part of a sample, which is never written.
 func (r *run) over() bool {
-	return r.End != 0 && r.written() || r.Cut && (r.written() || !r.hasGap() && r.needs > r.Settled.End())
+	return r.End != 0 && r.written() || r.Abandoned && (r.written() || !r.hasGap() && r.sampleEnd > r.CameOrLost.End())
 }
 
 // describe names a run for the user.
@@ -66,20 +66,20 @@ func (r *run) describe(name string) string {
 
 // noteGaps starts the clock for the gaps that there are now, once the older ones have closed.
 func (r *run) noteGaps() {
-	if r.Settled.FirstMissing(0) < r.GapsBelow {
+	if r.CameOrLost.FirstMissing(0) < r.GapsBelow {
 		return
 	}
 	r.GapsSince, r.GapsBelow = time.Time{}, 0
 	if r.hasGap() {
-		r.GapsSince, r.GapsBelow = time.Now(), r.Settled.End()
+		r.GapsSince, r.GapsBelow = time.Now(), r.CameOrLost.End()
 	}
 }
 
 // loseBelow gives up the pieces below end that have not come.
 func (r *run) loseBelow(end uint64) {
-	for _, gap := range r.Settled.Gaps(end) {
+	for _, gap := range r.CameOrLost.Gaps(end) {
 		r.Lost.Add(gap.From, gap.To)
 	}
-	r.Settled.Add(0, end)
+	r.CameOrLost.Add(0, end)
 	r.noteGaps()
 }
