@@ -21,7 +21,7 @@ test-single: release-programs ## Test all but zenoh-go, with the race detector, 
 	$(GO) build -race -tags purego -ldflags "$(GO_LDFLAGS)" -o "$(TEST_PROGRAMS)/single/" ./cmd/slimhub ./cmd/slimrelay
 	$(GO_BUILD) -o "$(TEST_PROGRAMS)/single/" ./cmd/slimcollect
 	packages=$$($(single_packages)); [ -z "$$packages" ] || \
-		SLIMHUB_TEST_PROGRAMS="$(TEST_PROGRAMS)/single" SLIMHUB_TEST_RACE=1 GORACE=atexit_sleep_ms=0 \
+		SLIMHUB_TEST_PROGRAMS="$(TEST_PROGRAMS)/single" GORACE=atexit_sleep_ms=0 \
 		$(GO) test -race -tags purego $(TEST_RUN) $(TESTFLAGS) $$packages
 
 test-full: release-programs ## Test what depends on zenoh-go

@@ -54,6 +54,6 @@ done
 [ "$installed" != slimhub ] || install_service
 
 mkdir -p "$root/share/doc/$installed"
-for paper in LICENSE licenses README.md docs examples slimhub.toml slimhub.service slimhub.sysusers alerts.yml; do
-	[ ! -e "$here/$paper" ] || cp -R "$here/$paper" "$root/share/doc/$installed"
+for document in LICENSE licenses README.md docs examples slimhub.toml slimhub.service slimhub.sysusers alerts.yml; do
+	[ ! -e "$here/$document" ] || cp -R "$here/$document" "$root/share/doc/$installed"
 done

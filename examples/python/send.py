@@ -19,7 +19,7 @@ from frames import FRAME_KEYS, Frame, parse_frame
 
 BURST_CHUNKS = 32
 RETRANSMIT_AFTER_S = 1.0
-FRAME_LIFE_S = 15.0
+FRAME_VALID_S = 15.0
 PERMANENT_REFUSALS = ("too-large", "empty")
 
 
@@ -51,12 +51,12 @@ class Sender:
         if frame.level != "Normal":
             print(f"{frame.hub_id}: {frame.level}, {frame.disk_usage_pct}% used", file=sys.stderr)
         with self.changed:
-            self.frames[frame.hub_id] = (time.monotonic() + FRAME_LIFE_S, frame)
+            self.frames[frame.hub_id] = (time.monotonic() + FRAME_VALID_S, frame)
 
     def pause_s(self) -> float | None:
         """Return the pause that the healthiest hub asks for, or None while all are Critical."""
         with self.changed:
-            frames = [frame for lapse, frame in self.frames.values() if lapse > time.monotonic()]
+            frames = [frame for until, frame in self.frames.values() if until > time.monotonic()]
         pauses = [frame.suggested_interval_ms for frame in frames if frame.level != "Critical"]
         return None if frames and not pauses else min(pauses, default=0) / 1000
 

@@ -1,7 +1,7 @@
 // Package program is what slimhub, slimcollect and slimrelay do alike as processes: they stop at a signal,
 // crash in a way that a supervisor restarts, write a log that cannot stop them, and show progress and help.
 //
-// It imports nothing of slimhub, and only commands import it. Its locks are ProgressLine.mu and then Log.mu.
+// It imports nothing of slimhub, and only code under cmd imports it. Its locks are ProgressLine.mu and then Log.mu.
 package program
 
 import (

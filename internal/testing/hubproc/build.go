@@ -22,10 +22,6 @@ import (
 // full edition, which uses zenoh-go.
 const SingleFile = zen.Engine != "zenoh-go"
 
-// RaceDetector reports whether the hub and the relay under test were built with the race detector,
-// as `make test` builds those of the Go engine. Their memory and speed then mean nothing.
-func RaceDetector() bool { return os.Getenv("SLIMHUB_TEST_RACE") != "" }
-
 var built struct {
 	sync.Mutex
 	dir   string

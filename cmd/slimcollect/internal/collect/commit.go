@@ -46,8 +46,8 @@ func saveCursor(tx *sql.Tx, nodeID string, c cursor) error {
 	return err
 }
 
-// restart moves the cursor back, and drops no row. What was owed is void: the load finds what the node holds now.
-func (db *database) restart(nodeID string, c cursor) error {
+// moveBack moves the cursor back, and drops no row. It forgets the confirmations owed, since reading again finds what the node holds now.
+func (db *database) moveBack(nodeID string, c cursor) error {
 	return db.transact(func(tx *sql.Tx) error {
 		if _, err := tx.Exec(`DELETE FROM owed WHERE node_id = ?`, nodeID); err != nil {
 			return err

@@ -13,6 +13,6 @@
 //   - A record is confirmed only while the last version that its node showed
 //     is in the database, and only straight after catching up with that node.
 //
-// Of slimhub it imports only bearer. It has no lock: a follower belongs to one
+// Of slimhub it imports only bearer and program. It has no lock: a follower belongs to one
 // goroutine, and followers take turns on the database's one connection.
 package collect

@@ -10,7 +10,7 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/docker/go-units"
+	"slimhub/internal/program"
 )
 
 const (
@@ -54,13 +54,13 @@ func newFollower(db *database, c *client, o Options) (*follower, error) {
 		if stored.loaded {
 			f.log.Info("--types, --category or --confirm has changed: loading the node again, dropping no rows")
 		}
-		return f, f.restart(wanted.fromStart())
+		return f, f.moveBack(wanted.fromStart())
 	}
 	return f, f.commit(nil, wanted)
 }
 
-func (f *follower) restart(next cursor) error {
-	if err := f.db.restart(f.nodeID, next); err != nil {
+func (f *follower) moveBack(next cursor) error {
+	if err := f.db.moveBack(f.nodeID, next); err != nil {
 		return err
 	}
 	f.cursor = next
@@ -87,7 +87,7 @@ func (f *follower) progress(stage string) {
 
 func (f *follower) report(stage string) {
 	f.reported = time.Now()
-	f.log.Info(stage, "received", f.changes, "size", units.BytesSize(float64(f.bytes)),
+	f.log.Info(stage, "received", f.changes, "size", program.Size(f.bytes),
 		"confirmed", f.confirmed, "last_seq", f.cursor.lastSeq, "lag", f.cursor.lag)
 }
 
@@ -106,7 +106,7 @@ func (f *follower) pass(ctx context.Context) error {
 		next := f.cursor.fromStart()
 		next.resets++
 		f.beforeRestart = cursor{}
-		err = f.restart(next)
+		err = f.moveBack(next)
 		if err == nil {
 			err = f.catchUp(ctx) // a second reset is a failure, so that a flapping node is backed off
 		}
@@ -132,7 +132,7 @@ func (f *follower) catchUp(ctx context.Context) error {
 			return fmt.Errorf("snapshot: %w", err)
 		}
 	}
-	// The goal is the node's newest event as first seen, or a busy node would never be confirmed to.
+	// Stop at the event that was newest at first. Otherwise a busy node would never get its confirmations.
 	for goal := int64(-1); goal < 0 || f.cursor.lastSeq < goal; {
 		p, err := f.followPage(ctx)
 		if err != nil {
@@ -184,7 +184,7 @@ func (f *follower) followPage(ctx context.Context) (page, error) {
 		next.lag = p.maxSeq - p.lastSeq
 	}
 	if len(p.changes) == 0 {
-		// This start of the hub had passed the old cursor when it was checked, and all that it holds has been read since.
+		// After a hub's restart, all that it holds has now been read again, so the cursor can return to where it was.
 		next.lastSeq = max(next.lastSeq, f.beforeRestart.lastSeq)
 	}
 	if f.noticeRewind(p) {

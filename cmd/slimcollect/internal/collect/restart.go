@@ -36,7 +36,7 @@ func (f *follower) checkAfterRestart(ctx context.Context) error {
 	f.log.Info("the hub has restarted: reading what it still holds again, dropping no rows", "last_seq", f.cursor.lastSeq)
 	f.beforeRestart = f.cursor
 	next.lastSeq = 0
-	return f.restart(next)
+	return f.moveBack(next)
 }
 
 // holds reports whether this very version was collected. With mustBeOwed it must not have been

@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/docker/go-units"
+	"slimhub/internal/program"
 )
 
-// What a record counts as at least against --max-snapshot, about its cost in the database.
+// rowBytesMin is the least that a record counts for against --max-snapshot. A row costs about that much.
 const rowBytesMin = 64
 
 type version struct {
@@ -62,7 +62,7 @@ func (l *snapshotLoad) add(c change) error {
 	}
 	l.totalBytes += int64(max(c.size(), rowBytesMin))
 	if l.totalBytes > l.options.SnapshotBytesMax {
-		return fmt.Errorf("it is over %s (--max-snapshot), or never ends", units.BytesSize(float64(l.options.SnapshotBytesMax)))
+		return fmt.Errorf("it is over %s (--max-snapshot), or never ends", program.Size(l.options.SnapshotBytesMax))
 	}
 	if l.inBatch[version{c.id, c.updatedAt}] {
 		return errors.New("it repeats a record, and may never end")

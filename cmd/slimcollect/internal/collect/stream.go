@@ -7,8 +7,9 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/docker/go-units"
 	json "github.com/go-json-experiment/json/v1" // as encoding/json, and several times faster on long strings
+
+	"slimhub/internal/program"
 )
 
 // What an answer may hold besides its list, and besides one record's worth of unknown fields.
@@ -118,7 +119,7 @@ type meteredReader struct {
 // which is quadratic with short reads and linear with ones that fill its doubling buffer.
 func (m *meteredReader) Read(p []byte) (n int, err error) {
 	if m.offset >= m.stop && m.err == nil {
-		return 0, fmt.Errorf("the answer has a value over %s (--max-record), or never ends", units.BytesSize(float64(m.itemBytesMax)))
+		return 0, fmt.Errorf("the answer has a value over %s (--max-record), or never ends", program.Size(m.itemBytesMax))
 	}
 	p = p[:min(int64(len(p)), m.stop-m.offset)]
 	for n < len(p) && m.err == nil {
