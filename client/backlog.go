@@ -8,6 +8,7 @@ package client
 import (
 	"time"
 
+	"slimhub/internal/wakeup"
 	"slimhub/internal/zen"
 )
 
@@ -56,6 +57,6 @@ func (chunk *slot) leaveBacklog() {
 	chunk.inBacklog = false
 	if o.heldBack {
 		o.heldBack = false
-		signal(o.wake)
+		wakeup.Send(o.wake)
 	}
 }

@@ -91,11 +91,3 @@ func (o Options) links(log *backgroundLog) ([]*link, error) {
 func jitter(pause time.Duration) time.Duration { return pause*3/4 + rand.N(pause/2+1) }
 
 func distinct(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }
-
-// signal wakes the one goroutine that waits on a channel of capacity one.
-func signal(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
-}

@@ -73,5 +73,5 @@ func (old *source) isReplacedBy(next *source) bool {
 		return old.link == next.link
 	}
 	// Where there are copies, only the endpoint says which of them has restarted.
-	return !old.seen.ranBeside(next.seen) && (old.link == next.link || !old.link.census.copied(old.seen.identity))
+	return !old.seen.ranBeside(next.seen) && (old.link == next.link || !old.link.copies.copied(old.seen.identity))
 }

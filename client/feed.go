@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"slimhub/internal/wakeup"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
@@ -48,7 +49,7 @@ type feed struct {
 func (c *consumer) opened(*link) error { return nil }
 
 func (c *consumer) found(l *link, seen *sighting, _ bool) {
-	defer signal(c.wake)
+	defer wakeup.Send(c.wake)
 	c.mu.Lock()
 	f := c.record(l, seen)
 	if f.link != l {

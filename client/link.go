@@ -40,7 +40,7 @@ type link struct {
 	name    string
 	options zen.Options
 	wanted  []string // hub ids, or wire.AnyHub alone
-	census  *copyDetector
+	copies  *copyDetector
 	log     *slog.Logger
 
 	session *zen.Session // set before linkUser.opened
@@ -59,7 +59,7 @@ type link struct {
 
 func newLink(name string, options zen.Options, hubs []string, copies *copyDetector) *link {
 	l := &link{
-		name: name, options: options, wanted: distinct(hubs), census: copies, log: copies.log.With("endpoint", name),
+		name: name, options: options, wanted: distinct(hubs), copies: copies, log: copies.log.With("endpoint", name),
 		wake: make(chan struct{}, 1), done: make(chan struct{}), hubs: map[identity]*sighting{},
 	}
 	if len(l.wanted) == 0 {

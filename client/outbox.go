@@ -6,6 +6,7 @@ package client
 import (
 	"time"
 
+	"slimhub/internal/wakeup"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
@@ -38,7 +39,7 @@ type outbox struct {
 
 func (o *outbox) push(chunk *slot) {
 	if o.queue.first == nil {
-		signal(o.wake)
+		wakeup.Send(o.wake)
 	}
 	o.queue.push(chunk)
 }

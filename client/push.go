@@ -3,6 +3,7 @@
 package client
 
 import (
+	"slimhub/internal/wakeup"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
@@ -49,7 +50,7 @@ func (c *consumer) onDelivery(f *feed, sample zen.Sample) {
 	if !fitted {
 		f.overflowed = true
 	} else if len(c.inbox.entries) == 1 {
-		signal(c.wake)
+		wakeup.Send(c.wake)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"slimhub/internal/wakeup"
 	"slimhub/internal/wire"
 )
 
@@ -155,7 +156,7 @@ func (s *Sender) dropRoute(r *route) {
 		}
 	}
 	s.placeWaiting()
-	signal(r.outbox.wake) // the writer may have no more use for the shared ACKs
+	wakeup.Send(r.outbox.wake) // the writer may have no more use for the shared ACKs
 }
 
 func (s *Sender) found(l *link, seen *sighting, first bool) {
@@ -170,7 +171,7 @@ func (s *Sender) found(l *link, seen *sighting, first bool) {
 	r.maxChunkBytes, r.stalled, r.statusAt = status.MaxChunkBytes, status.Stalled, time.Now()
 	r.setLevel(status.Level, status.SuggestedIntervalMs)
 	r.batches = batchLimits{status.MaxBatchChunks, min(status.MaxBatchBytes, batchBytes)}
-	signal(r.outbox.wake) // the writer starts or stops hearing the shared ACKs
+	wakeup.Send(r.outbox.wake) // the writer starts or stops hearing the shared ACKs
 	restarted := first && (!r.gotReceipt || r.receiptFrom != seen.instance)
 	s.startAckWaits(r, seen, restarted)
 	s.placeWaiting()

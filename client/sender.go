@@ -16,6 +16,7 @@ import (
 	"sync"
 	"time"
 
+	"slimhub/internal/wakeup"
 	"slimhub/internal/wire"
 )
 
@@ -245,6 +246,6 @@ func (s *Sender) offerAmpleRoom() {
 
 func (s *Sender) offerRoom() {
 	if s.blockedBytes > 0 && s.window.hasRoom(s.blockedBytes) {
-		signal(s.room)
+		wakeup.Send(s.room)
 	}
 }

@@ -100,7 +100,7 @@ func (l *link) askOnce(ctx context.Context, answer func(HubStatus)) error {
 				var status HubStatus
 				status, cause = parseStatus(reply)
 				if cause == nil {
-					l.census.note(newSighting(status, askedAt))
+					l.copies.note(newSighting(status, askedAt))
 					answer(status)
 				}
 			})

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"slimhub/internal/wakeup"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
@@ -33,7 +34,7 @@ type surveyNews struct {
 // hurry asks for a survey ahead of time. It never waits.
 func (l *link) hurry() {
 	if !l.hurried.Swap(true) {
-		signal(l.wake)
+		wakeup.Send(l.wake)
 	}
 }
 
@@ -116,7 +117,7 @@ func (l *link) report(n surveyNews) bool {
 		return false
 	}
 	l.news = append(l.news, n)
-	signal(l.wake)
+	wakeup.Send(l.wake)
 	return true
 }
 
@@ -143,7 +144,7 @@ func (l *link) hubAnswered(seen *sighting, user linkUser) {
 		}
 	}
 	l.hubs[seen.identity] = seen
-	l.census.note(seen)
+	l.copies.note(seen)
 	user.found(l, seen, !known)
 }
 

@@ -5,17 +5,22 @@
 package client
 
 import (
+	"fmt"
 	"math"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	"slimhub/internal/wakeup"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
 
 const (
 	takesOpenMax = 4 // for each hub
-	takeTimeout  = time.Minute
+	// A take has one reply from each hub with that id, and there may be copies.
+	takeRepliesMax = 16
+	takeTimeout    = time.Minute
 
 	// takeWait is short because a take cannot be called off: a consumer that ends waits for its own.
 	takeWait        = 500 * time.Millisecond
@@ -60,6 +65,7 @@ type taker struct {
 	bytes    int  // to ask for in one take
 	idle     bool // the last answer was empty, so one waiting take is enough
 	failures backoff
+	warned   atomic.Bool // of a refusal, since the last answer
 }
 
 // chooseTaker starts afresh, since a take that was open when its hub died may take long to end.
@@ -109,14 +115,25 @@ func (c *consumer) planTakes(aboutToHandle bool) (takes []plannedTake) {
 func (c *consumer) startTake(take plannedTake) {
 	f, t, began := take.feed, take.taker, time.Now()
 	key := wire.TakeKey(f.hub)
-	answered := false // guarded by the mutex
+	answered, replies := false, 0 // guarded by the mutex
 	answer := func(reply zen.Reply) {
+		if reply.IsError {
+			if !t.warned.Swap(true) {
+				f.link.log.Warn("a take failed, and will be made again", "hub", f.hub, "cause", fmt.Sprintf("%.100q", reply.Payload))
+			}
+			return
+		}
 		taken, err := wire.ParseTaken(reply.Payload)
 		if err != nil || reply.Key != key {
 			return
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
+		replies++
+		if replies > takeRepliesMax {
+			return // their leases run out
+		}
+		t.warned.Store(false)
 		answered, f.mayRead.granted, t.idle = true, true, taken.Len() == 0
 		for chunk := range taken.All() {
 			// No bound here: what was asked for fits, but for one large chunk in each answer.
@@ -128,7 +145,7 @@ func (c *consumer) startTake(take plannedTake) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		t.ended(began, answered)
-		signal(c.wake)
+		wakeup.Send(c.wake)
 	}
 	request := zen.Request{Key: key, Parameters: take.String(), Timeout: takeTimeout, Borrow: true}
 	if err := f.link.session.Ask(request, answer, end); err != nil {

@@ -147,9 +147,9 @@ func TestNHSPClientsThatStallHoldUpNoACK(t *testing.T) {
 	h.send(chunks, 0, 100)
 	var readers []net.Conn
 	for _, request := range []string{
-		"GET /sync/snapshot HTTP/1.1\r\nHost: hub\r\n\r\n",
-		"GET /sync/events HTTP/1.1\r\nHost: hub\r\n\r\n",
-		"POST /record HTTP/1.1\r\nHost: hub\r\nContent-Length: 1000000\r\nExpect: 100-continue\r\n\r\n",
+		"GET /sync/snapshot HTTP/1.1\r\nHost: localhost\r\n\r\n",
+		"GET /sync/events HTTP/1.1\r\nHost: localhost\r\n\r\n",
+		"POST /record HTTP/1.1\r\nHost: localhost\r\nContent-Length: 1000000\r\nExpect: 100-continue\r\n\r\n",
 	} {
 		conn, err := net.Dial("tcp", h.address)
 		nhspMust(t, err)

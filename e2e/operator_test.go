@@ -5,6 +5,7 @@ package e2e
 import (
 	"bufio"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"net"
@@ -101,11 +102,15 @@ func TestOperatorSecondSignalEndsAHubThatIsHeldUp(t *testing.T) {
 	cliSend(t, h, files...).want(0)
 
 	// With the pipe full, the hub waits a second for its last lines to leave.
-	room, err := unix.FcntlInt(logInput.Fd(), unix.F_GETPIPE_SZ, 0)
-	if err == nil {
-		_, err = logInput.Write(make([]byte, room))
-	}
+	filler, err := unix.Open(fmt.Sprintf("/proc/self/fd/%d", logInput.Fd()), unix.O_WRONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = unix.Close(filler) }()
+	for err == nil {
+		_, err = unix.Write(filler, []byte{0})
+	}
+	if err != unix.EAGAIN { //nolint:errorlint // a bare errno
 		t.Fatal(err)
 	}
 	h.Signal(syscall.SIGTERM)

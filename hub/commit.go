@@ -57,11 +57,11 @@ func (h *Hub) commitOnce() error {
 func (h *Hub) commit() error {
 	if h.step(h.writeSyncAndAnswer) != nil {
 		h.collect(h.staging.take()) // staging is closed by now, so this is the last of it
-		for _, g := range []*unanswered{&h.syncing, &h.written} {
-			for i := range g.chunks {
-				g.chunks[i].receipt = Receipt{ID: g.chunks[i].receipt.ID, Refusal: IO}
+		for _, u := range []*unanswered{&h.syncing, &h.written} {
+			for i := range u.chunks {
+				u.chunks[i].receipt = Receipt{ID: u.chunks[i].receipt.ID, Refusal: IO}
 			}
-			g.answer()
+			u.answer()
 		}
 	}
 	return h.answerConfirmations()
@@ -163,29 +163,29 @@ func (h *Hub) accept(r *Receipt, payload []byte, checksum uint64) (err error) {
 func (h *Hub) collect(b *buffer) { h.written.chunks = append(h.written.chunks, b.chunks...) }
 
 func (h *Hub) answerSynced(took time.Duration) {
-	g := &h.syncing
-	h.totals.stored += uint64(g.stored)
-	if g.stored > 0 && h.options.OnSync != nil {
-		h.options.OnSync(took, g.stored, g.storedBytes)
+	u := &h.syncing
+	h.totals.stored += uint64(u.stored)
+	if u.stored > 0 && h.options.OnSync != nil {
+		h.options.OnSync(took, u.stored, u.storedBytes)
 	}
 	h.publish() // first, so that the status is never behind an ACK
-	g.answer()
+	u.answer()
 	h.stepping.begin(h.clock.Elapsed())
 	h.delivery.Wake()
 }
 
-func (g *unanswered) answer() {
-	for i := range g.chunks {
-		c := &g.chunks[i]
+func (u *unanswered) answer() {
+	for i := range u.chunks {
+		c := &u.chunks[i]
 		if c.to != nil {
 			c.to.Answer(c.receipt)
 			continue
 		}
-		g.receipts = append(g.receipts, c.receipt)
+		u.receipts = append(u.receipts, c.receipt)
 		if c.batchTo != nil {
-			c.batchTo.AnswerBatch(g.receipts)
-			g.receipts = g.receipts[:0]
+			c.batchTo.AnswerBatch(u.receipts)
+			u.receipts = u.receipts[:0]
 		}
 	}
-	*g = unanswered{chunks: slices.Delete(g.chunks, 0, len(g.chunks)), receipts: g.receipts}
+	*u = unanswered{chunks: slices.Delete(u.chunks, 0, len(u.chunks)), receipts: u.receipts}
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"slimhub/internal/vfs"
+	"slimhub/internal/wakeup"
 )
 
 const (
@@ -68,7 +69,7 @@ func (h *Hub) queueConfirmation(ids []ID, durable func(Confirmation, error)) err
 		h.refuseConfirms(len(ids), err)
 		return err
 	}
-	signal(h.staging.filled)
+	wakeup.Send(h.staging.filled)
 	return nil
 }
 
@@ -96,7 +97,7 @@ func (h *Hub) applyConfirmations() error {
 			}
 		}
 		if applied == confirmSliceIDs || (applied%confirmClockIDs == 0 && h.clock.Elapsed()-now >= confirmSliceTime) {
-			signal(h.staging.filled)
+			wakeup.Send(h.staging.filled)
 			break
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"slimhub/internal/wakeup"
 )
 
 const (
@@ -44,7 +46,7 @@ func (q *confirmQueue) add(c confirmRequest) Refusal {
 		}
 		refusal, full = q.tryAdd(c)
 	}
-	signal(q.room) // there may be room for the next who waits, too
+	wakeup.Send(q.room) // there may be room for the next who waits, too
 	return refusal
 }
 
@@ -74,7 +76,7 @@ func (q *confirmQueue) next(c *confirmRequest) bool {
 	*c, q.requests[0] = q.requests[0], confirmRequest{}
 	q.requests, q.taken = q.requests[1:], true
 	q.ids -= len(c.ids) + requestOverheadIDs
-	signal(q.room)
+	wakeup.Send(q.room)
 	return true
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"slimhub/internal/vfs"
+	"slimhub/internal/wakeup"
 )
 
 const (
@@ -112,7 +113,7 @@ func (s *staging) addChunks(chunks []BatchChunk, payloadBytes int, to Answerer, 
 	s.announce()
 	b := s.filling
 	if b.used < s.overlapBytes && b.used+payloadBytes >= s.overlapBytes {
-		signal(s.worthOverlap)
+		wakeup.Send(s.worthOverlap)
 	}
 	for i := range chunks {
 		c, offset := &chunks[i], b.used
@@ -129,7 +130,7 @@ func (s *staging) addChunks(chunks []BatchChunk, payloadBytes int, to Answerer, 
 func (s *staging) announce() {
 	if len(s.filling.chunks) == 0 {
 		s.waited.begin(s.clock.Elapsed())
-		signal(s.filled)
+		wakeup.Send(s.filled)
 	}
 }
 
@@ -177,7 +178,7 @@ func (s *staging) close(reason Refusal) {
 		s.isClosed.Store(true)
 	}
 	s.swapped.Broadcast()
-	signal(s.filled)
+	wakeup.Send(s.filled)
 }
 
 func (s *staging) closed() bool { return s.isClosed.Load() }
@@ -186,12 +187,4 @@ func (s *staging) free() {
 	s.close(Busy)
 	s.filling.payloads.Free()
 	s.spare.payloads.Free()
-}
-
-// signal leaves a token in a channel of capacity one.
-func signal(wake chan struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"slimhub/hub/internal/store"
 	"slimhub/internal/logged"
+	"slimhub/internal/wakeup"
 )
 
 const stalledAfter = 5 * time.Second
@@ -120,7 +121,7 @@ func (h *Hub) publish() {
 	h.published.mu.Lock()
 	defer h.published.mu.Unlock()
 	if s.Level != h.published.status.Level {
-		signal(h.published.levelChanged)
+		wakeup.Send(h.published.levelChanged)
 	}
 	h.published.status, h.published.publishedAt = s, now
 }

@@ -4,6 +4,9 @@ TEST_PROGRAMS := $(CURDIR)/bin/test
 SLIMHUB_TEST_RELEASE_DIR ?= $(CURDIR)/.deps/release
 export SLIMHUB_TEST_RELEASE_DIR
 
+# SQLite is not ours to check, and takes minutes longer to compile and run under the race detector.
+RACE := -race '-gcflags=modernc.org/...=-race=false -d=checkptr=0 -dwarf=false'
+
 # Most of the slow tests only wait, for a lease or a timeout, so more run at once than there are cores.
 TEST_RUN := -count=1 -parallel 6
 
@@ -22,7 +25,7 @@ test-single: release-programs ## Test all but zenoh-go, with the race detector, 
 	$(GO_BUILD) -o "$(TEST_PROGRAMS)/single/" ./cmd/slimcollect
 	packages=$$($(single_packages)); [ -z "$$packages" ] || \
 		SLIMHUB_TEST_PROGRAMS="$(TEST_PROGRAMS)/single" GORACE=atexit_sleep_ms=0 \
-		$(GO) test -race -tags purego $(TEST_RUN) $(TESTFLAGS) $$packages
+		$(GO) test $(RACE) -tags purego $(TEST_RUN) $(TESTFLAGS) $$packages
 
 test-full: release-programs ## Test what depends on zenoh-go
 	$(GO_BUILD) -o "$(TEST_PROGRAMS)/full/" ./cmd/...

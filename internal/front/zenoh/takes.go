@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"slimhub/hub"
+	"slimhub/internal/wakeup"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
@@ -17,7 +18,7 @@ import (
 const (
 	openTakesMax = 4096
 	// answerBytesMax bounds an answer, unless it holds a single chunk. A client's four answers and
-	// their framing then fit the queue of a zenoh-c link, where a reply that waits stalls the hub.
+	// their framing then fit what a link can always queue, so that no reply has to wait.
 	answerBytesMax = int(zen.PacedBytes/4 - 12<<10)
 	// sendingBytesMax bounds the memory of the answers that are being sent. A frozen asker keeps its own.
 	sendingBytesMax = 10 << 20
@@ -70,7 +71,7 @@ func (f *Front) onTake(q zen.Query) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.arrived = append(t.arrived, waitingTake{asker, limit, time.Now().Add(take.Wait)})
-	tryAdd(t.wake)
+	wakeup.Send(t.wake)
 	return nil
 }
 
@@ -176,7 +177,7 @@ func (f *Front) sendAnswer(asker zen.Asker, answer *takeAnswer, release func()) 
 	size := int64(cap(answer.bytes))
 	answerBuffers.Put(answer)
 	if f.takes.sendingBytes.Add(-size)+size >= sendingBytesMax {
-		tryAdd(f.takes.wake)
+		wakeup.Send(f.takes.wake)
 	}
 	return err
 }

@@ -92,7 +92,8 @@ func (m Init) Append(b []byte) []byte {
 func ParseInit(batch []byte, answer bool) (Init, error) {
 	c := cursor{input: batch}
 	first := c.expect(idInit, answer)
-	if got := c.byte(); got != version {
+	got := c.byte()
+	if got != version {
 		c.fail("it speaks version %d of Zenoh's protocol, not %d", got, version)
 	}
 	sizeAndRole := c.byte()

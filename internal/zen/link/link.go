@@ -1,4 +1,4 @@
-// An open link's life: keep-alives, the watch on a peer that does not read, and closing.
+// An open link: keep-alives, the watch on a peer that does not read, and closing.
 
 package link
 

@@ -232,22 +232,24 @@ func (r *receiver) readSocket(into []byte) (int, error) {
 
 // review gives up the shared memory that this link has kept from others for too long.
 func (r *receiver) review() error {
-	if inTheWay, age := r.inTheWay(&r.frame); inTheWay && age > frameGrace {
+	inTheWay, age := r.reviewClaim(&r.frame)
+	if inTheWay && age > frameGrace {
 		return Broken("it sent one batch too slowly while memory was short")
 	}
 	for _, p := range r.partials {
-		if inTheWay, _ := r.inTheWay(&p.claim); inTheWay {
+		inTheWay, _ := r.reviewClaim(&p.claim)
+		if inTheWay {
 			r.giveUp(p)
 		}
 	}
 	return nil
 }
 
-func (r *receiver) inTheWay(c *claim) (bool, time.Duration) {
+func (r *receiver) reviewClaim(c *claim) (inTheWay bool, age time.Duration) {
 	if c.buffer == nil {
 		return false, 0
 	}
-	age := time.Since(c.since)
+	age = time.Since(c.since)
 	if age < slowAfter {
 		return false, age
 	}

@@ -32,7 +32,7 @@ type WhenFull uint8
 const (
 	Drop WhenFull = iota
 	Wait
-	// Force is for small messages that can neither be lost nor wait. A link that lets too many pile up is closed.
+	// Force is for small messages that can neither be lost nor wait. A link that leaves too many unread is closed.
 	Force
 )
 

@@ -87,7 +87,8 @@ func (g *get) send(m *codec.Message, remote []*neighbour, timeout time.Duration)
 		if !to.allows(access.Egress, access.Query, m.Key) {
 			continue
 		}
-		if id, ok := to.addAsked(g); ok {
+		id, ok := to.addAsked(g)
+		if ok {
 			legs = append(legs, leg{to, id})
 		}
 	}
@@ -179,7 +180,8 @@ func (n *neighbour) onResponse(m *codec.Message, oversized bool) {
 }
 
 func (n *neighbour) endAsked(id uint32) {
-	if g := n.takeAsked(id, nil); g != nil {
+	g := n.takeAsked(id, nil)
+	if g != nil {
 		g.endLegs(1)
 	}
 }

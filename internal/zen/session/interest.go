@@ -4,6 +4,8 @@
 package session
 
 import (
+	"time"
+
 	"slimhub/internal/zen/access"
 	"slimhub/internal/zen/codec"
 	"slimhub/internal/zen/keyexpr"
@@ -77,6 +79,7 @@ func (n *neighbour) onInterest(m *codec.Message) error {
 	}
 	s := n.session
 	s.mu.Lock()
+	defer restAfter(time.Now())
 	defer s.unlockAndNotify()
 	if old, known := n.interests[m.ID]; known {
 		delete(n.interests, m.ID)
@@ -110,6 +113,14 @@ func (n *neighbour) onInterest(m *codec.Message) error {
 		s.shareInterest(i)
 	}
 	return n.charge(entryBytes + len(i.key))
+}
+
+// restAfter keeps a stream of interests, each of which searches every route, from holding Session.mu
+// for more than a tenth of the time. Only that neighbour's link waits.
+func restAfter(began time.Time) {
+	if took := time.Since(began); took > 100*time.Microsecond {
+		time.Sleep(min(9*took, 50*time.Millisecond))
+	}
 }
 
 func (n *neighbour) allowsLiveliness(m *codec.Message) bool {

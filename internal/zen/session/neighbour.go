@@ -1,4 +1,4 @@
-// A neighbour's life: what it is to this session, which rules apply to it, and what ends with its link.
+// A neighbour: what it is to this session, which rules apply to it, and what ends with its link.
 
 package session
 
@@ -156,7 +156,8 @@ func (n *neighbour) allows(flow access.Flow, message access.Message, key []byte)
 	if n.policy.Allows(flow, message, key) {
 		return true
 	}
-	if es := &n.session.events; es.denied.count() {
+	es := &n.session.events
+	if es.denied.count() {
 		// The rest of a key may name a sender's files, which the hub must not record.
 		parts := strings.SplitN(string(key), "/", 4)
 		es.write(&es.denied, slog.LevelWarn, "the access rules denied a message", "peer", n.name,

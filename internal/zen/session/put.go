@@ -3,6 +3,8 @@
 package session
 
 import (
+	"cmp"
+
 	"slimhub/internal/zen/access"
 	"slimhub/internal/zen/api"
 	"slimhub/internal/zen/codec"
@@ -39,9 +41,7 @@ func (s *Session) PutBatch(b *api.Batch, qos api.QoS) (firstErr error) {
 	for sample := range b.All() {
 		left--
 		qos.Flush = flush && left == 0
-		if err := s.Put(sample.Key, sample.Payload, sample.Attachment, qos); firstErr == nil {
-			firstErr = err
-		}
+		firstErr = cmp.Or(firstErr, s.Put(sample.Key, sample.Payload, sample.Attachment, qos))
 	}
 	return firstErr
 }
