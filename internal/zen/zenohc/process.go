@@ -10,6 +10,7 @@ import "C"
 import (
 	"fmt"
 	"os"
+	"runtime"
 	"sync"
 	"unsafe"
 
@@ -61,6 +62,11 @@ func openEmptySession() {
 // TuneProcess gives Zenoh the threads that a hub needs, and bounds the memory that the C allocator keeps.
 // That is a program's choice and not a library's, so a program calls it before it opens its first session.
 func TuneProcess() {
+	// Each call into C holds a processor. With too few, Zenoh's threads wait for the runtime to take
+	// one back before every callback.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), 8))
+	}
 	C.zen_tune_malloc()
 	startZenoh(programThreads)
 }
