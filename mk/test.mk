@@ -5,7 +5,7 @@ SLIMHUB_TEST_RELEASE_DIR ?= $(CURDIR)/.deps/release
 export SLIMHUB_TEST_RELEASE_DIR
 
 # SQLite is not ours to check, and takes minutes longer to compile and run under the race detector.
-RACE := -race '-gcflags=modernc.org/...=-race=false -d=checkptr=0 -dwarf=false'
+RACE := -race '-gcflags=modernc.org/...=-race=false -dwarf=false'
 
 # Most of the slow tests only wait, for a lease or a timeout, so more run at once than there are cores.
 TEST_RUN := -count=1 -parallel 6
@@ -46,4 +46,4 @@ test-arm64: test-arm64-contract ## That, then the store's tests under qemu-user,
 	GO="$(GO)" scripts/arm64.sh store $(TESTFLAGS)
 
 test-arm64-contract: static-arm64 ## Run the contract's tests against the ARM64 single file under qemu-user
-	GO="$(GO)" scripts/arm64.sh contract $(TESTFLAGS)
+	GO="$(GO)" scripts/arm64.sh contract $(RACE) $(TEST_RUN) $(TESTFLAGS)

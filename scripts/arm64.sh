@@ -17,8 +17,8 @@ contract() {
 	printf '#!/bin/sh\nexec "%s" "%s" "$@"\n' "$qemu" "$PWD/bin/static/arm64/slimhub" >"$work/slimhub"
 	chmod +x "$work/slimhub"
 	tests=$(sed -n 's/^func \(Test[A-Za-z0-9_]*\)(.*/\1/p' e2e/contract_*_test.go e2e/levels_test.go | paste -s -d '|')
-	# The tests themselves run on this machine, compiled as `make test` compiles them.
-	SLIMHUB_TEST_BIN=$work/slimhub $go test -race -tags purego -count=1 -run "^($tests)\$" "$@" ./e2e
+	# The tests themselves run on this machine.
+	SLIMHUB_TEST_BIN=$work/slimhub $go test -tags purego -count=1 -run "^($tests)\$" "$@" ./e2e
 }
 
 store() {

@@ -17,4 +17,4 @@ source=$(mktemp -d)
 trap 'rm -rf "$source"' EXIT
 git archive "$release" | tar -x -C "$source"
 CGO_ENABLED=1 "${GO:-go}" -C "$source" build -buildvcs=false -ldflags "-s -w -X main.version=$release" \
-  -o "$output/" ./cmd/slimhub ./cmd/slimcollect ./examples/filerelay
+  -o "$output/" ./cmd/slimhub ./examples/filerelay
