@@ -12,8 +12,8 @@ demo: bin/slimhub bin/slimrelay ## Relay DEMO_FOLDER (default: Go's src/net) thr
 relay-test: zenoh ## Relay the Go toolchain's folder and a 2 GiB stream while hubs and the receiver are killed
 	$(GO) test -tags long -count=1 -timeout 30m -v -run '^TestFullSize' ./cmd/slimrelay
 
-bench-relay: zenoh ## Measure slimrelay's speed and memory
-	$(GO) test -run '^$$' -bench . -benchtime 1x ./cmd/slimrelay
+bench-relay: static-$(GOARCH) ## Measure the static slimrelay's speed and memory
+	SLIMHUB_TEST_PROGRAMS="$(CURDIR)/bin/static/$(GOARCH)" CGO_ENABLED=0 $(GO) test -run '^$$' -bench . -benchtime 1x ./cmd/slimrelay
 
 kill-test: zenoh ## Kill a loaded hub 200 times, and check every ACKed chunk
 	$(GO) test -tags long -count=1 -timeout 30m -v -run '^TestTwoHundredKills' ./e2e

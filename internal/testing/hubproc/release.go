@@ -12,7 +12,7 @@ import (
 	"testing"
 )
 
-// Release returns the path of slimhub, slimcollect or filerelay as they were released. They
+// Release returns the path of slimhub or filerelay as they were released. They
 // come from $SLIMHUB_TEST_RELEASE_DIR if that is set, and else are built once from git's history.
 func Release(tb testing.TB, name string) string {
 	tb.Helper()

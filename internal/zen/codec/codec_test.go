@@ -70,6 +70,10 @@ func TestBytesThatOnlyOtherNodesWrite(t *testing.T) {
 		{"an unknown mandatory extension", "fd 05 01 62 19 01 02 6869", "mandatory"},
 		{"the reserved shape", "fd 05 01 62 69 01 02 6869", "reserved"},
 		{"a scope over 16 bits", "7d ffff07 01 62 01 02 6869", "is over"},
+		{"a source", "7d 05 01 62 81 41 04 00 aa 01 02 02 6869", ""},
+		{"a source that is cut short", "7d 05 01 62 81 41 02 00 aa 02 6869", "source"},
+		{"a timestamp of node zero", "7d 05 01 62 21 07 01 00 02 6869", "zero"},
+		{"parameters that are not text", "7c 01 05 01 62 43 01 ff", "UTF-8"},
 		{"a query in a push", "7d 05 01 62 03", "body"},
 	} {
 		wire, _ := hex.DecodeString(strings.ReplaceAll(c.wire, " ", ""))

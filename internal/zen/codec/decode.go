@@ -1,6 +1,12 @@
-// Reading network messages.
+// Reading network messages. A body is checked as strictly as Zenoh checks it, also in the parts that
+// mean nothing here: a bad one that was relayed would cost its receiver the link.
 
 package codec
+
+import (
+	"slices"
+	"unicode/utf8"
+)
 
 // Parse decodes the network message at the start of input, and returns its length. With ErrShort
 // it returns the least length that the message can have, and m holds the fields before the cut.
@@ -73,7 +79,9 @@ func (c *cursor) keyAndBody(m *Message, first byte) {
 	case m.Kind == Response && id == idError:
 		m.Error = true
 		c.skipEncoding(body&flagEncoding != 0)
-		c.skipExtensions(body)
+		for e := range c.extensions(body) {
+			c.skipInBody(e)
+		}
 		m.Payload = c.counted()
 	default:
 		c.fail("a request or response has the body %#02x", body)
@@ -92,14 +100,14 @@ func (c *cursor) sample(m *Message, first byte) {
 	}
 	if first&flagTimestamp != 0 {
 		c.uint64()
-		c.take(int(c.uint(16)))
+		c.skipNodeID(int(c.uint(16)))
 	}
 	c.skipEncoding(!m.Delete && first&flagEncoding != 0)
 	for e := range c.extensions(first) {
 		if e.kind == attachment {
 			m.Attachment = e.data
 		} else {
-			c.skip(e)
+			c.skipInBody(e)
 		}
 	}
 	if !m.Delete {
@@ -112,6 +120,9 @@ func (c *cursor) query(m *Message, first byte) {
 	if first&flagParameters != 0 {
 		m.Parameters = c.counted()
 	}
+	if !utf8.Valid(m.Parameters) {
+		c.fail("a get's parameters are not UTF-8")
+	}
 	for e := range c.extensions(first) {
 		switch e.kind {
 		case extQueryPayload:
@@ -123,9 +134,32 @@ func (c *cursor) query(m *Message, first byte) {
 			m.Payload = e.data[value.at:]
 		case extQueryAttachment:
 			m.Attachment = e.data
+		case extQuerySharedMemory:
+			c.fail("a get uses shared memory, which was not agreed")
 		default:
-			c.skip(e)
+			c.skipInBody(e)
 		}
+	}
+}
+
+func (c *cursor) skipInBody(e extension) {
+	c.skip(e)
+	if e.kind != extSource {
+		return
+	}
+	source := cursor{input: e.data}
+	source.skipNodeID(int(source.byte()>>4) + 1)
+	source.uint32() // the publisher
+	source.uint32() // its count of samples
+	if source.err != nil || source.at != len(e.data) {
+		c.fail("a message's source is malformed")
+	}
+}
+
+func (c *cursor) skipNodeID(length int) {
+	id := c.take(length)
+	if !slices.ContainsFunc(id, func(b byte) bool { return b != 0 }) {
+		c.fail("a node's id is zero")
 	}
 }
 

@@ -29,15 +29,17 @@ const (
 	flagConsolidation = flagLow
 	flagParameters    = flagMid
 
-	extQoS              = 0x1 | shapeInt
-	extNode             = 0x3 | shapeInt | mandatory
-	extTarget           = 0x4 | shapeInt | mandatory
-	extTimeout          = 0x6 | shapeInt
-	extPutAttachment    = 0x3 | shapeData
-	extDeleteAttachment = 0x2 | shapeData
-	extQueryPayload     = 0x3 | shapeData
-	extQueryAttachment  = 0x5 | shapeData
-	extUndeclaredKey    = 0xf | shapeData | mandatory
+	extQoS               = 0x1 | shapeInt
+	extNode              = 0x3 | shapeInt | mandatory
+	extTarget            = 0x4 | shapeInt | mandatory
+	extTimeout           = 0x6 | shapeInt
+	extSource            = 0x1 | shapeData
+	extQuerySharedMemory = 0x4
+	extPutAttachment     = 0x3 | shapeData
+	extDeleteAttachment  = 0x2 | shapeData
+	extQueryPayload      = 0x3 | shapeData
+	extQueryAttachment   = 0x5 | shapeData
+	extUndeclaredKey     = 0xf | shapeData | mandatory
 
 	// The bits of an interest's options, beside one for each Subject.
 	optionKey          = 0x10

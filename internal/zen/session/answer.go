@@ -89,7 +89,8 @@ func (r *request) relay(m *codec.Message, remote []*neighbour) {
 			r.Finish()
 		},
 	}
-	timeout := time.Duration(min(m.TimeoutMs, uint64(relayTimeoutMax.Milliseconds()))) * time.Millisecond
+	m.TimeoutMs = min(m.TimeoutMs, uint64(relayTimeoutMax.Milliseconds()))
+	timeout := time.Duration(m.TimeoutMs) * time.Millisecond
 	g.send(m, remote, cmp.Or(timeout, defaultTimeout)+relayGrace)
 }
 

@@ -10,6 +10,7 @@ import (
 	"math"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"slimhub/internal/zen/access"
 	"slimhub/internal/zen/api"
@@ -44,8 +45,8 @@ func (s *Session) Ask(r api.Request, handle func(api.Reply), done func()) error 
 	if err := checkOwnKey(r.Key); err != nil {
 		return fmt.Errorf("get %q: %w", r.Key, err)
 	}
-	if len(r.Parameters) > math.MaxUint16 {
-		return fmt.Errorf("get %q: the parameters are too long", r.Key)
+	if len(r.Parameters) > math.MaxUint16 || !utf8.ValidString(r.Parameters) {
+		return fmt.Errorf("get %q: the parameters are too long, or are not UTF-8", r.Key)
 	}
 	timeout := cmp.Or(max(r.Timeout, 0), defaultTimeout)
 	m := codec.Message{
