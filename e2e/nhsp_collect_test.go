@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"database/sql"
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
@@ -15,8 +14,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	_ "modernc.org/sqlite"
 
 	"slimhub/client"
 	"slimhub/internal/testing/hubproc"
@@ -67,20 +64,12 @@ func (c *nhspCollector) killDuring(random *rand.Rand, work func()) {
 
 // rows returns the JSON of a node's live rows by id, or nil while the file cannot be read.
 func (c *nhspCollector) rows(nodeID string) map[string]string {
-	db, err := sql.Open("sqlite", "file:"+c.db+"?mode=ro")
-	nhspMust(c.tb, err)
-	defer func() { _ = db.Close() }()
-	rows, err := db.Query(`SELECT record_id, data FROM records WHERE node_id = ? AND NOT deleted`, nodeID)
+	output, err := exec.Command(hubproc.Build(c.tb, "slimhub/e2e/testdata/rows"), c.db, nodeID).Output()
 	if err != nil {
 		return nil
 	}
-	found := map[string]string{}
-	for rows.Next() {
-		var id, data string
-		nhspMust(c.tb, rows.Scan(&id, &data))
-		found[id] = data
-	}
-	nhspMust(c.tb, rows.Err())
+	var found map[string]string
+	nhspMust(c.tb, json.Unmarshal(output, &found))
 	return found
 }
 
