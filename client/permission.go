@@ -16,6 +16,8 @@ import (
 const (
 	probeEvery       = 500 * time.Millisecond
 	probesIgnoredMax = 3
+	// The rules may allow pushes and no gets. So while the hub sees a subscriber, its first chunk gets half a minute.
+	probesIgnoredMatchedMax = 60
 )
 
 var (
@@ -65,13 +67,17 @@ func (f *feed) planProbes(seen *sighting) (probes []probe) {
 // probeIsDue also gives the verdict. Only a status that was asked for after
 // a probe ended shows that the hub was there to answer that probe.
 func (f *feed) probeIsDue(p *permission, seen *sighting, refusal error) bool {
+	ignoredMax := probesIgnoredMax
+	if p == &f.mayRead && f.subscription != nil && seen.status.ConsumerMatched {
+		ignoredMax = probesIgnoredMatchedMax
+	}
 	switch {
 	case p.granted || p.refusal != nil || p.probing || seen.status.PendingChunks == 0 || seen.askedAt.Before(p.probedAt):
 	case p.probedAt.IsZero():
 		p.probedAt, p.confirmedTotal = time.Now(), seen.status.ConfirmedTotal
 	case p == &f.mayConfirm && p.ignored == 0 && p.confirmedTotal != seen.status.ConfirmedTotal:
 		p.probedAt = time.Time{} // confirmations are getting through, and a probe would cost a sync
-	case p.ignored >= probesIgnoredMax:
+	case p.ignored >= ignoredMax:
 		p.refusal = refusal
 		f.link.log.Error("cannot drain a hub", "hub", f.hub, "cause", refusal)
 	case time.Since(p.probedAt) >= probeEvery:

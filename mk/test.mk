@@ -30,7 +30,7 @@ test-single: release-programs ## Test the Go engine and the store, with the race
 
 test-full: release-programs ## Test what depends on zenoh-go, the collector, and simulated crashes
 	$(GO_BUILD) -o "$(TEST_PROGRAMS)/full/" ./cmd/... ./e2e/testdata/worker ./e2e/testdata/rows
-	packages=$$($(full_packages); $(GO) list $(PKGS) | grep '$(UNRACED)'); [ -z "$$packages" ] || \
+	packages=$$($(GO) list $(PKGS) | grep '$(UNRACED)'; $(full_packages)); [ -z "$$packages" ] || \
 		SLIMHUB_TEST_PROGRAMS="$(TEST_PROGRAMS)/full" $(GO) test $(TEST_RUN) $(TESTFLAGS) $$packages
 
 test-collector-race: ## Test the collector with the race detector

@@ -163,7 +163,7 @@ func (d *dialler) report(at int, cause error, log bool) {
 		return
 	case cause == nil:
 		es.note(&es.uplink, slog.LevelInfo, "uplink is up", "endpoint", was.Endpoint)
-	case was.Up || stage(cause) != stage(was.Cause) || time.Since(d.loggedAt) > reminderInterval:
+	case was.Up || !errors.Is(stage(cause), stage(was.Cause)) || time.Since(d.loggedAt) > reminderInterval:
 		es.note(&es.uplink, slog.LevelWarn, "uplink is down, and will be tried again", "endpoint", was.Endpoint, "cause", cause)
 	default:
 		return
