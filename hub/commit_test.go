@@ -116,6 +116,21 @@ func TestFullStagingHoldsTheCallerAndThenSaysBusy(t *testing.T) {
 	}
 }
 
+func TestAProgramThatCommitsByItselfCanStageAMebibyte(t *testing.T) {
+	r := simhub.InDir(t, t.TempDir())
+	r.Options.CapacityBytes, r.Options.SegmentBytes = 64<<20, 2<<20
+	r.Open()
+	const chunks = 1024
+	var got simhub.Receipts
+	for i := range chunks {
+		r.Put(simhub.ID(i), make([]byte, 1<<10), &got)
+	}
+	r.Must(r.Commit())
+	if s := r.Status(); len(got) != chunks || s.PendingChunks != chunks {
+		t.Errorf("%d answers, %+v", len(got), s)
+	}
+}
+
 func TestEmptyAndOversizedChunksAreRefusedAtOnce(t *testing.T) {
 	r := simulated(t).Open()
 	var got simhub.Receipts

@@ -14,6 +14,7 @@ const monitorInterval = 500 * time.Millisecond
 // confirmations durable and returns nil. If the disk fails, it refuses what is staged and returns
 // the cause; if the file system fills up, it stops in order and returns [ErrFileSystemFull].
 func (h *Hub) Run(ctx context.Context) (err error) {
+	h.staging.running.Store(true)
 	ticker := time.NewTicker(monitorInterval)
 	defer ticker.Stop()
 	for err == nil && ctx.Err() == nil {

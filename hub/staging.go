@@ -14,8 +14,11 @@ import (
 
 const (
 	// stagingBytes is each buffer's room for payloads, unless the largest chunk needs more.
-	stagingBytes  = 1 << 20
-	stagingChunks = 4096
+	stagingBytes = 1 << 20
+	// While Run empties the buffers, one takes no more once it holds runningFullBytes. Small chunks then
+	// leave the rest of it out of memory.
+	runningFullBytes = 2 * overlapBytesMax
+	stagingChunks    = 4096
 	// batchSpareBytes is how much a PutBatch may hold beside the largest chunk.
 	batchSpareBytes  = 256 << 10
 	overlapBytesMax  = 256 << 10
@@ -47,6 +50,8 @@ type staging struct {
 	// waited runs from when something is staged until the committer takes it.
 	waited   stopwatch
 	isClosed atomic.Bool
+	// running is set by Run. A program that calls Commit itself may fill a whole buffer first.
+	running atomic.Bool
 
 	mu      sync.Mutex
 	swapped sync.Cond
@@ -98,13 +103,22 @@ func (s *staging) timeOut() {
 	s.swapped.Broadcast()
 }
 
+// fits reports whether there is room for these chunks now. The caller holds mu.
+func (s *staging) fits(chunks, payloadBytes int) bool {
+	b := s.filling
+	if b.used >= runningFullBytes && s.running.Load() {
+		return false
+	}
+	return b.used+payloadBytes <= len(b.payloads) && len(b.chunks)+chunks <= stagingChunks
+}
+
 // addChunks stages all of the chunks or none, so that one sync answers them. payloadBytes is the
 // size of those that are not refused already. Either to is set, for a lone chunk, or batchTo.
 func (s *staging) addChunks(chunks []BatchChunk, payloadBytes int, to Answerer, batchTo BatchAnswerer) Refusal {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	refusal := s.closedFor
-	for refusal == "" && (s.filling.used+payloadBytes > len(s.filling.payloads) || len(s.filling.chunks)+len(chunks) > stagingChunks) {
+	for refusal == "" && !s.fits(len(chunks), payloadBytes) {
 		refusal = s.wait()
 	}
 	if refusal != "" {

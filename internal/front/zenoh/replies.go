@@ -33,7 +33,7 @@ type reply struct {
 // A replyPool has goroutines only while it has replies to send.
 type replyPool struct {
 	open    chan struct{} // a token for each get that is admitted and not finished
-	ready   chan reply    // as large as open, so that submit never blocks
+	ready   chan *reply   // as large as open, so that submit never blocks; pointers keep an empty one small
 	working chan struct{} // a token for each goroutine that is answering
 	// slow has a token for each goroutine that has given up its place in working, after slowAfter
 	// on one reply. So a pool uses little memory at full speed, and a few stuck askers do not fill it.
@@ -43,7 +43,7 @@ type replyPool struct {
 // newReplyPool bounds the goroutines at work, those that are stuck beside them, and the open gets.
 func newReplyPool(workersMax, slowMax, openMax int) *replyPool {
 	return &replyPool{
-		open: make(chan struct{}, openMax), ready: make(chan reply, openMax),
+		open: make(chan struct{}, openMax), ready: make(chan *reply, openMax),
 		working: make(chan struct{}, workersMax), slow: make(chan struct{}, slowMax),
 	}
 }
@@ -52,7 +52,7 @@ func (p *replyPool) reserve() bool { return tryAdd(p.open) }
 
 // submit queues the reply to a get that has a place reserved in p.
 func (p *replyPool) submit(asker zen.Asker, send func() error) {
-	p.ready <- reply{asker, send}
+	p.ready <- &reply{asker, send}
 	hasRoom := tryAdd(p.working)
 	if hasRoom {
 		go p.work()
@@ -79,7 +79,7 @@ func (p *replyPool) work() {
 }
 
 // answerOrBeReplaced answers r, and reports whether another goroutine has taken over meanwhile.
-func (p *replyPool) answerOrBeReplaced(r reply) bool {
+func (p *replyPool) answerOrBeReplaced(r *reply) bool {
 	if cap(p.slow) == 0 {
 		p.answer(r)
 		return false
@@ -96,7 +96,7 @@ func (p *replyPool) answerOrBeReplaced(r reply) bool {
 	return !timer.Stop() && <-replaced
 }
 
-func (p *replyPool) answer(r reply) {
+func (p *replyPool) answer(r *reply) {
 	if err := r.send(); err != nil {
 		_ = r.asker.Refuse(err.Error()) // fails only if the asker has gone
 	}
