@@ -178,6 +178,7 @@ func (r *Receiver) writeAt(p part, begun bool, mode fs.FileMode, e *format.Entry
 		return err
 	}
 	_, err = file.WriteAt(e.Data, int64(e.Offset))
+	r.store.Wrote(file, len(e.Data))
 	return errors.Join(err, file.Close())
 }
 

@@ -37,6 +37,9 @@ const (
 	attribute = "user.slimrelay"
 )
 
+// writeBackBytes is enough for one efficient write to the disk.
+const writeBackBytes = 512 << 10
+
 // A Store is locked by one receiver.
 type Store struct {
 	*os.Root
@@ -53,6 +56,8 @@ type Store struct {
 	state    any
 	problems problems
 	obsolete []string
+	// cachedBytes have been written since the disk was last started.
+	cachedBytes int
 }
 
 // Open creates folder and its store if need be, and reads the saved state into state.
@@ -111,6 +116,16 @@ func (s *Store) load() error {
 		return err
 	}
 	return s.decode(encoded[:size])
+}
+
+// Wrote notes a write to a regular file. Now and then it starts the disk on that file, so that
+// Commit has less to wait for. It does not wait itself, so Commit still sees every write error.
+func (s *Store) Wrote(file *os.File, bytes int) {
+	s.cachedBytes += bytes
+	if s.cachedBytes >= writeBackBytes {
+		s.cachedBytes = 0
+		_ = unix.SyncFileRange(int(file.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
+	}
 }
 
 // Commit makes durable all that has been written, and then the state.

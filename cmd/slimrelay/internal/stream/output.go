@@ -85,6 +85,7 @@ func (a appender) append(name string, file *os.File, data []byte) (int, error) {
 		}
 	}
 	written, err := file.Write(data)
+	a.store.Wrote(file, written)
 	a.state.Lengths[name] = length{now.Inode, now.Bytes + int64(written)}
 	return written, err
 }

@@ -47,6 +47,7 @@ func (s *spool) save(r *run, number uint64, plaintext []byte) error {
 	slot := binary.BigEndian.AppendUint32(s.slot[:0], uint32(len(plaintext)))
 	slot = binary.BigEndian.AppendUint32(slot, crc32.ChecksumIEEE(plaintext))
 	_, err = file.WriteAt(append(slot, plaintext...), slotOffset(number))
+	s.store.Wrote(file, len(plaintext))
 	return errors.Join(err, file.Close())
 }
 
