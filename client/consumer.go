@@ -14,10 +14,6 @@ import (
 	"time"
 )
 
-// batchBytesMax is a quarter of a hub's default window, so that the hub goes on
-// sending while a batch is handled.
-const batchBytesMax = 2 << 20
-
 // A Chunk is one delivery.
 type Chunk struct {
 	ID      ID
@@ -37,6 +33,9 @@ type ConsumerOptions struct {
 	// BatchChunks (256) is the most that the handler gets at once. No batch waits
 	// to be filled. Lower it if a batch could take as long as a hub's --redeliver-after.
 	BatchChunks int
+	// BatchBytes (2 MiB) ends a batch once its payloads reach it. The default is a quarter
+	// of a hub's default window, so that the hub goes on sending while a batch is handled.
+	BatchBytes int64
 	// BufferBytes (32 MiB) bounds the deliveries that wait for the handler. What
 	// does not fit is asked for again, so keep it above the sum of the hubs' --window-bytes.
 	BufferBytes int64
@@ -91,13 +90,14 @@ type consumer struct {
 // that batch still pending, or ctx's error, or the outcome of UntilDrained.
 // Before that, it waits briefly for its confirmations to be on the hubs' disks.
 func Consume(ctx context.Context, options ConsumerOptions, handle func([]Chunk) error) error {
-	if options.BatchChunks < 0 || options.BufferBytes < 0 || options.RememberIDs < 0 {
-		return errors.New("BatchChunks, BufferBytes and RememberIDs cannot be negative")
+	if options.BatchChunks < 0 || options.BatchBytes < 0 || options.BufferBytes < 0 || options.RememberIDs < 0 {
+		return errors.New("BatchChunks, BatchBytes, BufferBytes and RememberIDs cannot be negative")
 	}
 	if options.Shared && options.pulls() {
 		return errors.New("a Shared consumer takes its chunks and confirms them, so it cannot have NoConfirm or ByPull")
 	}
 	options.BatchChunks = cmp.Or(options.BatchChunks, 256)
+	options.BatchBytes = cmp.Or(options.BatchBytes, 2<<20)
 	options.BufferBytes = cmp.Or(options.BufferBytes, 32<<20)
 	log := &backgroundLog{to: options.Log}
 	defer log.flush()
@@ -192,8 +192,8 @@ func (c *consumer) handleAll(ctx context.Context) error {
 // handleBatch handles one batch of what is in hand, and returns where the next begins.
 func (c *consumer) handleBatch(first int) (next int, err error) {
 	c.batch = c.batch[:0]
-	bytes := 0
-	for next = first; next < len(c.inHand.entries) && len(c.batch) < c.options.BatchChunks && bytes < batchBytesMax; next++ {
+	var bytes int64
+	for next = first; next < len(c.inHand.entries) && len(c.batch) < c.options.BatchChunks && bytes < c.options.BatchBytes; next++ {
 		e := &c.inHand.entries[next]
 		isNew := c.handled.add(e.id)
 		if !isNew {
@@ -203,7 +203,7 @@ func (c *consumer) handleBatch(first int) (next int, err error) {
 			ID: e.id, Hub: e.feed.hub, Seq: e.seq, Arrival: time.Unix(0, e.arrivalNs),
 			Payload: e.payload,
 		})
-		bytes += len(e.payload)
+		bytes += int64(len(e.payload))
 	}
 	if len(c.batch) > 0 {
 		if err := c.handle(c.batch); err != nil {

@@ -15,6 +15,7 @@ import (
 	"slimhub/client"
 	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/wire"
+	"slimhub/internal/zen"
 )
 
 // consume runs a consumer that checks each chunk and passes it to each. stop
@@ -144,5 +145,30 @@ func TestStatusListsEachHubOnceAndNamesWhereItFoundNone(t *testing.T) {
 			t.Errorf("%+v: got %v", options, err)
 		}
 		t.Log(err)
+	}
+}
+
+func TestABatchEndsAtBatchBytes(t *testing.T) {
+	t.Parallel()
+	hub := newStage(t, "a", wire.Normal)
+	hub.with(func() { hub.status.PendingChunks, hub.status.LastSeq = 3, 3 })
+	_, err := hub.session.Serve(wire.PullKey("a"), func(query zen.Query) {
+		asker := query.Keep()
+		defer asker.Finish()
+		for n := 1; n <= 3; n++ {
+			replyWithChunk(t, asker, n)
+		}
+		check(t, asker.Reply([]byte(wire.PullEndKey("a")), []byte(`{"ring_id":"ring of a","count":3}`), nil))
+	})
+	check(t, err)
+	var sizes []int
+	options := client.ConsumerOptions{Options: reaching(hub), NoConfirm: true, UntilDrained: true}
+	options.BatchBytes = int64(len(chunks.Payload(1))) + 1
+	check(t, client.Consume(patient(t), options, func(batch []client.Chunk) error {
+		sizes = append(sizes, len(batch))
+		return nil
+	}))
+	if !slices.Equal(sizes, []int{2, 1}) {
+		t.Errorf("batches of %v chunks, want 2 and 1", sizes)
 	}
 }

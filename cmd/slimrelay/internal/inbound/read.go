@@ -19,6 +19,8 @@ const (
 	scanIdleTicks = 150
 	// hubBufferBytes is a little over a hub's default window.
 	hubBufferBytes = 9 << 20
+	// folderBatchBytes makes one commit serve more. A pipe or a subscriber may be slow, and gets the usual batches.
+	folderBatchBytes = 8 << 20
 )
 
 var errInterrupted = errors.New("the read was interrupted")
@@ -71,11 +73,15 @@ func (r *receiver) consume(ctx context.Context, byPull, untilDrained bool, inter
 			goOn = goOn && err == nil
 		}
 	})
-	err := client.Consume(reading, client.ConsumerOptions{
+	options := client.ConsumerOptions{
 		Options: r.Hubs, ByPull: byPull, UntilDrained: untilDrained,
 		BufferBytes: hubBufferBytes * int64(max(2, len(r.endpoints), len(r.streams.Hubs))),
 		RememberIDs: 1, // the state knows repeats, and knows them after a restart too
-	}, func(chunks []client.Chunk) error { return r.handle(ctx, chunks) })
+	}
+	if r.Stdout == nil && r.Publish == nil {
+		options.BatchBytes = folderBatchBytes
+	}
+	err := client.Consume(reading, options, func(chunks []client.Chunk) error { return r.handle(ctx, chunks) })
 	stop()
 	ticking.Wait()
 	if err != nil { // it may not have come to all the leftovers
