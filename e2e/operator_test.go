@@ -12,9 +12,7 @@ import (
 	"net/http"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -153,7 +151,6 @@ func TestOperatorSecondHubOnAFolderIsRefused(t *testing.T) {
 	cliSend(t, first, files...).want(0)
 
 	first.Signal(syscall.SIGSTOP) // so that any change to the files is the second hub's
-	hubproc.Eventually(t, "the first hub to stand still", func() bool { return operatorIsStopped(first.PID()) })
 	before := cliFiles(t, first.Dir)
 	second := hubproc.New(t, "hub-b", "--capacity=16MiB", "--max-chunk=64KiB")
 	second.Dir = first.Dir
@@ -163,15 +160,6 @@ func TestOperatorSecondHubOnAFolderIsRefused(t *testing.T) {
 	first.Kill() // a crash releases the lock
 	second.Start()
 	cliWantFiles(t, cliDrain(t, second), cliFiles(t, outbox))
-}
-
-// operatorIsStopped reports whether every thread of a process has taken SIGSTOP.
-func operatorIsStopped(pid int) bool {
-	threads, _ := filepath.Glob("/proc/" + strconv.Itoa(pid) + "/task/*/status")
-	return !slices.ContainsFunc(threads, func(name string) bool {
-		status, _ := os.ReadFile(name)
-		return !strings.Contains(string(status), "T (stopped)")
-	})
 }
 
 func TestOperatorTakenPortIsNamed(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -81,12 +83,24 @@ func (p *Process) Log() string {
 // Exited reports whether the process has ended.
 func (p *Process) Exited() bool { return p.cmd.Exited() }
 
-// Signal sends a signal to a process that must still be running.
+// Signal sends a signal to a process that must still be running. With SIGSTOP it returns only once
+// the process stands still: on a busy machine its threads can go on working for a while.
 func (p *Process) Signal(signal os.Signal) {
 	p.tb.Helper()
 	if err := p.cmd.Process.Signal(signal); err != nil {
 		p.tb.Fatalf("sending %v to %s: %v", signal, p.cmd, err)
 	}
+	if signal == syscall.SIGSTOP {
+		Eventually(p.tb, "a process to stand still", p.allThreadsStopped)
+	}
+}
+
+func (p *Process) allThreadsStopped() bool {
+	threads, _ := filepath.Glob("/proc/" + strconv.Itoa(p.PID()) + "/task/*/status")
+	return !slices.ContainsFunc(threads, func(name string) bool {
+		status, _ := os.ReadFile(name) // a thread that has just ended is not listed next time
+		return !strings.Contains(string(status), "T (stopped)")
+	})
 }
 
 // Wait waits for the process to end and returns its exit status, or -1 if a
