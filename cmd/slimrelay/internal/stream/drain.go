@@ -10,8 +10,19 @@ import (
 	"slimhub/cmd/slimrelay/internal/format"
 )
 
-// commitEveryBytes bounds what a restart writes again to an output that cannot be cut back.
-const commitEveryBytes = 4 << 20
+// While the spool is drained, the receiver commits after this much. For a pipe or a subscriber that bounds
+// what a restart repeats. A folder's files are cut back instead, so there it only frees the spool.
+const (
+	commitEveryBytes       = 4 << 20
+	folderCommitEveryBytes = 64 << 20
+)
+
+func commitEvery(output Output) int {
+	if _, isFolder := output.(*Folder); isFolder {
+		return folderCommitEveryBytes
+	}
+	return commitEveryBytes
+}
 
 // AfterCommit notes that all which has been written is committed.
 func (rc *Receiver) AfterCommit() { rc.uncommittedBytes = 0 }
@@ -49,7 +60,7 @@ func (rc *Receiver) drainStream(ctx context.Context, name string) error {
 			if err != nil {
 				return err
 			}
-			if rc.uncommittedBytes >= commitEveryBytes {
+			if rc.uncommittedBytes >= commitEvery(rc.Output) {
 				if err := rc.store.Commit(); err != nil {
 					return err
 				}
