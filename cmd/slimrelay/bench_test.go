@@ -1,4 +1,4 @@
-// The speed and memory of each end alone, with two hubs on the same machine: `make bench-relay`.
+// The speed and memory of each end alone, with the hubs on the same machine: `make bench-relay`.
 
 package main
 
@@ -38,11 +38,11 @@ func measure(b *testing.B, end string, cmd *exec.Cmd, bytes int) {
 
 func BenchmarkRelay(b *testing.B) {
 	for _, load := range []struct {
-		name             string
-		files, fileBytes int
-	}{{"stream", 1, 512 << 20}, {"large-file", 1, 512 << 20}, {"16KiB-files", 16384, 16 << 10}} {
+		name                   string
+		hubs, files, fileBytes int
+	}{{"stream-one-hub", 1, 1, 512 << 20}, {"stream", 2, 1, 512 << 20}, {"large-file", 2, 1, 512 << 20}, {"16KiB-files", 2, 16384, 16 << 10}} {
 		b.Run(load.name, func(b *testing.B) {
-			r := newRig(b, 2, "--on-full=reject", "--capacity=1GiB")
+			r := newRig(b, load.hubs, "--on-full=reject", "--capacity=1GiB")
 			for i := range load.files {
 				data, err := io.ReadAll(noise(uint64(i), int64(load.fileBytes)))
 				must(b, err)
@@ -50,7 +50,7 @@ func BenchmarkRelay(b *testing.B) {
 			}
 			for b.Loop() {
 				send := r.command("send", r.source)
-				if load.name == "stream" {
+				if strings.HasPrefix(load.name, "stream") {
 					input, err := os.Open(filepath.Join(r.source, "0/0"))
 					must(b, err)
 					b.Cleanup(func() { must(b, input.Close()) })
