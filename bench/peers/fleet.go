@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"math/rand/v2"
+	"runtime"
 	"sync"
 	"time"
 
@@ -30,10 +31,15 @@ const (
 	fleetDurations = 5
 	// calmFleet is how many go on sending once the load is taken off.
 	calmFleet = 500
+
+	sendersPerProcessor = 500
 )
 
 func fleet(size int) func(context.Context, cell) error {
 	return func(ctx context.Context, c cell) (err error) {
+		// Go scans all of a processor's timers when one has moved. With thousands of senders in this one
+		// process that would give out before the server does, so they are spread over more.
+		runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), size/sendersPerProcessor))
 		senders, err := rig.Open(ctx, c, size, rig.Link{ChunkBytes: c.load.ChunkBytes, InFlight: 1})
 		if err != nil {
 			return err
