@@ -153,6 +153,48 @@ func TestTheLimitOfConnectionsIsToldToBothSidesAtABoundedRate(t *testing.T) {
 	n.ping(must(n.dial()))
 }
 
+// pausedConn stops its link between the handshake's last answer and attach, which asks for its address.
+type pausedConn struct {
+	*net.UnixConn
+	paused chan<- struct{}
+	resume <-chan struct{}
+}
+
+func (c pausedConn) LocalAddr() net.Addr {
+	close(c.paused)
+	<-c.resume
+	return c.UnixConn.LocalAddr()
+}
+
+func TestAClientThatWasLetInKeepsItsPlaceFromALaterOne(t *testing.T) {
+	n := start(t, api.Options{MaxConnections: 1})
+	side := &node{t: t, path: t.TempDir() + "/s"}
+	listener := must(net.ListenUnix("unix", &net.UnixAddr{Name: side.path}))
+	defer func() { _ = listener.Close() }()
+	paused, resume := make(chan struct{}), make(chan struct{})
+	go func() { n.greet(pausedConn{must(listener.AcceptUnix()), paused, resume}, n.config.Listeners[0]) }()
+	first := must(side.dial())
+	<-paused
+	_, err := n.dial()
+	close(resume)
+	if !errors.Is(err, codec.TooManySessions) {
+		t.Fatalf("the later one got %v", err)
+	}
+	n.ping(first)
+}
+
+func TestALinkThatFailsAfterItWasLetInGivesItsPlaceBack(t *testing.T) {
+	// A peer that dials takes its place before the other side has its last word.
+	full := start(t, api.Options{MaxConnections: 1})
+	must(full.dial())
+	n := start(t, api.Options{MaxConnections: 1, Connect: []string{"unixsock-stream/" + full.path}})
+	n.eventually("it is refused", func() bool { return full.Network().RefusedLinks > 0 })
+	n.eventually("a client gets in", func() bool {
+		_, err := n.dial()
+		return err == nil
+	})
+}
+
 func TestSilentConnectionsGiveWayToARealOne(t *testing.T) {
 	n := start(t, api.Options{})
 	for range handshakesMax() + 20 {

@@ -136,14 +136,18 @@ func (d *dialler) try(at int) (n *neighbour, err error) {
 		o.ID = randomID() // a Zenoh router refuses an id whose old link it still believes in
 	}
 	var held reservation
-	o.Admit = func(remote link.Remote) error { return d.reserve(&held, remote) }
+	var refusedHere error
+	o.Admit = func(remote link.Remote) error {
+		held, refusedHere = d.reserve(remote)
+		return refusedHere
+	}
 	defer func() {
 		if err != nil {
-			d.release(held)
+			d.cancel(held)
 		}
 	}()
 	l, err := link.Dial(conn, o)
-	if errors.Is(err, link.ErrNoAnswer) {
+	if refusedHere != nil || errors.Is(err, link.ErrNoAnswer) {
 		return nil, err
 	} else if err != nil {
 		return nil, fmt.Errorf("%w: %w", api.ErrTurnedAway, err)

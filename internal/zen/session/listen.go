@@ -1,4 +1,4 @@
-// Accepting links, with bounds on how many are open and how many are in their handshake.
+// Accepting links, with a bound on how many are in their handshake.
 
 package session
 
@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"net"
 	"os"
-	"sync"
 	"syscall"
 	"time"
 
@@ -18,11 +16,7 @@ import (
 	"slimhub/internal/zen/link"
 )
 
-const (
-	// spareFiles are kept from links, for the ring and everything else.
-	spareFiles  = 256
-	acceptPause = 10 * time.Millisecond
-)
+const acceptPause = 10 * time.Millisecond
 
 func (s *Session) listen() error {
 	for _, endpoint := range s.config.Listeners {
@@ -78,11 +72,12 @@ func (s *Session) greet(conn net.Conn, endpoint config.Endpoint) {
 	o.Timeout, o.Passwords = s.config.AcceptTimeout, s.config.Passwords
 	o.Greeted = func() { s.handshakes.greeted(conn) }
 	var held reservation
-	o.Admit = func(remote link.Remote) error {
-		if err := s.admit(remote); err != nil {
-			return err
+	o.Admit = func(remote link.Remote) (err error) {
+		if s.role == codec.Router && remote.Role == codec.Router {
+			return link.Refusal(codec.Unsupported, "it is a router, and a mesh of routers needs the full (zenoh-go) edition; --mode peer can serve it")
 		}
-		return s.reserve(&held, remote)
+		held, err = s.reserve(remote)
+		return err
 	}
 	l, err := link.Accept(conn, o)
 	if !s.handshakes.remove(conn) && err != nil {
@@ -98,7 +93,7 @@ func (s *Session) greet(conn net.Conn, endpoint config.Endpoint) {
 		s.events.linkOpened(n)
 		return
 	}
-	s.release(held)
+	s.cancel(held)
 	if s.closing.Err() == nil {
 		s.events.refuse(conn.RemoteAddr().String(), endpoint.Name, err)
 	}
@@ -111,31 +106,3 @@ func (s *Session) linkOptions(endpoint config.Endpoint) link.Options {
 		TLS: endpoint.TLS, CloseOnExpiry: endpoint.CloseOnExpiry,
 	}
 }
-
-func (s *Session) admit(remote link.Remote) error {
-	if s.role == codec.Router && remote.Role == codec.Router {
-		return link.Refusal(codec.Unsupported, "it is a router, and a mesh of routers needs the full (zenoh-go) edition; --mode peer can serve it")
-	}
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	return s.checkRoom()
-}
-
-// checkRoom is for a caller that holds s.mu.
-func (s *Session) checkRoom() error {
-	open := len(s.neighbours)
-	if open >= s.config.MaxConnections {
-		return link.Refusal(codec.TooManySessions, fmt.Sprintf("%d connections are open, which is the limit; --max-connections raises it", open))
-	}
-	if files := filesMax(); open >= files-min(files/4, spareFiles)-handshakesMax() {
-		return link.Refusal(codec.TooManySessions, fmt.Sprintf("%d connections are open, and the process may open only %d files; LimitNOFILE raises that", open, files))
-	}
-	return nil
-}
-
-// filesMax is asked for once: Go has raised it as far as it may before the program starts.
-var filesMax = sync.OnceValue(func() int {
-	files := syscall.Rlimit{Cur: math.MaxInt32}
-	_ = syscall.Getrlimit(syscall.RLIMIT_NOFILE, &files) // fails only for an unknown resource
-	return int(min(files.Cur, math.MaxInt32))
-})

@@ -57,7 +57,7 @@ func (s *Session) attach(l *link.Link, endpoint config.Endpoint, role codec.Role
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	err := s.checkRoom()
+	var err error
 	if s.neighbours == nil {
 		err = api.ErrClosed
 	} else if n.mutual && role != codec.Peer {
@@ -133,8 +133,8 @@ func (n *neighbour) serve() error {
 		s.dropInterest(n, i)
 	}
 	s.declaredBytes -= n.declaredBytes
-	s.unlockAndNotify()
 	s.release(n.held)
+	s.unlockAndNotify()
 	n.endAskedGets()
 	return cause
 }

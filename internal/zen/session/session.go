@@ -56,6 +56,7 @@ type Session struct {
 	declarations map[*api.Declaration]struct{} // nil once closing has begun
 	neighbours   map[*neighbour]struct{}       // nil once the links are being closed
 	reserved     map[string]chan struct{}      // by the other side's id
+	placesTaken  int                           // by neighbours, and by links that are about to be
 	lastSerial   uint64
 	uplinks      []api.Uplink
 	routes       [codec.Subjects]table
