@@ -74,9 +74,12 @@ func TestFleetCheckFailsOnAHubThatAnswersAndIsUnwell(t *testing.T) {
 	sender.Kill()
 
 	args := []string{"status", "--timeout=1m", "--connect", strings.Join(endpoints, ",")}
-	cliRun(t, args...).want(0)
+	oneLink := regexp.MustCompile(`(?m)^well +Normal .* 1 +- +-$`)
+	hubproc.Eventually(t, "the count of links, which lags, to be the asker's one", func() bool {
+		return oneLink.MatchString(cliRun(t, args...).want(0).stdout)
+	})
 	table := cliRun(t, append(args, "--check")...).want(1, "the check failed for cut-off, draining, full, same\n").stdout
-	fleetWantLines(t, table, `full +Critical`, `draining +Draining`, `cut-off +Normal .* 0/1 +-$`, `well +Normal .* 1 +- +-$`,
+	fleetWantLines(t, table, `full +Critical`, `draining +Draining`, `cut-off +Normal .* 0/1 +-$`, `well +Normal .* - +-$`,
 		`cut-off: an uplink is down: .*`+nobody, `same: two hubs have this id`)
 }
 
