@@ -95,7 +95,7 @@ func TestMatchingFollowsTheFirstAndTheLastSubscriber(t *testing.T) {
 	eachDirection(t, func(t *testing.T, near, far api.Session) {
 		must(near.Subscribe("a/b/*", ignore))
 		must(far.Subscribe("a/c/*", ignore))
-		changes, _ := watch(near, "a/b/*")
+		changes := watchSettled(t, near, far, "a/b/*")
 		for _, keys := range [][2]string{{"a/b/c", "a/**"}, {"a/b/*", "a/b/*"}} {
 			first, second := must(far.Subscribe(keys[0], ignore)), must(far.Subscribe(keys[1], ignore))
 			wantChange(t, changes, true)

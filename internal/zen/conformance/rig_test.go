@@ -140,6 +140,15 @@ func watch(s api.Session, key string) (<-chan bool, *api.Declaration) {
 	return changes, must(s.WatchSubscribers(key, func(matching bool) { changes <- matching }))
 }
 
+// watchSettled returns once far has answered the watch. libzenohc sends that answer outside its lock,
+// so a subscriber that comes or goes meanwhile can overtake it, and show as a change that never was.
+func watchSettled(t testing.TB, near, far api.Session, key string) <-chan bool {
+	t.Helper()
+	changes, _ := watch(near, key)
+	subscribe(t, near, far, "settled", ignore)
+	return changes
+}
+
 func wantChange(t testing.TB, changes <-chan bool, want bool) {
 	t.Helper()
 	if next(t, changes) != want {
