@@ -21,10 +21,16 @@ const pollInterval = 20 * time.Millisecond
 // Eventually waits until condition holds. what completes "waiting for".
 func Eventually(tb testing.TB, what string, condition func() bool) {
 	tb.Helper()
-	for deadline := time.Now().Add(Patience); !condition(); time.Sleep(pollInterval) {
-		if time.Now().After(deadline) {
+	for deadline := time.Now().Add(Patience); ; {
+		asked := time.Now()
+		if condition() {
+			return
+		}
+		if asked.After(deadline) {
 			tb.Fatalf("gave up waiting for %s after %v", what, Patience)
 		}
+		// A costly condition would otherwise take the processor from what it waits for.
+		time.Sleep(min(max(pollInterval, time.Since(asked)), time.Second))
 	}
 }
 
@@ -34,13 +40,14 @@ func Eventually(tb testing.TB, what string, condition func() bool) {
 func FreeAddress(tb testing.TB) string {
 	tb.Helper()
 	for range 1000 {
-		address := fmt.Sprintf("127.0.0.1:%d", 10000+rand.IntN(20000))
+		port := 10000 + rand.IntN(20000)
+		address := fmt.Sprintf("127.0.0.1:%d", port)
 		claim, err := net.Listen("unix", "@slimhub-test-"+address)
 		if err != nil {
 			continue
 		}
 		tb.Cleanup(func() { _ = claim.Close() })
-		if isFree(address) {
+		if isFree(port) {
 			return address
 		}
 	}
@@ -48,12 +55,16 @@ func FreeAddress(tb testing.TB) string {
 	return ""
 }
 
-// isFree holds off forks, since a child would keep the trial's socket open until its exec.
-func isFree(address string) bool {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	trial, err := net.Listen("tcp", address)
-	return err == nil && trial.Close() == nil
+// isFree binds and does not listen. A fork, or another thread's system call, can keep the trial's socket
+// open after its close, and only a listening one would then be in the way of the port's real listener.
+func isFree(port int) bool {
+	trial, err := syscall.Socket(syscall.AF_INET, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = syscall.Close(trial) }()
+	return syscall.SetsockoptInt(trial, syscall.SOL_SOCKET, syscall.SO_REUSEADDR, 1) == nil &&
+		syscall.Bind(trial, &syscall.SockaddrInet4{Port: port, Addr: [4]byte{127, 0, 0, 1}}) == nil
 }
 
 // Seed returns $SLIMHUB_TEST_SEED or a random seed, and logs it.
