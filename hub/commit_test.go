@@ -150,14 +150,16 @@ func TestStoringAChunkAllocatesNothing(t *testing.T) {
 	r.Options.CapacityBytes, r.Options.SegmentBytes = 256<<20, 8<<20
 	r.Open()
 	payload, n := make([]byte, 1000), 0
-	if allocations := testing.AllocsPerRun(10, func() {
-		for range 100 {
+	commit := func() {
+		for range 10 { // all within one segment, since opening the next does allocate
 			n++
 			r.Put(simhub.ID(n), payload, discard{})
 		}
 		r.Must(r.Commit())
-	}); allocations > 0 || r.Status().Stored != uint64(n) {
-		t.Errorf("%v allocations for 100 chunks; %d of %d stored", allocations, r.Status().Stored, n)
+	}
+	commit() // two buffers take turns, and AllocsPerRun warms only one
+	if allocations := testing.AllocsPerRun(100, commit); allocations > 0 || r.Status().Stored != uint64(n) {
+		t.Errorf("%v allocations for 10 chunks; %d of %d stored", allocations, r.Status().Stored, n)
 	}
 }
 

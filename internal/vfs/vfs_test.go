@@ -66,7 +66,7 @@ func TestCheckPathNoticesEveryWayOfLosingAFile(t *testing.T) {
 		dir := filepath.Join(t.TempDir(), "ring")
 		_, file := lockedWithFile(t, dir)
 		must(t, file.CheckPath())
-		if allocations := testing.AllocsPerRun(10, func() { _ = file.CheckPath() }); allocations > 0 {
+		if allocations := testing.AllocsPerRun(100, func() { _ = file.CheckPath() }); allocations > 0 {
 			t.Errorf("%v allocations", allocations)
 		}
 		must(t, harm(dir))

@@ -116,7 +116,7 @@ func TestARoundTripAllocatesNothing(t *testing.T) {
 	key, payload := []byte("slim/a/in/batch/"+batchTestToken), []byte("hi")
 	batch, receipt, answer := make([]byte, 0, 99), make([]byte, 0, 99), make([]byte, 0, 99)
 	sound := 0
-	allocations := testing.AllocsPerRun(1, func() {
+	allocations := testing.AllocsPerRun(100, func() {
 		_, _ = ParseBatchKey(key)
 		chunks, _ := ParseBatch(AppendBatchChunk(batch, ID{1}, payload))
 		for id, bytes := range chunks.All() {
@@ -131,8 +131,8 @@ func TestARoundTripAllocatesNothing(t *testing.T) {
 			}
 		}
 	})
-	if allocations != 0 || sound != 2 { // it runs once more, to warm up
-		t.Errorf("%v allocations, and %d of 2 round trips were sound", allocations, sound)
+	if allocations != 0 || sound != 101 { // it runs once more, to warm up
+		t.Errorf("%v allocations, and %d of 101 round trips were sound", allocations, sound)
 	}
 }
 

@@ -85,7 +85,7 @@ func TestHubIDs(t *testing.T) {
 
 func TestAChunksPathAllocatesNothing(t *testing.T) {
 	buffer, hub := make([]byte, 0, 256), strings.Repeat("h", 64)
-	allocations := testing.AllocsPerRun(10, func() {
+	allocations := testing.AllocsPerRun(100, func() {
 		_, _ = ParseSharedKey(append(buffer, "slim/sync/chunks/"+digits...))
 		_, _, _ = ParseInKey(AppendInKey(buffer, hub, counted))
 		_, _ = ParseAckKey(AppendAckKey(buffer, counted))

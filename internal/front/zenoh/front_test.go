@@ -238,7 +238,7 @@ func TestTheAckQueueIsBoundedAndAllocatesNothingOnceWarm(t *testing.T) {
 		taken = q.swap(taken)
 	}
 	round()
-	if allocations := testing.AllocsPerRun(3, round); allocations != 0 {
+	if allocations := testing.AllocsPerRun(20, round); allocations != 0 {
 		t.Errorf("%v allocations", allocations)
 	}
 	kept := taken.receipts.Len()

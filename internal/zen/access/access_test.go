@@ -23,7 +23,7 @@ func TestWhoseRuleWins(t *testing.T) {
 		"by default, even if it has no rule at all": {&Rules{true, []Subject{annMayNot, {}}}, "a/secret", true},
 	} {
 		policy, key := c.rules.For(peer), []byte(c.key)
-		allocations := testing.AllocsPerRun(1, func() {
+		allocations := testing.AllocsPerRun(100, func() {
 			if policy.Allows(Ingress, Put, key) != c.want {
 				t.Errorf("%s: allowed is %v", name, !c.want)
 			}

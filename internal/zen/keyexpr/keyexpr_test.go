@@ -61,7 +61,7 @@ func TestManyWildcardsAreNoTrap(t *testing.T) {
 }
 
 func TestNothingAllocates(t *testing.T) {
-	allocations := testing.AllocsPerRun(10, func() {
+	allocations := testing.AllocsPerRun(100, func() {
 		key := [...]byte{'a', '/', 'b', '$', '*'}
 		if Check(key[:]) != nil || Check(key[:2]) == nil || !IsWild(key[:]) || !Intersects("**/$*c", key[:]) || !Includes("a/*", key[:]) {
 			t.Error("a wrong answer")
