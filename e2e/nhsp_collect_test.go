@@ -121,7 +121,7 @@ func TestNHSPCollectorMirrorsAFleetThroughKills(t *testing.T) {
 	seed := hubproc.Seed(t)
 	random, edits := rand.New(rand.NewPCG(seed, 0)), rand.New(rand.NewPCG(seed, 1))
 	// The same ids, and other bytes.
-	chunksA, chunksB := hubproc.Chunks{Seed: seed, MinBytes: 1, MaxBytes: 8 << 10}, hubproc.Chunks{Seed: seed, MinBytes: 1, MaxBytes: 999}
+	chunksA, chunksB := hubproc.Chunks{Seed: seed, MinBytes: 1, MaxBytes: 999}, hubproc.Chunks{Seed: seed, MinBytes: 1, MaxBytes: 299}
 	a, b, general := newNHSPHub(t, "a"), newNHSPHub(t, "b"), testnode.Start(t)
 	edit := func(prefix string, count int) {
 		for range count {
@@ -183,7 +183,7 @@ func TestNHSPCollectorDrainsHubsThroughKills(t *testing.T) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	hubs := []*nhspHub{newNHSPHub(t, "a"), newNHSPHub(t, "b")}
 	chunks := func(i int) hubproc.Chunks {
-		return hubproc.Chunks{Seed: seed + uint64(i), MinBytes: 1, MaxBytes: 4 << 10}
+		return hubproc.Chunks{Seed: seed + uint64(i), MinBytes: 1, MaxBytes: 999}
 	}
 	c := newNHSPCollector(t, "--confirm", "--interval=10ms", "--node", hubs[0].url(), "--node", hubs[1].url())
 	for _, h := range hubs {

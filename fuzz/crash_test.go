@@ -14,8 +14,9 @@ import (
 )
 
 var (
-	crashes   = flag.Int("crashes", 3000, "how many crashes to simulate")
-	firstSeed = flag.Uint64("seed", 1, "the first seed; each serves for 50 runs of the hub")
+	crashes    = flag.Int("crashes", 3000, "how many crashes to simulate")
+	firstSeed  = flag.Uint64("seed", 1, "the first seed; each serves for 50 runs of the hub")
+	everyFault = flag.Bool("every-fault", false, "try every kind of crash at each change, where otherwise the kinds take turns")
 )
 
 const runsPerSeed = 50
@@ -120,6 +121,9 @@ func TestCrashAtEveryChangeKeepsThePromises(t *testing.T) {
 	changes := s.disk.Changes()
 	for nth := 1; nth <= changes; nth++ {
 		for variant, fault := range []error{sim.ErrKilled, sim.ErrKilled, syscall.EIO} {
+			if !*everyFault && variant != nth%3 {
+				continue
+			}
 			s, run := shortWorkload(uint64(nth), coverage{})
 			if err := attempt(func() {
 				s.disk.FailChange(nth, fault)

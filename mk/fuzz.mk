@@ -11,7 +11,7 @@ FUZZ_TARGETS ?= fuzz:FuzzRecovery fuzz:FuzzAckedFile internal/wire:FuzzWire inte
 .PHONY: crash teeth bitflips fuzz confirm-test
 
 crash: ## Simulate 100,000 crashes (CRASHES, SEED), and one at every change of a short workload
-	$(GO) test -count=1 -timeout 0 -v ./fuzz -run 'TestRandomCrashes|TestCrashAtEvery' -crashes $(CRASHES) -seed $(SEED)
+	$(GO) test -count=1 -timeout 0 -v ./fuzz -run 'TestRandomCrashes|TestCrashAtEvery' -every-fault -crashes $(CRASHES) -seed $(SEED)
 
 teeth: ## Take out each safeguard in turn, and show that the simulation then fails
 	fuzz/teeth.sh

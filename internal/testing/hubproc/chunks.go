@@ -3,6 +3,8 @@
 package hubproc
 
 import (
+	"crypto/aes"
+	"crypto/cipher"
 	"encoding/binary"
 	"math/rand/v2"
 
@@ -29,14 +31,13 @@ func (c Chunks) Number(id wire.ID) int { return int(binary.BigEndian.Uint64(id[8
 
 // Payload returns the bytes of chunk n.
 func (c Chunks) Payload(n int) []byte {
-	random := rand.NewPCG(c.Seed, uint64(n))
-	size := c.MinBytes + int(random.Uint64()%uint64(max(c.MaxBytes-c.MinBytes, 0)+1))
+	size := c.MinBytes + int(rand.NewPCG(c.Seed, uint64(n)).Uint64()%uint64(max(c.MaxBytes-c.MinBytes, 0)+1))
 	if c.LargeEvery > 0 && n%c.LargeEvery == 0 {
 		size = 1 << 20
 	}
-	payload := make([]byte, 0, size+8)
-	for len(payload) < size {
-		payload = binary.LittleEndian.AppendUint64(payload, random.Uint64())
-	}
-	return payload[:size]
+	// AES is in assembly, which the race detector does not slow as it does a loop over the bytes.
+	id, payload := c.ID(n), make([]byte, size)
+	block, _ := aes.NewCipher(id[:]) // an id has the size of a key
+	cipher.NewCTR(block, id[:]).XORKeyStream(payload, payload)
+	return payload
 }
