@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [long]
+  build-tags: [long, nethttpomithttp2]
 linters:
   default: standard
   enable: [depguard, errorlint, misspell, unconvert]

@@ -46,12 +46,15 @@ run-static: $(STATIC_HUB) ## The same, with the single file
 	cp --remove-destination $< bin/slimhub
 	bin/slimhub $(RUN_ARGS)
 
-# The second run covers the packages that differ on the Go engine, and with -race reuses what `make test` has compiled.
-EDITION_PKGS := ./internal/zen/... ./internal/testing/... ./e2e
+# The collector is shipped without cgo. It is linted and tested that way too, so that its SQLite is compiled once.
+COLLECTOR := ^slimhub/cmd/slimcollect
+
+# The second run covers the collector, and the packages that differ on the Go engine.
+STATIC_PKGS := ./cmd/slimcollect/... ./internal/zen/... ./internal/testing/... ./e2e
 
 lint: zenoh $(GOLANGCI_LINT) ## Check both editions' Go code, its formatting and the directions of its imports
-	$(GOLANGCI_LINT) run $(PKGS)
-	GOFLAGS="$$($(GO) env GOFLAGS) -race" $(GOLANGCI_LINT) run --build-tags long,purego $(or $(filter-out ./...,$(PKGS)),$(EDITION_PKGS))
+	$(GOLANGCI_LINT) run $(or $(filter-out ./...,$(PKGS)),$$($(GO) list -e ./... | grep -v '$(COLLECTOR)' | sed 's/^slimhub/./'))
+	CGO_ENABLED=0 $(GOLANGCI_LINT) run $(or $(filter-out ./...,$(PKGS)),$(STATIC_PKGS))
 
 64-bit:
 	@$(if $(filter 386 arm mips mipsle,$(GOARCH)),$(error slimhub needs a 64-bit system, since it maps its ring into memory, and $(GOARCH) has 32 bits))

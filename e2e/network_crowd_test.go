@@ -1,4 +1,4 @@
-//go:build !cgo || purego || long
+//go:build !cgo || purego || goengine || long
 
 // More sessions than Zenoh's own limit. Opening so many takes libzenohc too long for every run.
 

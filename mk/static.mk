@@ -12,15 +12,16 @@ HOT_STANDARD := runtime internal/runtime/... internal/abi internal/bytealg inter
 HOT_LIBRARIES := github.com/cespare/... golang.org/x/crypto/... modernc.org/... github.com/klauspost/... github.com/go-json-experiment/...
 HOT_OURS := hub/... segment index internal/vfs internal/wire internal/front/zenoh cmd/slimrelay/... \
 	internal/zen/api internal/zen/codec internal/zen/keyexpr internal/zen/link internal/zen/session internal/zen/zenohc
-SMALL_FLAGS := -trimpath -buildvcs=false -tags $(GO_TAGS) '-gcflags=all=-l -dwarf=false' \
+SMALL_FLAGS := -trimpath -buildvcs=false -tags=$(GO_TAGS) '-gcflags=all=-l -dwarf=false' \
 	$(foreach package,$(HOT_STANDARD) $(HOT_LIBRARIES) $(HOT_OURS:%=slimhub/%),-gcflags=$(package)=-dwarf=false)
 
 # Go pads each function to a multiple of 32 bytes on x86-64. Leaving the padding out saves 170 KB.
 function_alignment = -funcalign $(if $(filter amd64,$(1)),1,8)
 static_build = CGO_ENABLED=0 GOOS=linux GOARCH=$(1) $(GO) build $(SMALL_FLAGS) -ldflags "$(GO_LDFLAGS) $(call function_alignment,$(1))" -o bin/static/$(1)/
 static_targets := $(addprefix static-,$(sort $(STATIC_ARCHES) $(GOARCH)))
+static_hubs := $(static_targets:static-%=bin/static/%/slimhub)
 
-.PHONY: static $(static_targets) $(STATIC_HUB) check-static
+.PHONY: static $(static_targets) $(static_hubs) check-static small-flags
 
 static: $(STATIC_ARCHES:%=static-%) ## Build the static programs into bin/static/amd64 and bin/static/arm64
 
@@ -28,9 +29,14 @@ $(static_targets): static-%:
 	@echo "building bin/static/$*"
 	@$(call static_build,$*) ./cmd/...
 
-$(STATIC_HUB): 64-bit
+$(static_hubs): bin/static/%/slimhub: 64-bit
 	@echo "building $@"
-	@$(call static_build,$(GOARCH)) ./cmd/slimhub
+	@$(call static_build,$*) ./cmd/slimhub
 
-check-static: static ## Fail unless each static slimhub is under 8,000,000 bytes, and works in an empty chroot
+# Prints the flags in the form that GOFLAGS takes.
+small-flags:
+	@echo "$(SMALL_FLAGS)"
+
+# Of another architecture only the hub is built, since the collector's SQLite takes a minute to compile.
+check-static: static-$(GOARCH) $(static_hubs) ## Fail unless each static slimhub is under 8,000,000 bytes, and works in an empty chroot
 	set -e; for arch in $(STATIC_ARCHES); do scripts/dist-check.sh static $$arch $(STATIC_BYTES_MAX); done

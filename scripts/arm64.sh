@@ -18,7 +18,7 @@ contract() {
 	chmod +x "$work/slimhub"
 	tests=$(sed -n 's/^func \(Test[A-Za-z0-9_]*\)(.*/\1/p' e2e/contract_*_test.go e2e/levels_test.go | paste -s -d '|')
 	# The tests themselves run on this machine.
-	SLIMHUB_TEST_BIN=$work/slimhub $go test -tags purego -count=1 -run "^($tests)\$" "$@" ./e2e
+	SLIMHUB_TEST_BIN=$work/slimhub $go test -tags goengine -count=1 -run "^($tests)\$" "$@" ./e2e
 }
 
 store() {

@@ -93,8 +93,7 @@ use_static() {
 	start_hub
 	relay
 	stop_hub
-	$launcher /slimcollect --version
-	$launcher /slimrelay --version
+	for built in "bin/static/$1"/*; do $launcher "/${built##*/}" --version; done
 	echo "ok: bin/static/$1/slimhub has $size bytes, and relayed identical files in an empty chroot"
 }
 

@@ -2,7 +2,7 @@
 // nothing outside this folder knows which:
 //
 //	zenohc   zenoh-go on libzenohc, in a build with cgo
-//	session  Zenoh's wire protocol in Go, with CGO_ENABLED=0 or -tags purego
+//	session  Zenoh's wire protocol in Go, with CGO_ENABLED=0 or the tag goengine or purego
 //
 // [api.Session] documents the calls that both offer. Nothing here imports the rest of slimhub.
 // This package keeps no state; each engine describes its own locks.

@@ -1,5 +1,5 @@
 // Command router is a real Zenoh router for the tests: a zenoh-c session, and nothing of a hub.
-// It must be built with cgo and without the tag purego.
+// It must be built with cgo and without the tags goengine and purego.
 //
 //	router --config FILE
 package main

@@ -64,8 +64,8 @@ func Build(tb testing.TB, importPath string) string {
 	}
 	return buildOnce(tb, path.Base(importPath), func(program string) *exec.Cmd {
 		args := []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", program}
-		if SingleFile && os.Getenv("CGO_ENABLED") != "0" { // the tag costs speed, and is needed only with cgo
-			args = append(args, "-tags=purego")
+		if SingleFile {
+			args = append(args, "-tags=goengine")
 		}
 		return exec.Command("go", append(args, importPath)...)
 	})

@@ -1,7 +1,7 @@
 //go:build cgo
 
 // The programs of the last release. They need libzenohc, so a test that runs them has the
-// constraint above too. With cgo and -tags purego they meet the Go engine.
+// constraint above too. With cgo and -tags goengine they meet the Go engine.
 
 package hubproc
 

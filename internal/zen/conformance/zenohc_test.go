@@ -1,4 +1,4 @@
-//go:build cgo && !purego
+//go:build cgo && !purego && !goengine
 
 // What needs libzenohc: the second engine, and real Zenoh's verdict on key expressions.
 

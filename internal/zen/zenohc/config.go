@@ -1,4 +1,4 @@
-//go:build cgo && !purego
+//go:build cgo && !purego && !goengine
 
 // Turning the merged settings into a Zenoh configuration, and warning of what libzenohc does badly.
 

@@ -1,5 +1,5 @@
 // Package zenohc is the full edition's engine: zenoh-go on libzenohc. It is empty in a build
-// without cgo, or with the purego tag. Only internal/zen imports it, and it imports api and config.
+// without cgo, or with the tag goengine or purego. Only internal/zen imports it, and it imports api and config.
 //
 // zenoh-go owns the configuration, the session, gets and matching. It allocates and
 // copies for every message, so what runs once for each chunk (puts, subscriptions and

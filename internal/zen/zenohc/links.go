@@ -1,4 +1,4 @@
-//go:build cgo && !purego
+//go:build cgo && !purego && !goengine
 
 // Watching a session's links from outside: which uplinks are up, why one is not, and how many connections there are.
 

@@ -1,4 +1,4 @@
-//go:build cgo && !purego
+//go:build cgo && !purego && !goengine
 
 // Matching: learning whether anyone subscribes to a key.
 

@@ -1,4 +1,4 @@
-//go:build cgo && !purego
+//go:build cgo && !purego && !goengine
 
 // Opening a session, and finding out why a link cannot be had, which libzenohc does not say.
 

@@ -1,4 +1,4 @@
-//go:build cgo && !purego
+//go:build cgo && !purego && !goengine
 
 // Settings that belong to the whole process: Zenoh's threads and log, and the C allocator.
 

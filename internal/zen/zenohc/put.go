@@ -1,4 +1,4 @@
-//go:build cgo && !purego
+//go:build cgo && !purego && !goengine
 
 // Puts, one at a time or in batches. Neither allocates on the Go heap.
 

@@ -1,4 +1,4 @@
-//go:build cgo && !purego
+//go:build cgo && !purego && !goengine
 
 // Subscriptions and queryables, whose callbacks borrow Zenoh's bytes.
 

@@ -1,4 +1,4 @@
-//go:build cgo && !purego
+//go:build cgo && !purego && !goengine
 
 // Answering a get, during its callback or after it.
 

@@ -1,4 +1,4 @@
-//go:build cgo && !purego
+//go:build cgo && !purego && !goengine
 
 // The session, the guard that keeps calls off a closed one, and closing.
 

@@ -1,4 +1,4 @@
-//go:build cgo && !purego
+//go:build cgo && !purego && !goengine
 
 // Finding libzenohc's sockets among those of the process, since it lists none and has no setting for stalls.
 //
