@@ -15,13 +15,12 @@ single_packages = $(GO) list -e -tags $(SINGLE_TAGS) $(PKGS) | grep -v -e '^slim
 # Those of PKGS whose tests link zenoh-go. The others are the same in both editions, and run once.
 full_packages = $(GO) list -test -f '{{.ImportPath}} {{.Deps}}' $(PKGS) | sed -n 's,^\([^ ]*\)\.test .*/zen/zenohc[] ].*,\1,p'
 
-.PHONY: test test-single test-full test-collector test-collector-race collector-programs release-programs
+.PHONY: test test-single test-full test-collector test-collector-race race-programs collector-programs release-programs
 .PHONY: check-client-module test-arm64 test-arm64-contract
 
 test: test-single test-full test-collector ## Test both editions (PKGS=./hub TESTFLAGS=-v)
 
-test-single: release-programs collector-programs ## Test the Go engine and the store, with the race detector, in the hub and the relay too
-	$(GO) build -race -tags $(SINGLE_TAGS) -ldflags "$(GO_LDFLAGS)" -o "$(TEST_PROGRAMS)/single/" ./cmd/slimhub ./cmd/slimrelay ./e2e/testdata/worker
+test-single: release-programs race-programs collector-programs ## Test the Go engine and the store, with the race detector, in the hub and the relay too
 	packages=$$($(single_packages)); [ -z "$$packages" ] || \
 		SLIMHUB_TEST_PROGRAMS="$(TEST_PROGRAMS)/single" GORACE=atexit_sleep_ms=0 \
 		$(GO) test -race -tags $(SINGLE_TAGS) $(TEST_RUN) $(TESTFLAGS) $$packages
@@ -38,6 +37,9 @@ test-collector: ## Test the collector as it is shipped, without cgo
 # Its SQLite takes minutes to compile for the race detector.
 test-collector-race: ## Test the collector with the race detector
 	$(GO) test -race -count=1 -skip TestPagesFollowOneAnother $(TESTFLAGS) ./cmd/slimcollect/...
+
+race-programs:
+	$(GO) build -race -tags $(SINGLE_TAGS) -ldflags "$(GO_LDFLAGS)" -o "$(TEST_PROGRAMS)/single/" ./cmd/slimhub ./cmd/slimrelay ./e2e/testdata/worker
 
 collector-programs:
 	CGO_ENABLED=0 $(GO_BUILD) -o "$(TEST_PROGRAMS)/single/" ./cmd/slimcollect ./e2e/testdata/rows
