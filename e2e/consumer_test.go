@@ -18,7 +18,6 @@ import (
 )
 
 func TestAFrozenConsumerCostsNoACKAndThenGetsEverything(t *testing.T) {
-	t.Parallel()
 	runFrozenConsumer(t, 0)
 }
 

@@ -159,7 +159,6 @@ func deafProbe(t *testing.T, endpoint string) (p probe, deafen func()) {
 }
 
 func TestContractStuckPeersHoldUpNeitherOthersNorTheStop(t *testing.T) {
-	t.Parallel()
 	h := hubproc.Start(t, "hub-a", "--window-bytes=16MiB")
 	p := newProbe(t, h.Endpoint)
 	const backlog = 16 // MiB: more than any socket buffers

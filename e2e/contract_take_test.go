@@ -124,7 +124,6 @@ func TestContractOnlyAnExactTakeLeases(t *testing.T) {
 }
 
 func TestContractFrozenAskersHoldUpNoOtherTakeOrPull(t *testing.T) {
-	t.Parallel()
 	h := hubproc.Start(t, "hub-a")
 	p := newProbe(t, h.Endpoint)
 	const backlog = 256 // of 64 KiB: more than any socket buffers

@@ -23,7 +23,6 @@ func diskWantExitForAMovedRing(t *testing.T, h *hubproc.Hub) {
 }
 
 func TestDiskMountedOverARunningHubIsNeverWritten(t *testing.T) {
-	t.Parallel()
 	late, outbox := diskHub(t)
 	late.Stop()
 	before := cliFiles(t, late.Dir)

@@ -75,14 +75,12 @@ func networkDeliveryAfterConsumerDies(tb testing.TB, shared bool) time.Duration 
 }
 
 func TestNetworkACKsGoOnWhenEightPullersDieAtOnce(t *testing.T) {
-	t.Parallel()
 	if waited := networkACKAfterPullersDie(t); waited > networkPrompt {
 		t.Errorf("the next ACK took %v", waited)
 	}
 }
 
 func TestNetworkTheNextConsumerStartsWhenOneDiesInMidStream(t *testing.T) {
-	t.Parallel()
 	for _, shared := range []bool{true, false} {
 		if !shared && !hubproc.SingleFile {
 			continue // on libzenohc a push can wait out its deadline, as docs/editions.md says

@@ -37,7 +37,6 @@ func networkWantPromptACK(t *testing.T, h *hubproc.Hub, zenohFile string) {
 }
 
 func TestNetworkSilentConnectionsKeepNoSenderOut(t *testing.T) {
-	t.Parallel()
 	h := hubproc.Start(t, "hub-a")
 	for range 300 {
 		networkDial(t, h)
@@ -46,7 +45,6 @@ func TestNetworkSilentConnectionsKeepNoSenderOut(t *testing.T) {
 }
 
 func TestNetworkPortChecksOnTLSKeepNoSenderOutOrAreWarnedOf(t *testing.T) {
-	t.Parallel()
 	ca := testcert.New(t)
 	h := networkTLSHub(t, ca.ZenohFile(ca.Issue("hub"), true))
 	if output := networkCheckConfig(t, h); strings.Contains(output, "port check") == hubproc.SingleFile {
@@ -83,7 +81,6 @@ func TestNetworkWhatIsNotZenohClosesThatLinkAndNoOther(t *testing.T) {
 }
 
 func TestNetworkTheClientLibraryTouchesOnlyWhatIsItsOwn(t *testing.T) {
-	t.Parallel()
 	h := hubproc.Start(t, "hub-a")
 	own, err := networkDial(t, h).(*net.TCPConn).File()
 	if err != nil {
