@@ -216,7 +216,7 @@ func TestASteadyStreamAllocatesNothingForEachChunk(t *testing.T) {
 	wantError(t, <-consumed, done)
 	runtime.ReadMemStats(&after)
 	// The race detector empties pools at random, which alone costs about one for every four chunks.
-	if allocations := after.Mallocs - before.Mallocs; allocations > count*9/10 {
+	if allocations := after.Mallocs - before.Mallocs; allocations > count/2 {
 		t.Errorf("%d allocations for %d chunks", allocations, count)
 	} else {
 		t.Logf("%d allocations for %d chunks, surveys included", allocations, count)

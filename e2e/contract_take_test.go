@@ -149,9 +149,9 @@ func TestContractFrozenAskersHoldUpNoOtherTakeOrPull(t *testing.T) {
 	p.awaitStatus("hub-a", "in_flight_chunks", leased)
 	connections := p.status("hub-a")["connections"]
 
-	// Only a few, since the hub closes a frozen link after some seconds, however slow the machine is.
-	for taken := 0; taken < leased; {
-		taken += len(p.take("limit=2;wait_ms=1000"))
+	taken := 0
+	for taken < backlog-leased {
+		taken += len(p.take("wait_ms=1000"))
 	}
 	if replies := p.get("slim/hub-a/sync/chunks/*?limit=2", ""); len(replies) != 3 {
 		t.Errorf("a pull got %d replies", len(replies))
