@@ -38,5 +38,5 @@ small-flags:
 	@echo "$(SMALL_FLAGS)"
 
 # Of another architecture only the hub is built, since the collector's SQLite takes a minute to compile.
-check-static: static-$(GOARCH) $(static_hubs) ## Fail unless each static slimhub is under 8,000,000 bytes, and works in an empty chroot
+check-static: static-$(GOARCH) $(filter-out $(STATIC_HUB),$(static_hubs)) ## Fail unless each static slimhub is under 8,000,000 bytes, and works in an empty chroot
 	set -e; for arch in $(STATIC_ARCHES); do scripts/dist-check.sh static $$arch $(STATIC_BYTES_MAX); done
