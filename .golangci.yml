@@ -44,7 +44,7 @@ linters:
           allow: [slimhub/client/internal, slimhub/internal/wire, slimhub/internal/zen$, slimhub/internal/wakeup, slimhub/internal/logged]
           deny: *others
         front-ends:
-          files: ["${base-path}/internal/front/**", "!$test"]
+          files: ["${base-path}/cmd/slimhub/internal/front/**", "!$test"]
           list-mode: lax
           allow: [slimhub/hub$, slimhub/internal/wire, slimhub/internal/zen$, slimhub/internal/bearer,
                   slimhub/internal/wakeup, slimhub/internal/logged]

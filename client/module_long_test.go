@@ -16,7 +16,7 @@ import (
 
 func TestTheManualsStepsBuildAProgramWithNoC(t *testing.T) {
 	t.Parallel()
-	manual, err := os.ReadFile("../docs/client.md")
+	manual, err := os.ReadFile("../docs/guides/client.md")
 	check(t, err)
 	_, section, _ := strings.Cut(string(manual), "## In a module of your own")
 	_, steps, _ := strings.Cut(section, "```sh\n")

@@ -31,7 +31,7 @@ func TestDiskEveryExpiryIsLoggedByTheStop(t *testing.T) {
 	}
 }
 
-// The figure is the example in the sizing rule of docs/operations.md.
+// The figure is the example in the sizing rule of docs/guides/operations.md.
 func TestDiskTheLargestChunksFillASmallRingAsTheSizingRuleSays(t *testing.T) {
 	t.Parallel()
 	h := hubproc.Start(t, "hub-a")

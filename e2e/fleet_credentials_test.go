@@ -1,4 +1,4 @@
-// Adding, revoking and rotating credentials, by the steps in docs/security.md.
+// Adding, revoking and rotating credentials, by the steps in docs/guides/security.md.
 
 package e2e
 

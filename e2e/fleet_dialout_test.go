@@ -1,4 +1,4 @@
-// Edge nodes that dial out, set up by docs/fleet.md from examples/dial-out. Here the consumer listens.
+// Edge nodes that dial out, set up by docs/guides/fleet.md from examples/dial-out. Here the consumer listens.
 
 package e2e
 

@@ -39,7 +39,7 @@ func newManualShell(t *testing.T, places ...string) *manualShell {
 // manualBlocks returns the sh blocks between a heading of a page and the next heading.
 func manualBlocks(t *testing.T, page, heading string) (blocks []string) {
 	t.Helper()
-	text, err := os.ReadFile(filepath.Join("../docs", page))
+	text, err := os.ReadFile(filepath.Join("../docs/guides", page))
 	_, section, found := strings.Cut(string(text), "# "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n##")
 	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1) {

@@ -1,4 +1,4 @@
-// A chunk that the handler always fails on, found and dropped by the steps in docs/fleet.md.
+// A chunk that the handler always fails on, found and dropped by the steps in docs/guides/fleet.md.
 
 package e2e
 

@@ -83,7 +83,7 @@ func TestNetworkACKsGoOnWhenEightPullersDieAtOnce(t *testing.T) {
 func TestNetworkTheNextConsumerStartsWhenOneDiesInMidStream(t *testing.T) {
 	for _, shared := range []bool{true, false} {
 		if !shared && !hubproc.SingleFile {
-			continue // on libzenohc a push can wait out its deadline, as docs/editions.md says
+			continue // on libzenohc a push can wait out its deadline, as docs/reference/editions.md says
 		}
 		if waited := networkDeliveryAfterConsumerDies(t, shared); waited > networkPrompt {
 			t.Errorf("shared is %v: the next consumer waited %v", shared, waited)

@@ -1,4 +1,4 @@
-# Archives, installation, and the checks on what is shipped. See docs/operations.md.
+# Archives, installation, and the checks on what is shipped. See docs/guides/operations.md.
 
 PREFIX ?= /usr/local
 PROMTOOL ?= $(or $(shell command -v promtool),.deps/bin/promtool)

@@ -1,4 +1,4 @@
-# The fleet's tests at full size. See docs/fleet.md.
+# The fleet's tests at full size. See docs/guides/fleet.md.
 
 .PHONY: fleet-test
 

@@ -1,4 +1,4 @@
-# The long runs behind the promises. See docs/testing.md.
+# The long runs behind the promises. See docs/internals/testing.md.
 
 CRASHES ?= 100000
 SEED ?= 1
@@ -6,7 +6,7 @@ FUZZTIME ?= 10m
 # package:target
 FUZZ_TARGETS ?= fuzz:FuzzRecovery fuzz:FuzzAckedFile internal/wire:FuzzWire internal/wire:FuzzBatch internal/wire:FuzzDrop \
 	internal/zen/codec:FuzzCodec internal/zen/link:FuzzHandshake cmd/slimhub/internal/settings:FuzzSettings \
-	internal/front/nhsp:FuzzRequest cmd/slimcollect/internal/collect:FuzzNodeAnswer
+	cmd/slimhub/internal/front/nhsp:FuzzRequest cmd/slimcollect/internal/collect:FuzzNodeAnswer
 
 .PHONY: crash teeth bitflips fuzz confirm-test
 

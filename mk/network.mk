@@ -1,4 +1,4 @@
-# Checks of the network that are too slow, or need too much, for CI. See docs/editions.md.
+# Checks of the network that are too slow, or need too much, for CI. See docs/reference/editions.md.
 
 ZENOH_VERSIONS := 1.7.2 1.9.0 1.10.2
 version_checks := $(ZENOH_VERSIONS:%=check-zenoh-%)

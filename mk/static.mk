@@ -1,4 +1,4 @@
-# The single file: static programs on the Go engine. Building them needs only Go. See docs/building.md.
+# The single file: static programs on the Go engine. Building them needs only Go. See docs/internals/building.md.
 
 STATIC_ARCHES := amd64 arm64
 STATIC_HUB := bin/static/$(GOARCH)/slimhub
@@ -10,7 +10,7 @@ HOT_STANDARD := runtime internal/runtime/... internal/abi internal/bytealg inter
 	encoding/binary encoding/base64 encoding/hex \
 	crypto/internal/fips140/aes/... crypto/internal/fips140/alias crypto/internal/fips140deps/...
 HOT_LIBRARIES := github.com/cespare/... golang.org/x/crypto/... modernc.org/... github.com/klauspost/... github.com/go-json-experiment/...
-HOT_OURS := hub/... segment index internal/vfs internal/wire internal/front/zenoh cmd/slimrelay/... \
+HOT_OURS := hub/... segment index internal/vfs internal/wire cmd/slimhub/internal/front/zenoh cmd/slimrelay/... \
 	internal/zen/api internal/zen/codec internal/zen/keyexpr internal/zen/link internal/zen/session internal/zen/zenohc
 SMALL_FLAGS := -trimpath -buildvcs=false -tags=$(GO_TAGS) '-gcflags=all=-l -dwarf=false' \
 	$(foreach package,$(HOT_STANDARD) $(HOT_LIBRARIES) $(HOT_OURS:%=slimhub/%),-gcflags=$(package)=-dwarf=false)

@@ -1,4 +1,4 @@
-# libzenohc: where it is, and the cgo flags that find it. See docs/building.md.
+# libzenohc: where it is, and the cgo flags that find it. See docs/internals/building.md.
 
 ZENOH_PREFIX ?= $(CURDIR)/.deps/zenoh
 

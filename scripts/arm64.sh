@@ -25,7 +25,7 @@ store() {
 	export CGO_ENABLED=0
 	# Emulated, the crash simulations outlast the default limit of ten minutes.
 	GOARCH=arm64 $go test -exec "$qemu" -count=1 -timeout 45m "$@" ./segment ./index ./hub/... ./fuzz/... \
-		./internal/vfs/... ./internal/wire ./cmd/slimhub/internal/settings ./internal/front/metrics ./internal/front/nhsp/...
+		./internal/vfs/... ./internal/wire ./cmd/slimhub/internal/settings ./cmd/slimhub/internal/front/metrics ./cmd/slimhub/internal/front/nhsp/...
 
 	$go build -o "$work/native" ./scripts/arm64ring
 	GOARCH=arm64 $go build -o "$work/arm64" ./scripts/arm64ring

@@ -63,13 +63,13 @@ stage() {
 	esac
 	if [ -f "$tree/slimhub" ]; then
 		cp packaging/slimhub.service packaging/slimhub.sysusers packaging/slimhub.toml packaging/alerts.yml "$tree"
-		sed_links='s,(\(\.\./\)\?packaging/\(slimhub\.\|alerts\.yml\),(\1\2,g' # those files lie at the top here
+		sed_links='s,(\(\(\.\./\)*\)packaging/\(slimhub\.\|alerts\.yml\),(\1\3,g' # those files lie at the top here
 	fi
 	cp -R README.md docs "$tree"
 	# The examples that need no checkout, less what running them may have left there.
 	find examples -type f \( -name '*.json5' -o -name '*.toml' -o -name '*.sh' -o -name '*.py' -o -name '*.md' -o -name requirements.txt \) \
 		! -path '*/.*' ! -path '*/site-packages/*' -exec cp --parents -t "$tree" {} +
-	sed -i "${sed_links:-}" "$tree/README.md" "$tree"/docs/*.md
+	find "$tree/README.md" "$tree/docs" -name '*.md' -exec sed -i "${sed_links:-}" {} +
 	CGO_ENABLED=0 GOARCH='' $GO run ./scripts/links "$tree" .
 	# shellcheck disable=SC2086 # a list
 	(cd "$tree" && sha256sum $programs >SHA256SUMS)

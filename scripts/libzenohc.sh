@@ -101,7 +101,7 @@ get() {
 		fi
 		rm -rf "$stage"
 	done
-	fail "found no zenoh-c. Install micromamba, give make ZENOH_PREFIX=DIR, or do without it by 'make static'; see docs/building.md"
+	fail "found no zenoh-c. Install micromamba, give make ZENOH_PREFIX=DIR, or do without it by 'make static'; see docs/internals/building.md"
 }
 
 prefix=${2:-}

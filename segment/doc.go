@@ -8,7 +8,7 @@
 // that a restart need not read its records. A checkpoint says which of a segment's records are settled
 // (confirmed, evicted, expired or damaged), and how far the segment is known to be synced. A segment
 // with no pending record is free, and is reused under a new generation, which every checksum
-// includes. docs/format.md has the bytes, and recovery case by case.
+// includes. docs/internals/format.md has the bytes, and recovery case by case.
 //
 // Bytes are "sound" if their checksum holds. A "group" is a run of neighbouring records in one segment,
 // which is as closely as the index knows where an id is.

@@ -173,7 +173,7 @@ var (
 	allPending = []int{2, 3, 4, 5, 6, 7, 8, 9, 10}
 )
 
-// recoveryCases follows the table in docs/format.md. Each harm ends the ring's run.
+// recoveryCases follows the table in docs/internals/format.md. Each harm ends the ring's run.
 var recoveryCases = map[string]struct {
 	harm          func(*bench)
 	pending, lost []int

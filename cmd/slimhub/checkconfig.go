@@ -10,10 +10,10 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"slimhub/cmd/slimhub/internal/front/nhsp"
+	"slimhub/cmd/slimhub/internal/front/zenoh"
 	"slimhub/cmd/slimhub/internal/settings"
 	"slimhub/hub"
-	"slimhub/internal/front/nhsp"
-	"slimhub/internal/front/zenoh"
 	"slimhub/internal/program"
 	"slimhub/internal/zen"
 )

@@ -1,5 +1,5 @@
 // Slimrelay carries folders, streams and Zenoh traffic through slimhub hubs that cannot read them.
-// docs/relay.md is its manual.
+// docs/guides/relay.md is its manual.
 //
 // This package reads the command line, and leaves the work to those in internal:
 //

@@ -1,7 +1,7 @@
 // Package sim is a machine for tests: a disk that forgets what was not synced and fails on
 // request, and a clock that moves only when told. One seed decides everything that it does.
 //
-// It assumes of a disk only what docs/format.md does: a sector is written whole or not at all, and
+// It assumes of a disk only what docs/internals/format.md does: a sector is written whole or not at all, and
 // a sync that returns without error has made the file's earlier writes durable.
 //
 // It imports only vfs. Disk.mu guards all of a disk and its files.

@@ -239,7 +239,7 @@ func TestExampleFileShowsEverySettingAtItsDefault(t *testing.T) {
 }
 
 func TestManualListsEverySettingWithItsDefault(t *testing.T) {
-	manual := projectFile(t, "docs/settings.md")
+	manual := projectFile(t, "docs/reference/settings.md")
 	for _, def := range table {
 		row := "`--" + def.flag + "` | `" + def.key + "` | "
 		if fallback := strings.Trim(def.field(defaults()).toml(), `"[]`); fallback != "" {

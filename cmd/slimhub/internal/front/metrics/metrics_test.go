@@ -131,7 +131,7 @@ func TestHealthFailsOnlyWhenStoppedOrStalled(t *testing.T) {
 
 func TestManualAndTestsCoverEveryAlert(t *testing.T) {
 	for _, match := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(read(t, "packaging/alerts.yml"), -1) {
-		if !strings.Contains(read(t, "docs/monitoring.md"), "`"+match[1]+"`") {
+		if !strings.Contains(read(t, "docs/guides/monitoring.md"), "`"+match[1]+"`") {
 			t.Errorf("%s is not in the manual", match[1])
 		}
 		if !strings.Contains(read(t, "packaging/alerts_test.yml"), "alertname: "+match[1]+"\n") {
@@ -142,7 +142,7 @@ func TestManualAndTestsCoverEveryAlert(t *testing.T) {
 
 func read(t *testing.T, name string) string {
 	t.Helper()
-	text, err := os.ReadFile("../../../" + name)
+	text, err := os.ReadFile("../../../../../" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -166,7 +166,7 @@ func TestObserveAllocatesNothing(t *testing.T) {
 
 func TestAlertsAndManualAgreeWithThePage(t *testing.T) {
 	_, page := get(t, start(t, testOptions(wire.Status{})), "/metrics")
-	manual := read(t, "docs/monitoring.md")
+	manual := read(t, "docs/guides/monitoring.md")
 	for _, name := range regexp.MustCompile(`slimhub_\w+`).FindAllString(read(t, "packaging/alerts.yml")+manual, -1) {
 		if !regexp.MustCompile(`\b` + name + `\b`).MatchString(page) {
 			t.Errorf("%s is used, and not served", name)

@@ -17,7 +17,7 @@ import (
 // Every answer must be one that the file describes, and every answer that it describes must be seen.
 func TestOpenAPIFileDescribesTheServer(t *testing.T) {
 	t.Parallel()
-	spec, err := openapi3.NewLoader().LoadFromFile("../../../docs/nhsp.openapi.yaml")
+	spec, err := openapi3.NewLoader().LoadFromFile("../../../../../docs/reference/nhsp.openapi.yaml")
 	must(t, err)
 	router, err := legacy.NewRouter(spec) // validates the file too
 	must(t, err)

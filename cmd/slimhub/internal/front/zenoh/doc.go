@@ -1,4 +1,4 @@
-// Package zenoh serves a hub over Zenoh: every key of docs/protocol.md.
+// Package zenoh serves a hub over Zenoh: every key of docs/reference/protocol.md.
 // It translates and holds no rule about chunks; those are the hub's. Of slimhub it imports hub, wire, zen and
 // the helpers wakeup and logged.
 //
