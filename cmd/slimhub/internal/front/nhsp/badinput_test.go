@@ -114,6 +114,26 @@ func TestHugeBodyIsRefusedUnread(t *testing.T) {
 	f.want(f.do("POST /record", strings.Repeat(" ", int(f.bodyBytesMax)+1), "Transfer-Encoding", "chunked"), 413, "too-large")
 }
 
+// Python's http.client, like many others, writes the whole body before it reads.
+func TestRefusalReachesAClientThatSendsItsWholeBodyFirst(t *testing.T) {
+	f := newFixture(t)
+	body := make([]byte, 20<<20)
+	for _, c := range []struct {
+		line   string
+		status int
+		cause  string
+	}{
+		{"POST /record", 413, "too-large"},
+		{"POST /records", 404, "not-found"},
+		{"POST /record HTTP/1.1\r\nAuthorization: wrong\r\nX-Rest:", 401, "unauthorized"},
+	} {
+		conn := f.dial(c.line, len(body))
+		_, err := conn.Write(body)
+		must(t, err)
+		f.want(f.read(nil, f.response(conn)), c.status, c.cause)
+	}
+}
+
 func TestFullHubRefusesUntilItIsConfirmedTo(t *testing.T) {
 	f := newFixture(t, func(s *setup) {
 		s.hub.OnFull, s.hub.CapacityBytes, s.hub.MaxChunkBytes = hub.Reject, 4<<20, 32<<10

@@ -20,8 +20,13 @@ import (
 	"slimhub/internal/wire"
 )
 
-// A body up to this size is bounded by the number of connections, and never waits behind a large one.
-const smallBodyBytes = 12 << 10
+const (
+	// smallBodyBytes is the size up to which a body takes no share of the budget, and so never waits
+	// behind a large one. The number of connections bounds what such bodies hold together.
+	smallBodyBytes = 12 << 10
+	// discardBytesMax is how much of a refused body is read before its connection is closed anyway.
+	discardBytesMax = 1 << 30
+)
 
 // bodyBytesFor leaves an eighth for line breaks and for encoders that escape '/' or '+'.
 func bodyBytesFor(chunkBytes int64) int64 {
@@ -72,6 +77,20 @@ func (s *Server) withBody(w http.ResponseWriter, r *http.Request, use func([]byt
 		}
 	}
 	return s.refused(hub.TooLarge)
+}
+
+// discardBody sends the answer, and then reads what is left of a refused body. Many clients look for
+// the answer only after sending all of it, and closing on unread bytes would reset their connection.
+// A known client may go on for as long as it makes progress, and a stranger for one timeouts.stall.
+func (s *Server) discardBody(w http.ResponseWriter, r *http.Request, known bool) {
+	connection := http.NewResponseController(w)
+	err := connection.Flush()
+	for read := 0; err == nil && read < discardBytesMax; read += progressBytes {
+		if known || read == 0 {
+			_ = connection.SetReadDeadline(time.Now().Add(s.timeouts.stall)) // else the read fails too
+		}
+		_, err = io.CopyN(io.Discard, r.Body, progressBytes)
+	}
 }
 
 // A span is a JSON value where json.Unmarshal found it in its input, not a copy.

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -39,7 +40,8 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 		header.Set("Connection", "close")
 	}
 	f := s.authorize(r)
-	if f == nil {
+	known := f == nil
+	if known {
 		f = s.route(w, r)
 	}
 	if f == nil {
@@ -55,9 +57,14 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	if r.ContentLength != 0 {
 		header.Set("Connection", "close") // or net/http would wait for the unread body before it answers
 	}
+	answer, _ := json.Marshal(f) // strings cannot fail
+	header.Set("Content-Length", strconv.Itoa(len(answer)+1))
 	s.allowWrite(w)
 	w.WriteHeader(f.status)
-	_ = json.NewEncoder(w).Encode(f) // fails only if the client has gone
+	_, _ = w.Write(append(answer, '\n')) // fails only if the client has gone
+	if f.status != http.StatusRequestTimeout {
+		s.discardBody(w, r, known)
+	}
 }
 
 func (s *Server) authorize(r *http.Request) *failure {
