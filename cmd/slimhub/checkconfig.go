@@ -87,8 +87,8 @@ func blame(s *settings.Settings, flag string, err error) (mistakes settings.Mist
 
 func zenohOptions(s *settings.Settings) zenoh.Options {
 	o := zenoh.Options{
-		HubID: s.HubID, Version: version, Connect: s.Connect, Scouting: s.Scouting, SharedKey: s.SharedKey,
-		ZenohConfigFile: s.ZenohConfig, FrameFormat: s.FrameFormat, Log: s.Hub.Log, LostLogLines: program.Stderr.Lost,
+		HubID: s.HubID, Connect: s.Connect, Scouting: s.Scouting, SharedKey: s.SharedKey,
+		ZenohConfigFile: s.ZenohConfig, FrameFormat: s.FrameFormat, Log: s.Hub.Log,
 	}
 	// A default of ours must not override Zenoh's own file.
 	if s.IsSet("mode") {

@@ -26,7 +26,7 @@ var version = "dev"
 const exitFileSystemFull = 75
 
 func main() {
-	program.Main(func(ctx context.Context) int { return report(dispatch(ctx, os.Args[1:])) })
+	program.Main(func(ctx context.Context) int { return exitStatus(dispatch(ctx, os.Args[1:])) })
 }
 
 func dispatch(ctx context.Context, args []string) error {
@@ -73,8 +73,8 @@ type shownError struct{ error }
 
 func (e shownError) Unwrap() error { return e.error }
 
-// report tells the user about err, and returns the exit status.
-func report(err error) int {
+// exitStatus tells the user about err, and returns the status that goes with it.
+func exitStatus(err error) int {
 	if err == nil {
 		return program.ExitDone
 	}

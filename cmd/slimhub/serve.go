@@ -9,7 +9,6 @@ import (
 	"log/slog"
 	"os/signal"
 	"slices"
-	"sync/atomic"
 	"syscall"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -17,6 +16,7 @@ import (
 
 	"slimhub/cmd/slimhub/internal/front/metrics"
 	"slimhub/cmd/slimhub/internal/front/nhsp"
+	"slimhub/cmd/slimhub/internal/front/report"
 	"slimhub/cmd/slimhub/internal/front/zenoh"
 	"slimhub/cmd/slimhub/internal/settings"
 	"slimhub/hub"
@@ -86,13 +86,14 @@ func runHub(ctx context.Context, s *settings.Settings, log *slog.Logger) error {
 		stop()
 	}()
 
-	fronts, err := openFrontEnds(h, s, syncs)
+	reporter := &report.Reporter{Hub: h, HubID: s.HubID, Version: version, LostLogLines: program.Stderr.Lost}
+	fronts, err := openFrontEnds(h, reporter, s, syncs)
 	if err == nil && running.Err() == nil {
 		status := h.Status()
 		log.Info("ready", "hub_id", s.HubID, "ring_id", wire.FormatID(status.RingID), "hub_level", status.Level.String(),
 			"capacity", program.Size(status.CapacityBytes), "pending_chunks", status.PendingChunks)
 		notifySystemd(log, daemon.SdNotifyReady)
-		<-running.Done()
+		feedWatchdog(running, log, func() bool { reporter.Status(); return true })
 		notifySystemd(log, daemon.SdNotifyStopping)
 	}
 	if ctx.Err() != nil {
@@ -111,19 +112,12 @@ func runHub(ctx context.Context, s *settings.Settings, log *slog.Logger) error {
 }
 
 // openFrontEnds returns those that it has opened even when it fails.
-func openFrontEnds(h *hub.Hub, s *settings.Settings, syncs *metrics.Syncs) (fronts []io.Closer, _ error) {
+func openFrontEnds(h *hub.Hub, status *report.Reporter, s *settings.Settings, syncs *metrics.Syncs) (fronts []io.Closer, _ error) {
 	log := s.Hub.Log
-	var zenohFront atomic.Pointer[zenoh.Front] // opened last, and the only one that knows the links
-	status := func() wire.Status {
-		if front := zenohFront.Load(); front != nil {
-			return front.Status()
-		}
-		return zenoh.Status(s.HubID, version, h.Status())
-	}
 	if s.HTTP != "" {
 		server, err := metrics.Start(metrics.Options{
 			Addr:    s.HTTP,
-			Status:  status,
+			Status:  status.Status,
 			Stopped: func() bool { return h.Status().Stopped },
 			Syncs:   syncs,
 			Log:     log,
@@ -141,17 +135,9 @@ func openFrontEnds(h *hub.Hub, s *settings.Settings, syncs *metrics.Syncs) (fron
 		}
 		fronts = append(fronts, server)
 	}
-	front, err := zenoh.Open(h, zenohOptions(s))
+	front, err := zenoh.Open(h, status, zenohOptions(s))
 	if err != nil {
 		return fronts, err
 	}
-	zenohFront.Store(front)
 	return append(fronts, front), nil
-}
-
-// notifySystemd does nothing where $NOTIFY_SOCKET is not set.
-func notifySystemd(log *slog.Logger, state string) {
-	if _, err := daemon.SdNotify(false, state); err != nil {
-		log.Warn("cannot notify systemd", "state", state, "error", err)
-	}
 }

@@ -38,6 +38,7 @@ func (l *loader) readFile(source, name string) {
 	if text == "" && name != os.DevNull {
 		l.settings.Warnings = append(l.settings.Warnings, Mistake{Printable(name), "the file is empty, so defaults apply"})
 	}
+	l.hasFile = name != os.DevNull
 	l.readTOML(name, text)
 }
 

@@ -23,7 +23,8 @@ type loader struct {
 	settings  *Settings
 	variables map[string]string
 	mistakes  Mistakes
-	unusable  map[string]bool // by flag name: the value in force could not be read
+	unusable  map[string]bool // unusable holds the flags whose value in force could not be read.
+	hasFile   bool
 }
 
 // Load returns the settings and all that is wrong with them. environ is as
@@ -131,6 +132,9 @@ func (l *loader) finish() (*Settings, Mistakes) {
 		if err != nil {
 			l.unusable["data-dir"] = true
 			l.mistakes = append(l.mistakes, s.Blame("data-dir", err.Error()))
+		} else if l.hasFile && l.variables["STATE_DIRECTORY"] == "" {
+			s.Warnings = append(s.Warnings, s.Blame("data-dir", "the folder depends on who reads this file: here it is "+
+				Printable(dir)+", and under the systemd unit it is /var/lib/slimhub; set storage.data_dir to choose one"))
 		}
 	}
 	if len(s.Listen) == 0 && s.ZenohConfig == "" {

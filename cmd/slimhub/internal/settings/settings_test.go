@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
+
+	"slimhub/internal/testing/manual"
 )
 
 func load(t *testing.T, environ []string, args ...string) (*Settings, Mistakes) {
@@ -191,8 +193,18 @@ func TestBrokenFileNamesTheCause(t *testing.T) {
 
 func TestEmptinessThatFallsBackToDefaultsIsWarnedOf(t *testing.T) {
 	for text, want := range map[string]int{"": 1, "zenoh.listen = []": 1, "# all defaults": 0} {
-		wantEqual(t, text, len(mustLoad(t, nil, "-c", file(t, text)).Warnings), want)
+		wantEqual(t, text, len(mustLoad(t, nil, "-s", "ring", "-c", file(t, text)).Warnings), want)
 	}
+}
+
+// The unit sets STATE_DIRECTORY, and the shell in which an operator checks the unit's file does not.
+func TestFileThatLeavesTheFolderToTheUserIsWarnedOf(t *testing.T) {
+	warnings := mustLoad(t, []string{"HOME=/home/op"}, "-c", file(t, "# all defaults")).Warnings
+	if len(warnings) != 1 || !regexp.MustCompile(`/home/op/.local/state/slimhub.*/var/lib/slimhub`).MatchString(warnings[0].Problem) {
+		t.Errorf("got %q", warnings)
+	}
+	wantEqual(t, "under the unit", len(mustLoad(t, []string{"STATE_DIRECTORY=/var/lib/slimhub"}, "-c", file(t, "#")).Warnings), 0)
+	wantEqual(t, "with no file", len(mustLoad(t, nil).Warnings), 0)
 }
 
 func TestDataDirNeverDependsOnTheWorkingDirectory(t *testing.T) {
@@ -238,15 +250,14 @@ func TestExampleFileShowsEverySettingAtItsDefault(t *testing.T) {
 	}
 }
 
-func TestManualListsEverySettingWithItsDefault(t *testing.T) {
-	manual := projectFile(t, "docs/reference/settings.md")
+func TestManualTableOfSettings(t *testing.T) {
+	rows := [][]string{{"Flag", "Key in the file", "Default", "Meaning"}}
 	for _, def := range table {
-		row := "`--" + def.flag + "` | `" + def.key + "` | "
-		if fallback := strings.Trim(def.field(defaults()).toml(), `"[]`); fallback != "" {
-			row += "`" + fallback + "`"
+		fallback := strings.Trim(def.field(defaults()).toml(), `"[]`)
+		if fallback != "" {
+			fallback = "`" + fallback + "`"
 		}
-		if !strings.Contains(manual, row) {
-			t.Errorf("the manual lacks the row %s", row)
-		}
+		rows = append(rows, []string{"`--" + def.flag + "`", "`" + def.key + "`", fallback, def.help})
 	}
+	manual.Table(t, "reference/settings.md", "settings", rows)
 }

@@ -24,25 +24,29 @@ var levelNumbers = map[wire.Level]float64{wire.Normal: 0, wire.Warning: 1, wire.
 var labelEscaper = strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`)
 
 func writeStatus(w io.Writer, s wire.Status) {
-	writeHeader(w, "info", "gauge", "Which hub this is. Always 1.")
-	escape := labelEscaper.Replace
-	labels := fmt.Sprintf(`{hub_id="%s",ring_id="%s",version="%s",on_full="%s",engine="%s",instance_id="%s"}`,
-		escape(s.HubID), escape(s.RingID), escape(s.Version), escape(s.OnFull), escape(s.Engine), escape(s.InstanceID))
-	writeSample(w, "info"+labels, 1)
-
+	var labels []string
 	status := reflect.ValueOf(s)
 	for i := range status.NumField() {
-		tag := status.Type().Field(i).Tag
-		if tag.Get("help") == "" {
-			continue
+		field, value := status.Type().Field(i), status.Field(i)
+		switch name := metricName(field); name {
+		case "none":
+		case "label":
+			labels = append(labels, field.Tag.Get("json")+`="`+labelEscaper.Replace(value.String())+`"`)
+		default:
+			kind := "gauge"
+			if strings.HasSuffix(name, "_total") {
+				kind = "counter"
+			}
+			writeHeader(w, name, kind, field.Tag.Get("help"))
+			writeSample(w, name, inBaseUnits(field.Tag.Get("json"), numberIn(value)))
 		}
-		name, kind := cmp.Or(tag.Get("metric"), tag.Get("json")), "gauge"
-		if strings.HasSuffix(name, "_total") {
-			kind = "counter"
-		}
-		writeHeader(w, name, kind, tag.Get("help"))
-		writeSample(w, name, inBaseUnits(tag.Get("json"), numberIn(status.Field(i))))
 	}
+	writeHeader(w, "info", "gauge", "Which hub this is. Always 1.")
+	writeSample(w, "info{"+strings.Join(labels, ",")+"}", 1)
+}
+
+func metricName(field reflect.StructField) string {
+	return cmp.Or(field.Tag.Get("metric"), field.Tag.Get("json"))
 }
 
 func numberIn(field reflect.Value) float64 {

@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"slimhub/internal/testing/manual"
 	"slimhub/internal/wire"
 )
 
@@ -58,7 +59,7 @@ func TestScrapeGivesBaseUnitsAndCumulativeBuckets(t *testing.T) {
 	o.Syncs.Observe(time.Minute, 3, 1<<30)
 	_, page := get(t, start(t, o), "/metrics")
 	for _, line := range []string{
-		`slimhub_info{hub_id="hub-a",ring_id="",version="1\"\\",on_full="",engine="",instance_id=""} 1`,
+		`slimhub_info{hub_id="hub-a",ring_id="",version="1\"\\",on_full="",instance_id="",engine=""} 1`,
 		`slimhub_level 2`,
 		`slimhub_usage_ratio 0.83`,
 		`slimhub_suggested_interval_seconds 0.2`,
@@ -131,7 +132,7 @@ func TestHealthFailsOnlyWhenStoppedOrStalled(t *testing.T) {
 
 func TestManualAndTestsCoverEveryAlert(t *testing.T) {
 	for _, match := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(read(t, "packaging/alerts.yml"), -1) {
-		if !strings.Contains(read(t, "docs/guides/monitoring.md"), "`"+match[1]+"`") {
+		if !strings.Contains(read(t, "docs/reference/status.md"), "`"+match[1]+"`") {
 			t.Errorf("%s is not in the manual", match[1])
 		}
 		if !strings.Contains(read(t, "packaging/alerts_test.yml"), "alertname: "+match[1]+"\n") {
@@ -164,17 +165,29 @@ func TestObserveAllocatesNothing(t *testing.T) {
 	}
 }
 
-func TestAlertsAndManualAgreeWithThePage(t *testing.T) {
+func TestAlertsUseOnlyWhatIsServed(t *testing.T) {
 	_, page := get(t, start(t, testOptions(wire.Status{})), "/metrics")
-	manual := read(t, "docs/guides/monitoring.md")
-	for _, name := range regexp.MustCompile(`slimhub_\w+`).FindAllString(read(t, "packaging/alerts.yml")+manual, -1) {
+	for _, name := range regexp.MustCompile(`slimhub_\w+`).FindAllString(read(t, "packaging/alerts.yml"), -1) {
 		if !regexp.MustCompile(`\b` + name + `\b`).MatchString(page) {
 			t.Errorf("%s is used, and not served", name)
 		}
 	}
-	for _, match := range regexp.MustCompile(`# TYPE (\w+)`).FindAllStringSubmatch(page, -1) {
-		if !strings.Contains(manual, "`"+match[1]+"`") {
-			t.Errorf("%s is not in the manual", match[1])
+}
+
+func TestManualTablesOfStatusAndMetrics(t *testing.T) {
+	rows := [][]string{{"Field", "Metric, where its name differs", "Meaning"}}
+	for field := range reflect.TypeFor[wire.Status]().Fields() {
+		metric := field.Tag.Get("metric")
+		if metric != "" && metric != "label" && metric != "none" {
+			metric = "`" + prefix + metric + "`"
 		}
+		rows = append(rows, []string{"`" + field.Tag.Get("json") + "`", metric, field.Tag.Get("help")})
 	}
+	manual.Table(t, "reference/status.md", "status", rows)
+
+	rows = [][]string{{"Histogram", "Meaning"}}
+	for _, h := range histograms {
+		rows = append(rows, []string{"`" + prefix + h.name + "`", h.help})
+	}
+	manual.Table(t, "reference/status.md", "histograms", rows)
 }

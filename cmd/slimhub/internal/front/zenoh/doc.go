@@ -1,6 +1,6 @@
 // Package zenoh serves a hub over Zenoh: every key of docs/reference/protocol.md.
-// It translates and holds no rule about chunks; those are the hub's. Of slimhub it imports hub, wire, zen and
-// the helpers wakeup and logged.
+// It translates and holds no rule about chunks; those are the hub's. Of slimhub it imports hub, report, wire, zen
+// and the helpers wakeup and logged.
 //
 // A send to a peer that does not read can block, so the work is split by what may wait:
 //

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"slimhub/cmd/slimhub/internal/front/report"
 	"slimhub/hub"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
@@ -23,6 +24,7 @@ const drainWait = time.Second
 // A Front is a hub's open Zenoh session.
 type Front struct {
 	hub     *hub.Hub
+	status  *report.Reporter
 	options Options
 	session *zen.Session
 
@@ -48,8 +50,8 @@ type Front struct {
 	workers  sync.WaitGroup
 }
 
-// Open starts serving h.
-func Open(h *hub.Hub, o Options) (*Front, error) {
+// Open starts serving h, and adds what it knows of links to status.
+func Open(h *hub.Hub, status *report.Reporter, o Options) (*Front, error) {
 	if err := Check(o); err != nil {
 		return nil, err
 	}
@@ -60,6 +62,8 @@ func Open(h *hub.Hub, o Options) (*Front, error) {
 		return nil, err
 	}
 	f := newFront(h, o, session)
+	f.status = status
+	status.Add(f.addToStatus)
 	f.workers.Go(func() { f.acks.send(f.closing, session, o.HubID, o.Log) })
 	f.workers.Go(f.deliver)
 	f.workers.Go(f.serveTakes)
@@ -141,7 +145,7 @@ func (f *Front) declare() (err error) {
 	serve(wire.InKeys(id), f.onAddressedGet)
 	serve(f.keys.losses.own, f.onReport(f.keys.losses, f.losses))
 	// Last, so that whoever finds the hub by its status can use every other key.
-	serve(f.keys.status.own, f.onReport(f.keys.status, func() any { return f.Status() }))
+	serve(f.keys.status.own, f.onReport(f.keys.status, func() any { return f.status.Status() }))
 	return err
 }
 

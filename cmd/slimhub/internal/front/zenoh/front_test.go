@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"slimhub/cmd/slimhub/internal/front/report"
 	"slimhub/hub"
 	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/wire"
@@ -28,7 +29,7 @@ func openIdle(t *testing.T) *Front {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = h.Close() })
-	f, err := Open(h, Options{HubID: "hub-a", Listen: []string{"tcp/" + hubproc.FreeAddress(t)}, Log: log})
+	f, err := Open(h, &report.Reporter{Hub: h}, Options{HubID: "hub-a", Listen: []string{"tcp/" + hubproc.FreeAddress(t)}, Log: log})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -197,11 +198,11 @@ func TestAnswersThatAreStuckHoldBoundedMemoryAndTheRestFollow(t *testing.T) {
 		})
 	}
 	hubproc.Eventually(t, "the memory to be used up", func() bool { return f.takes.sendingBytes.Load() >= sendingBytesMax })
-	if s := f.Status(); s.InFlightChunks != fitting || s.WaitingTakes != takes-fitting {
+	if s := f.status.Status(); s.InFlightChunks != fitting || s.WaitingTakes != takes-fitting {
 		t.Errorf("%d answers are being sent and %d takes wait, want %d of %d", s.InFlightChunks, s.WaitingTakes, fitting, takes)
 	}
 	close(thaw)
-	hubproc.Eventually(t, "every take to be answered", func() bool { return f.Status().InFlightChunks == takes })
+	hubproc.Eventually(t, "every take to be answered", func() bool { return f.status.Status().InFlightChunks == takes })
 }
 
 func TestStuckRepliesGiveUpTheirPlacesInAPool(t *testing.T) {

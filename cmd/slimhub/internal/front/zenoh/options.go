@@ -17,7 +17,7 @@ import (
 // Options configure a Front. Mode, Listen and Connect, if empty, come from
 // ZenohConfigFile, and else from the defaults.
 type Options struct {
-	HubID, Version      string
+	HubID               string
 	Mode                string // "peer" or "router"
 	Listen, Connect     []string
 	Scouting, SharedKey bool
@@ -25,8 +25,6 @@ type Options struct {
 	MaxConnections      int
 	FrameFormat         string // "json" (the default) or "postcard"
 	Log                 *slog.Logger
-	// LostLogLines, if set, returns how many lines the log has had to drop, for the status.
-	LostLogLines func() uint64
 }
 
 // Check reports every mistake in o, each as a *hub.OptionError, without opening a socket.

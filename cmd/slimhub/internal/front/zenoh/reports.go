@@ -22,14 +22,14 @@ func (f *Front) losses() any {
 	return losses
 }
 
-func (f *Front) onReport(key hubKey, report func() any) func(zen.Query) error {
+func (f *Front) onReport(key hubKey, answer func() any) func(zen.Query) error {
 	return func(q zen.Query) error {
 		if err := key.check(q.Key); err != nil {
 			return err
 		}
 		asker, ok := f.admit(f.reports, q)
 		if ok {
-			f.reports.submit(asker, func() error { return replyJSON(asker, key.own, report()) })
+			f.reports.submit(asker, func() error { return replyJSON(asker, key.own, answer()) })
 		}
 		return nil
 	}
@@ -53,13 +53,16 @@ func (f *Front) publishFrames() {
 }
 
 func (f *Front) publishFrame() wire.Level {
-	s := Status(f.options.HubID, f.options.Version, f.hub.Status())
-	frame := wire.Frame{HubID: s.HubID, DiskUsagePct: uint32(s.UsagePct), Level: s.Level, SuggestedIntervalMs: s.SuggestedIntervalMs}
+	s := f.hub.Status()
+	frame := wire.Frame{
+		HubID: f.options.HubID, DiskUsagePct: uint32(s.UsagePct),
+		Level: wire.Level(s.Level.String()), SuggestedIntervalMs: uint32(s.SuggestedInterval.Milliseconds()),
+	}
 	encode := frame.JSON
 	if f.options.FrameFormat == "postcard" {
 		encode = frame.Postcard
 	}
 	// Another frame follows a lost one.
-	_ = f.session.Put([]byte(wire.FrameKey(s.HubID)), encode(), nil, zen.QoS{Priority: zen.Urgent, Flush: true})
-	return s.Level
+	_ = f.session.Put([]byte(wire.FrameKey(frame.HubID)), encode(), nil, zen.QoS{Priority: zen.Urgent, Flush: true})
+	return frame.Level
 }
