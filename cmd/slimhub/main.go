@@ -59,7 +59,7 @@ func printVersion() error {
 // usageError is a wrong command line.
 type usageError struct {
 	problem string
-	verb    string // whose help to point to
+	verb    string // verb is the one whose help the message points to.
 }
 
 func (e *usageError) Error() string { return e.problem }

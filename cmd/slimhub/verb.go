@@ -19,11 +19,11 @@ import (
 // verb is one command. Its file registers it in an init function.
 type verb struct {
 	name     string
-	rank     int    // its place in the overview
-	operands string // "" for none, "NAME" for one, "NAME..." for one or more, "[NAME...]" for any number
-	summary  string // one line of the overview
+	rank     int    // rank orders the verbs in the overview.
+	operands string // operands is "" for none, "NAME" for one, "NAME..." for one or more, "[NAME...]" for any number.
+	summary  string // summary is the verb's line in the overview.
 	about    string
-	examples string // one a line
+	examples string // examples has one command on each line.
 	// setup adds the verb's flags, and returns what to run once they are parsed.
 	setup func(*pflag.FlagSet) action
 }

@@ -47,9 +47,9 @@ func IsTakeKey(key []byte) bool {
 
 // Take holds the parameters of a take. A hub may answer with less than is asked.
 type Take struct {
-	Limit int           // the most chunks
-	Bytes int           // the largest answer, headers included; one chunk always fits
-	Wait  time.Duration // how long to wait while no chunk is due
+	Limit int           // Limit is the most chunks to lease.
+	Bytes int           // Bytes bounds the answer with its headers. One chunk always fits.
+	Wait  time.Duration // Wait is how long to wait while no chunk is due.
 }
 
 // String spells the parameters, without the leading "?".

@@ -94,7 +94,7 @@ func ParseStatus(payload []byte) (Status, error) {
 // Loss is a run of chunks that were ACKed and will not be delivered. The losses
 // key is answered with a JSON array of them, oldest first.
 type Loss struct {
-	Reason         string `json:"reason"` // evicted, expired, corrupt or dropped
+	Reason         string `json:"reason"` // Reason is evicted, expired, corrupt or dropped.
 	Count          uint64 `json:"count"`
 	FirstSeq       uint64 `json:"first_seq"`
 	LastSeq        uint64 `json:"last_seq"`

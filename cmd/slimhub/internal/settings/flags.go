@@ -18,7 +18,7 @@ type Flags struct {
 // flagTexts is a pflag.Value that keeps every text given for one flag.
 type flagTexts struct {
 	given    []string
-	fallback string // for the help only
+	fallback string // fallback is the default that the help shows.
 	isSwitch bool
 }
 

@@ -16,7 +16,7 @@ import (
 
 // Settings is everything that `slimhub serve` needs to know.
 type Settings struct {
-	Warnings []Mistake // what is allowed, and probably not meant
+	Warnings []Mistake // Warnings are about what is allowed, and probably not meant.
 
 	HubID     string
 	LogLevel  string
@@ -36,12 +36,12 @@ type Settings struct {
 
 	NHSP, NHSPTokenFile, NHSPCert, NHSPKey string
 
-	sources map[string]string // by flag name; a default has none
+	sources map[string]string // sources says where each flag's value was given. A default has no entry.
 }
 
 // Mistake is one thing wrong with the settings.
 type Mistake struct {
-	Source  string // the flag, the variable, or the file and key, as the operator spelled it
+	Source  string // Source is the flag, the variable, or the file and key, as the operator spelled it.
 	Problem string
 }
 

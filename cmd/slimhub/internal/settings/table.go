@@ -11,10 +11,10 @@ import (
 
 // setting is one row of the table.
 type setting struct {
-	flag  string // also gives the variable's name
-	key   string // in the file, as section.name
+	flag  string // flag is the name on the command line, from which the variable's name follows.
+	key   string // key is the name in the file, as section.name.
 	field func(*Settings) value
-	help  string // the back-quoted word is the value's placeholder
+	help  string // help puts the placeholder for the value in back quotes.
 }
 
 func (def *setting) variable() string { return variableName(def.flag) }
@@ -35,7 +35,7 @@ var table = []*setting{
 		"`FORMAT` of the log: text or json"},
 
 	{"data-dir", "storage.data_dir", func(s *Settings) value { return path{&s.Hub.Dir} },
-		"`DIR` that holds the ring; also --db-path (default: $STATE_DIRECTORY, else ~/.local/state/slimhub)"},
+		"`DIR` that holds the ring; also --db-path (default: $STATE_DIRECTORY, else slimhub in $XDG_STATE_HOME or ~/.local/state)"},
 	{"require-ring", "storage.require_ring", func(s *Settings) value { return onOff{&s.Hub.RequireRing} },
 		"never create a ring, and exit with 1 if there is none, as when its disk is not mounted; see slimhub init"},
 	{"capacity", "storage.capacity", func(s *Settings) value { return autoSize{&s.Hub.CapacityBytes} },
@@ -79,7 +79,7 @@ var table = []*setting{
 	{"connect", "zenoh.connect", func(s *Settings) value { return endpoints{&s.Connect} },
 		"Zenoh `ENDPOINT` to connect to, such as a router; repeatable"},
 	{"scouting", "zenoh.scouting", func(s *Settings) value { return onOff{&s.Scouting} },
-		"find peers by multicast and gossip"},
+		"find peers by multicast and gossip; only in the full edition"},
 	{"shared-key", "zenoh.shared_key", func(s *Settings) value { return onOff{&s.SharedKey} },
 		"take chunks sent to all hubs; with --shared-key=off, only those addressed to this one"},
 	{"zenoh-config", "zenoh.config", func(s *Settings) value { return optionalPath{&s.ZenohConfig} },
@@ -105,7 +105,7 @@ var table = []*setting{
 // rustKey is a key of the Rust slimHub's file that has another name here.
 type rustKey struct {
 	flag string
-	unit string // implied by the key's name
+	unit string // unit is added to a bare number, where the key's name implies one.
 }
 
 var rustKeys = map[string]rustKey{

@@ -19,8 +19,10 @@ import (
 
 // value is a field of Settings.
 type value interface {
-	set(text string) error // leaves the field alone if it fails
-	toml() string          // what set reads back as the same value
+	// set leaves the field alone if it fails.
+	set(text string) error
+	// toml spells the value so that set reads it back.
+	toml() string
 }
 
 type size struct{ bytes *int64 }

@@ -130,10 +130,10 @@ func TestHealthFailsOnlyWhenStoppedOrStalled(t *testing.T) {
 	}
 }
 
-func TestManualAndTestsCoverEveryAlert(t *testing.T) {
-	for _, match := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(read(t, "packaging/alerts.yml"), -1) {
-		if !strings.Contains(read(t, "docs/reference/status.md"), "`"+match[1]+"`") {
-			t.Errorf("%s is not in the manual", match[1])
+func TestEveryAlertHasAdviceAndATest(t *testing.T) {
+	for _, match := range regexp.MustCompile(`alert: (\w+)\n(.*)`).FindAllStringSubmatch(read(t, "packaging/alerts.yml"), -1) {
+		if !strings.Contains(match[2], "# What to do: ") {
+			t.Errorf("%s does not say what to do", match[1])
 		}
 		if !strings.Contains(read(t, "packaging/alerts_test.yml"), "alertname: "+match[1]+"\n") {
 			t.Errorf("%s has no test", match[1])

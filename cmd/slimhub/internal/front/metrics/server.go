@@ -26,7 +26,7 @@ const (
 type Options struct {
 	Addr    string
 	Status  func() wire.Status
-	Stopped func() bool // the hub is shutting down, or its disk has failed
+	Stopped func() bool // Stopped reports that the hub is shutting down, or its disk has failed.
 	Syncs   *Syncs
 	Log     *slog.Logger
 }

@@ -11,7 +11,7 @@ import (
 
 // Syncs records how long syncs take and how much each one covers. Its zero value is ready for use.
 type Syncs struct {
-	mu     sync.Mutex // never held while writing to a scraper, since the committer takes it
+	mu     sync.Mutex // mu is never held while writing to a scraper, since the committer takes it.
 	counts [len(histograms)]histogramCounts
 }
 
@@ -30,7 +30,7 @@ var histograms = [...]struct {
 }
 
 type histogramCounts struct {
-	buckets [bucketCount + 1]uint64 // not cumulative; the last is beyond every bound
+	buckets [bucketCount + 1]uint64 // buckets are not cumulative. The last counts what is beyond every bound.
 	sum     float64
 }
 

@@ -14,11 +14,11 @@ import (
 	"sync"
 )
 
-const gzipHeader = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff" // deflate; no name, time or system
+const gzipHeader = "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff" // It says: deflate, with no name, time or system.
 
 type compressor struct {
 	sync.Mutex
-	writer *flate.Writer // made at first use
+	writer *flate.Writer // writer is made when it is first needed.
 }
 
 // deflate cannot fail: the level is valid, and a bytes.Buffer takes any write.

@@ -17,8 +17,8 @@ import (
 // Options say where the node listens, and how it is protected.
 type Options struct {
 	Addr              string
-	TokenFile         string // required unless Addr is loopback
-	CertFile, KeyFile string // both for TLS, or neither
+	TokenFile         string // TokenFile is required unless Addr is loopback.
+	CertFile, KeyFile string // CertFile and KeyFile together turn TLS on.
 	Log               *slog.Logger
 }
 

@@ -18,7 +18,7 @@ var (
 )
 
 type buffers struct {
-	plain []byte // never grows
+	plain []byte // plain is sent whenever it is full, so it never grows.
 	gzip  gzipStream
 }
 
@@ -29,7 +29,7 @@ type output struct {
 	w        http.ResponseWriter
 	pool     *sync.Pool
 	compress bool
-	begun    bool // the status line has gone
+	begun    bool // begun says that the status line has been sent.
 	err      error
 }
 

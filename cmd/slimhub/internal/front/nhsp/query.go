@@ -14,7 +14,7 @@ const limitDefault = 100
 
 type query struct {
 	since, limit int64
-	creates      bool // the types asked for include create, the only one that a hub has
+	creates      bool // creates says that the reader wants create events, the only kind that a hub has.
 }
 
 func parseQuery(raw string) (query, *failure) {

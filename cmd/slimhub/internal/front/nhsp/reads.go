@@ -10,7 +10,7 @@ import (
 	"slimhub/hub"
 )
 
-// What an event adds to its chunk, at most. It counts toward a page's size, or tiny chunks would make huge pages.
+// eventBytes is the most that an event adds to its chunk. It counts toward a page's size, or tiny chunks would make huge pages.
 const eventBytes = 200
 
 func (s *Server) snapshot(w http.ResponseWriter, r *http.Request) *failure {

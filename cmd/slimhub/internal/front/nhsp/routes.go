@@ -18,7 +18,7 @@ import (
 // A failure is an answer other than 200.
 type failure struct {
 	status  int
-	Cause   string `json:"error"` // a fixed word, for programs
+	Cause   string `json:"error"` // Cause is a fixed word that programs can test for.
 	Message string `json:"message"`
 }
 

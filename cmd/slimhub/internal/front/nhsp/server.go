@@ -27,22 +27,27 @@ import (
 )
 
 const (
-	connectionsMax = 96 // more wait in the kernel's queue
-	keepAlivesMax  = 80 // past this many, answers close their connection, so that idle clients lock nobody out
+	// connectionsMax is how many are served at once. More wait in the kernel's queue.
+	connectionsMax = 96
+	// keepAlivesMax is the number of connections past which each answer closes its own, so that
+	// idle clients lock nobody out.
+	keepAlivesMax  = 80
 	headerBytesMax = 4 << 10
 	closeGrace     = 2 * time.Second
 
-	// A client must send or take this much in each timeouts.stall.
+	// progressBytes is what a client must send or read in each timeouts.stall.
 	progressBytes = 64 << 10
 
-	bodiesBytesMax  = 3 << 20 // of all large bodies together, or one if that is more
-	readersBytesMax = 4 << 20 // of the chunks that all readers hold, or two readers' if that is more
+	// bodiesBytesMax bounds all large bodies together. One body always fits.
+	bodiesBytesMax = 3 << 20
+	// readersBytesMax bounds the chunks that all readers hold. Two readers always fit.
+	readersBytesMax = 4 << 20
 	readersMax      = 16
 )
 
 type timeouts struct {
-	stall time.Duration // for progress, for a request's headers, and for the next request
-	queue time.Duration // for a share of memory
+	stall time.Duration // stall is the longest wait for progress, for a request's headers, or for the next request.
+	queue time.Duration // queue is the longest wait for a share of memory.
 }
 
 // A Server is a running NHSP node.
@@ -56,7 +61,7 @@ type Server struct {
 
 	ringID       string
 	instanceID   string
-	tokenHash    []byte // nil if no token is asked for
+	tokenHash    []byte // tokenHash is nil if no token is asked for.
 	pageBytesMax int64
 	bodyBytesMax int64
 	bodies       *semaphore.Weighted
@@ -66,7 +71,7 @@ type Server struct {
 	closing     context.Context
 	abandon     context.CancelFunc
 	connections atomic.Int64
-	running     sync.WaitGroup // the accept loop and every connection
+	running     sync.WaitGroup // running counts the accept loop and every connection.
 }
 
 // Start listens, and serves until Close.

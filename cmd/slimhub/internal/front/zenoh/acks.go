@@ -21,7 +21,7 @@ const (
 	// Past these bounds an answer is dropped and counted, which costs a retransmission.
 	queuedAcksMax         = 1 << 16
 	queuedReceiptBytesMax = 2 << 20
-	// acksPerCall is about one Zenoh packet of them.
+	// acksPerCall is about as many ACKs as fit in one of Zenoh's wire batches.
 	acksPerCall = 512
 )
 

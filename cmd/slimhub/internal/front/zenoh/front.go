@@ -39,10 +39,10 @@ type Front struct {
 	acks     *ackQueue
 	takes    *takeQueue
 	consumer consumerGate
-	durable  *replyPool // answers that wait for a sync: to chunks and confirmations sent by get
-	reads    *replyPool // pulls, fetches and pages of what is pending
+	durable  *replyPool // durable answers chunks and confirmations sent by get, after their sync.
+	reads    *replyPool // reads answers pulls, gets for one chunk, and listings.
 	drops    *replyPool
-	reports  *replyPool // status, losses and errors
+	reports  *replyPool // reports answers with the status, the losses or an error.
 
 	declared []*zen.Declaration
 	closing  context.Context

@@ -18,12 +18,12 @@ import (
 // ZenohConfigFile, and else from the defaults.
 type Options struct {
 	HubID               string
-	Mode                string // "peer" or "router"
+	Mode                string // Mode is "peer" or "router".
 	Listen, Connect     []string
 	Scouting, SharedKey bool
 	ZenohConfigFile     string
 	MaxConnections      int
-	FrameFormat         string // "json" (the default) or "postcard"
+	FrameFormat         string // FrameFormat is "json", the default, or "postcard".
 	Log                 *slog.Logger
 }
 

@@ -27,14 +27,17 @@ func (r refusal) Error() string { return string(r) }
 
 type reply struct {
 	asker zen.Asker
-	send  func() error // its error goes to the asker as an error reply
+	send  func() error // send answers the asker. If it fails, the error is the answer.
 }
 
 // A replyPool has goroutines only while it has replies to send.
 type replyPool struct {
-	open    chan struct{} // a token for each get that is admitted and not finished
-	ready   chan *reply   // as large as open, so that submit never blocks; pointers keep an empty one small
-	working chan struct{} // a token for each goroutine that is answering
+	// open has a token for each get that is admitted and not finished.
+	open chan struct{}
+	// ready is as large as open, so that submit never blocks. It holds pointers to stay small while empty.
+	ready chan *reply
+	// working has a token for each goroutine that is answering.
+	working chan struct{}
 	// slow has a token for each goroutine that has given up its place in working, after slowAfter
 	// on one reply. So a pool uses little memory at full speed, and a few stuck askers do not fill it.
 	slow chan struct{}

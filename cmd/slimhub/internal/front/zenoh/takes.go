@@ -40,7 +40,7 @@ type takeQueue struct {
 	// replies has a place reserved for each take from its arrival on.
 	replies *replyPool
 	wake    chan struct{}
-	// count is of the takes that have no answer yet.
+	// count is the number of takes that have no answer yet.
 	count        atomic.Int64
 	sendingBytes atomic.Int64
 
