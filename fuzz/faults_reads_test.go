@@ -311,3 +311,32 @@ func TestDamageThatCannotBeSalvagedIsPassedOverAndNotSettled(t *testing.T) {
 	r.Disk.MendBlocks()
 	r.Expect("pending", r.Held(), numbers(1, 14)...)
 }
+
+// The simulated page cache fails a mebibyte at a time, as that of XFS does.
+func TestOneBadBlockInALargeFolioCostsOnlyItsChunk(t *testing.T) {
+	const chunks, size, victim = 400, 7000, 101
+	const offset = 24<<10 + (victim-1)*(64+size) + cell.BlockBytes // the block lies within the victim's payload
+	r := simhub.OnDisk(t, sim.New(1))
+	r.Options.SegmentBytes, r.Options.CapacityBytes = 2<<20, 64<<20
+	r.Open()
+	for part := range slices.Chunk(numbers(1, chunks), 100) {
+		r.Send(size, part...)
+	}
+	r.Disk.BreakBlock(cell.SegmentFile(0), offset)
+	rest := without(numbers(1, chunks), []int{victim})
+	r.Expect("taken", takeAll(r), rest...)
+	r.Kill()
+	r.Open().SetConsumer(true)
+	r.Expect("pushed after a restart", pushAll(r), rest...)
+	r.Stop()
+
+	o := hub.CheckOptions{Machine: r.Options.Machine, Payloads: true}
+	if _, err := hub.Check(o); err == nil || !strings.Contains(err.Error(), fmt.Sprint("at offset ", offset-offset%cell.BlockBytes)) {
+		t.Errorf("verify: %v", err)
+	}
+	unreadable, _, err := hub.GiveUp(o, true)
+	if err != nil || len(unreadable) != 1 || unreadable[0].Problem != "4096 bytes cannot be read" {
+		t.Errorf("gave up %+v: %v", unreadable, err)
+	}
+	r.Expect("pending", r.Open().Held(), rest...)
+}

@@ -8,19 +8,26 @@ import (
 	"io/fs"
 	"os"
 	"runtime/debug"
+	"sync/atomic"
 
 	mmap "github.com/edsrzf/mmap-go"
 	"golang.org/x/sys/unix"
 )
 
-// windowBytes is how much of a file is mapped at a time. It is a multiple of every page size.
-const windowBytes = 2 << 20
+// mappingBytes is how much of a file is mapped at a time. It is a multiple of every page size.
+const mappingBytes = 2 << 20
 
 type file struct {
 	*os.File
-	fd          int
-	window      mmap.MMap
-	windowStart int64
+	fd     int
+	folder *folder
+	name   string
+
+	// mapping is the part of the file that is mapped now, and mappingStart is its offset.
+	mapping      mmap.MMap
+	mappingStart int64
+	// failedMapping numbers, from 1, the stretch of mappingBytes in which the page cache last failed.
+	failedMapping atomic.Int64
 
 	absolutePath string
 	// cPath and identity are filled in by the first CheckPath.
@@ -30,10 +37,10 @@ type file struct {
 
 func (f *file) ReadMapped(p []byte, offset int64) bool {
 	for len(p) > 0 {
-		if f.slideTo(offset-offset%windowBytes) != nil {
+		if f.failedNear(offset) || f.slideTo(offset-offset%mappingBytes) != nil {
 			return false
 		}
-		n, ok := copyGuarded(p, f.window[offset-f.windowStart:])
+		n, ok := copyGuarded(p, f.mapping[offset-f.mappingStart:])
 		if !ok {
 			return false
 		}
@@ -43,25 +50,25 @@ func (f *file) ReadMapped(p []byte, offset int64) bool {
 }
 
 func (f *file) slideTo(start int64) error {
-	if f.window != nil && start == f.windowStart {
+	if f.mapping != nil && start == f.mappingStart {
 		return nil
 	}
-	if f.window != nil && start == f.windowStart+windowBytes {
-		f.Prefetch(start, 2*windowBytes)
+	if f.mapping != nil && start == f.mappingStart+mappingBytes {
+		f.Prefetch(start, 2*mappingBytes)
 	}
 	if err := f.unmap(); err != nil {
 		return err
 	}
-	window, err := mmap.MapRegion(f.File, windowBytes, mmap.RDONLY, 0, start)
-	f.window, f.windowStart = window, start
+	mapping, err := mmap.MapRegion(f.File, mappingBytes, mmap.RDONLY, 0, start)
+	f.mapping, f.mappingStart = mapping, start
 	return err
 }
 
 func (f *file) unmap() error {
-	if f.window == nil {
+	if f.mapping == nil {
 		return nil
 	}
-	return f.window.Unmap()
+	return f.mapping.Unmap()
 }
 
 // copyGuarded turns the SIGBUS of an unreadable page into false.

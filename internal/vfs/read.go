@@ -42,9 +42,17 @@ func OpenToRead(disk Disk, name string) (File, error) {
 }
 
 // ReadPadded fills p, with zeros for whatever lies past the end of the file. Zeros fail every
-// checksum, so a file that was cut short counts as damaged. Any error is a [ReadError].
-func ReadPadded(file io.ReaderAt, p []byte, offset int64) error {
-	n, err := file.ReadAt(p, offset)
+// checksum, so a file that was cut short counts as damaged. Any error is a [ReadError], and for a
+// [File] it means that a block under p itself cannot be read.
+func ReadPadded(from io.ReaderAt, p []byte, offset int64) error {
+	n, err := from.ReadAt(p, offset)
+	if err != nil && !errors.Is(err, io.EOF) {
+		if file, ok := from.(File); ok {
+			var rest int
+			rest, err = file.ReadDirect(p[n:], offset+int64(n))
+			n += rest
+		}
+	}
 	if err != nil && !errors.Is(err, io.EOF) {
 		return &ReadError{Offset: offset + int64(n), Err: err}
 	}

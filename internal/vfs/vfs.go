@@ -88,6 +88,9 @@ type File interface {
 	// ReadMapped fills p through a read-only map. A map cannot say whether it failed because the file
 	// is short or because the disk did: after false, ask [ReadPadded].
 	ReadMapped(p []byte, offset int64) bool
+	// ReadDirect is ReadAt past the page cache. It is slow, but stops only at a block that the disk cannot
+	// read, where the other two may fail for a bad block megabytes away. [ReadPadded] falls back on it.
+	ReadDirect(p []byte, offset int64) (int, error)
 	// CheckPath returns an error, which wraps [ErrMoved], if the folder's path and the file's name no
 	// longer lead to this very file.
 	CheckPath() error

@@ -2,7 +2,9 @@ package vfs
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -107,5 +109,22 @@ func TestAFailedReadIsAnErrorAndNotZeros(t *testing.T) {
 	defer func() { must(t, dir.Close()) }()
 	if err := ReadPadded(dir, make([]byte, 1), 7); !Unreadable(err) || !errors.Is(err, syscall.EISDIR) {
 		t.Error(err)
+	}
+}
+
+func TestADirectReadGivesWhatWasWrittenAtAnyOffset(t *testing.T) {
+	dir, contents := t.TempDir(), make([]byte, 3*directBytes+100)
+	_, _ = rand.Read(contents)
+	_, file := lockedWithFile(t, dir)
+	_, err := file.WriteAt(contents, 0) // and not synced
+	must(t, err)
+	for _, offset := range []int{0, 1, directBytes - 1, directBytes, 3*directBytes + 99, len(contents), 9 * directBytes} {
+		for _, length := range []int{1, directBytes, 2*directBytes + 7} {
+			p, want := make([]byte, length), contents[min(offset, len(contents)):min(offset+length, len(contents))]
+			n, err := file.ReadDirect(p, int64(offset))
+			if !bytes.Equal(p[:n], want) || (err != nil) != (n < length) || (err != nil && !errors.Is(err, io.EOF)) {
+				t.Errorf("%d bytes at %d: got %d, %v", length, offset, n, err)
+			}
+		}
 	}
 }

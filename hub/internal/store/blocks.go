@@ -52,8 +52,10 @@ func appendUnreadable(found []Stretch, file vfs.File, within Stretch) []Stretch 
 	block := make([]byte, cell.BlockBytes)
 	for offset, end := within.Offset, within.Offset+within.Bytes; offset < end; offset += cell.BlockBytes {
 		failures, size := 0, min(cell.BlockBytes, end-offset)
-		for failures < blockTries && vfs.ReadPadded(file, block[:size], offset) != nil {
-			failures++
+		for ; failures < blockTries; failures++ {
+			if _, err := file.ReadDirect(block[:size], offset); err == nil {
+				break
+			}
 		}
 		switch last := len(found) - 1; {
 		case failures < blockTries:
@@ -98,12 +100,20 @@ type zeroedFile struct {
 	zeroed []Stretch
 }
 
-func (f zeroedFile) ReadAt(p []byte, offset int64) (done int, err error) {
+func (f zeroedFile) ReadAt(p []byte, offset int64) (int, error) {
+	return f.readAround(f.File.ReadAt, p, offset)
+}
+
+func (f zeroedFile) ReadDirect(p []byte, offset int64) (int, error) {
+	return f.readAround(f.File.ReadDirect, p, offset)
+}
+
+func (f zeroedFile) readAround(read func([]byte, int64) (int, error), p []byte, offset int64) (done int, err error) {
 	within := func(fileOffset int64) int { return int(min(max(fileOffset-offset, 0), int64(len(p)))) }
 	readTo := func(end int) (err error) {
 		if done < end {
 			var n int
-			n, err = f.File.ReadAt(p[done:end], offset+int64(done))
+			n, err = read(p[done:end], offset+int64(done))
 			done += n
 		}
 		return err

@@ -4,6 +4,7 @@ package store
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"log/slog"
@@ -36,7 +37,7 @@ func watch(disk vfs.Disk, log *slog.Logger) *watchedDisk {
 func (d *watchedDisk) Open(name string, mode vfs.Mode) (vfs.File, error) {
 	file, err := d.Disk.Open(name, mode)
 	if err == nil {
-		return watchedFile{File: file, disk: d}, nil
+		return watchedFile{File: file, name: name, disk: d}, nil
 	}
 	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrClosed) {
 		d.failures.Add(1, "error", err)
@@ -46,14 +47,18 @@ func (d *watchedDisk) Open(name string, mode vfs.Mode) (vfs.File, error) {
 
 type watchedFile struct {
 	vfs.File
+	name string
 	disk *watchedDisk
 }
 
-func (f watchedFile) ReadAt(p []byte, offset int64) (int, error) {
-	n, err := f.File.ReadAt(p, offset)
-	if err != nil && !errors.Is(err, io.EOF) {
-		f.disk.failures.Add(1, "error", &vfs.ReadError{Offset: offset + int64(n), Err: err})
+// ReadDirect follows each read that fails, and knows better where the fault lies.
+func (f watchedFile) ReadDirect(p []byte, offset int64) (int, error) {
+	n, err := f.File.ReadDirect(p, offset)
+	failure := &vfs.ReadError{Offset: offset + int64(n), Err: err}
+	if err == nil || errors.Is(err, io.EOF) {
+		failure = &vfs.ReadError{Offset: offset, Err: fmt.Errorf("%s: only a read past the page cache succeeded", f.disk.Path(f.name))}
 	}
+	f.disk.failures.Add(1, "error", failure)
 	return n, err
 }
 

@@ -70,7 +70,7 @@ func (d *Disk) FailOpens(succeed, count int) {
 }
 
 // BreakBlock makes the 4 KiB block that holds offset unreadable, through restarts and power cuts.
-// As on a real disk, a write of the whole block cures it.
+// Only ReadDirect gets at the other blocks of its folio. As on a real disk, a write of the whole block cures it.
 func (d *Disk) BreakBlock(name string, offset int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()

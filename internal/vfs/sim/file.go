@@ -15,6 +15,8 @@ import (
 const (
 	sectorBytes = 512
 	blockBytes  = 4096
+	// folioBytes is the unit of the page cache, as large as on XFS. One bad block fails all of it.
+	folioBytes = 1 << 20
 )
 
 type inode struct {
@@ -98,10 +100,15 @@ type file struct {
 	writable bool
 }
 
-func (f *file) ReadAt(p []byte, offset int64) (int, error) {
+func (f *file) ReadAt(p []byte, offset int64) (int, error) { return f.read(p, offset, folioBytes) }
+
+func (f *file) ReadDirect(p []byte, offset int64) (int, error) { return f.read(p, offset, blockBytes) }
+
+// read stops at the first unit that holds a bad block.
+func (f *file) read(p []byte, offset int64, unitBytes int) (int, error) {
 	f.disk.mu.Lock()
 	defer f.disk.mu.Unlock()
-	readable := f.readable(int(offset), len(p))
+	readable := f.readable(int(offset), len(p), unitBytes)
 	n := copy(p[:readable], f.cache[min(int(offset), len(f.cache)):])
 	switch {
 	case n == len(p):
@@ -113,7 +120,7 @@ func (f *file) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 // readable is how many bytes a read gets before it meets a fault.
-func (f *file) readable(offset, length int) int {
+func (f *file) readable(offset, length, unitBytes int) int {
 	if f.disk.soundReads.Load() {
 		return length
 	}
@@ -121,7 +128,7 @@ func (f *file) readable(offset, length int) int {
 		return 0
 	}
 	for block := range f.badBlocks {
-		if ahead := block*blockBytes - offset; ahead > -blockBytes {
+		if ahead := block*blockBytes/unitBytes*unitBytes - offset; ahead > -unitBytes {
 			length = min(length, max(ahead, 0))
 		}
 	}

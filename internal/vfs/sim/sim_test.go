@@ -133,10 +133,13 @@ func TestABadBlockOutlivesPowerCutsUntilItIsWrittenWhole(t *testing.T) {
 	d.CutPower()
 	write(t, file, filled(2, blockBytes-1), blockBytes)
 	p := make([]byte, 3*blockBytes)
-	if n, err := file.ReadAt(p, 10); n != blockBytes-10 || !errors.Is(err, syscall.EIO) || file.ReadMapped(p[:1], 2*blockBytes-1) {
+	if _, err := file.ReadAt(p[:1], 0); !errors.Is(err, syscall.EIO) || file.ReadMapped(p[:1], 0) {
+		t.Errorf("a sound block of the same folio, through the page cache: %v", err)
+	}
+	if n, err := file.ReadDirect(p, 10); n != blockBytes-10 || !errors.Is(err, syscall.EIO) || file.ReadMapped(p[:1], 2*blockBytes-1) {
 		t.Errorf("into the block: %d bytes, %v", n, err)
 	}
-	if n, err := file.ReadAt(p, 2*blockBytes); n != blockBytes || !errors.Is(err, io.EOF) {
+	if n, err := file.ReadDirect(p, 2*blockBytes); n != blockBytes || !errors.Is(err, io.EOF) {
 		t.Errorf("after the block: %d bytes, %v", n, err)
 	}
 	write(t, file, filled(2, blockBytes), blockBytes)
