@@ -22,8 +22,7 @@ func (s *simulation) deliver() error {
 // wentOut checks a chunk that was pushed or taken. A lease keeps it from everybody else.
 func (s *simulation) wentOut(chunk hub.Chunk) {
 	s.delivered(chunk)
-	// Delivery knows a chunk by its id, so a second copy or a failed confirmation ends its lease.
-	if s.now < s.leasedUntil[chunk.Seq] && !s.mayBeTwice[chunk.ID] {
+	if s.now < s.leasedUntil[chunk.Seq] {
 		violate("seq %d went out while it was leased", chunk.Seq)
 	}
 }

@@ -340,3 +340,17 @@ func TestOneBadBlockInALargeFolioCostsOnlyItsChunk(t *testing.T) {
 	}
 	r.Expect("pending", r.Open().Held(), rest...)
 }
+
+func TestAChunkWhoseConfirmationFailsComesAgain(t *testing.T) {
+	for _, deliver := range []func(*simhub.Rig) []int{pushAll, takeAll} {
+		r := simulated(t).Open()
+		r.Send(1900, numbers(1, 6)...)
+		r.SetConsumer(true)
+		deliver(r)
+		r.Disk.FailReads(0, 2) // through the page cache, and past it
+		r.Settle(1)
+		r.Settle(numbers(2, 6)...)
+		r.Pass(r.Options.RedeliverAfter)
+		r.Expect("delivered again", deliver(r), 1)
+	}
+}

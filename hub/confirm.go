@@ -112,9 +112,8 @@ func (h *Hub) confirmFirst(c *confirmRequest, now time.Duration) error {
 	}
 	id := c.ids[0]
 	c.ids = c.ids[1:]
-	copies, seq, err := h.store.Confirm(id, c.throughSeq)
+	copies, err := h.store.Confirm(id, c.throughSeq, func(seq uint64) { h.delivery.Confirmed(seq, now) })
 	h.totals.confirmed += uint64(copies)
-	h.delivery.Confirmed(id, seq, now)
 	switch {
 	case copies > 0:
 		c.result.Confirmed++

@@ -53,9 +53,9 @@ func (h *Hub) Drop(ids []ID) (count int, unknown []ID, err error) {
 		return 0, nil, fmt.Errorf("a drop holds at most %d ids, not %d", dropIDsMax, len(ids))
 	}
 	err = h.dropDurably(func() (err error) {
-		unknown, err = h.store.Drop(ids, func(id ID, seq uint64) {
+		unknown, err = h.store.Drop(ids, func(seq uint64) {
 			count++
-			h.delivery.Lost(id, seq)
+			h.delivery.Lost(seq)
 		})
 		return err
 	})

@@ -44,7 +44,8 @@ type Delivery struct {
 	retries                 retries
 	repeats                 repeatCounts
 
-	out    map[ID]*outChunk
+	// out holds the chunks that are pushed or leased, by seq: one id may be pending twice.
+	out    map[uint64]*outChunk
 	unused *outChunk
 	window window
 
@@ -58,7 +59,7 @@ type Delivery struct {
 
 // New returns a Delivery with nothing out, and no subscriber.
 func New(o Options) *Delivery {
-	d := &Delivery{options: o, pushDue: make(chan struct{}, 1), takeDue: make(chan struct{}, 1), out: map[ID]*outChunk{}, repeats: repeatCounts{}}
+	d := &Delivery{options: o, pushDue: make(chan struct{}, 1), takeDue: make(chan struct{}, 1), out: map[uint64]*outChunk{}, repeats: repeatCounts{}}
 	d.window.chunks.init()
 	return d
 }
@@ -117,14 +118,13 @@ func (d *Delivery) restart() {
 	d.wake()
 }
 
-// Confirmed frees the room that a confirmed chunk took. Its seq is zero if it was not pending.
+// Confirmed frees the room that a confirmed chunk took.
 // Call it once cursors no longer find the chunk, and Wake after the last of a series.
-func (d *Delivery) Confirmed(id ID, seq uint64, now time.Duration) {
+func (d *Delivery) Confirmed(seq uint64, now time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	delete(d.repeats, seq)
-	switch c := d.out[id]; {
-	case c == nil && seq == 0:
+	switch c := d.out[seq]; {
 	case c == nil:
 		d.version++
 		if d.retries.covers(seq) {
@@ -143,11 +143,11 @@ func (d *Delivery) Confirmed(id ID, seq uint64, now time.Duration) {
 }
 
 // Lost forgets a chunk that is no longer pending, although nobody confirmed it.
-func (d *Delivery) Lost(id ID, seq uint64) {
+func (d *Delivery) Lost(seq uint64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	delete(d.repeats, seq)
-	if c := d.out[id]; c != nil {
+	if c := d.out[seq]; c != nil {
 		d.remove(c)
 	}
 	d.version++

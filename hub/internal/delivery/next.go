@@ -99,7 +99,7 @@ func (d *Delivery) next(from Cursors, lease *Lease, now time.Duration, room func
 			d.retryUnreadChunk(e, now)
 			return Chunk{}, false, err
 		}
-		d.Lost(e.ID, e.Seq)
+		d.Lost(e.Seq)
 	}
 }
 
@@ -163,7 +163,7 @@ func (d *Delivery) claim(a *attempt) choice {
 		d.repeats.add(e.Seq, 1)
 	}
 	d.sentThrough = max(d.sentThrough, e.Seq)
-	d.insert(outChunk{id: e.ID, seq: e.Seq, size: int32(e.Size), retry: chosen == sendRepeat, since: a.now, lease: a.lease})
+	d.insert(outChunk{seq: e.Seq, size: int32(e.Size), retry: chosen == sendRepeat, since: a.now, lease: a.lease})
 	return chosen
 }
 
@@ -171,13 +171,13 @@ func (d *Delivery) claim(a *attempt) choice {
 // whether it did either.
 func (d *Delivery) skipStale(a *attempt) bool {
 	switch {
-	case a.hasFresh && d.isOut(a.fresh):
+	case a.hasFresh && d.out[a.fresh.Seq] != nil:
 		d.freshAfter = a.fresh.Seq
 	case a.repeats.empty():
 		return false
 	case !a.hasRepeat || !a.repeats.covers(a.repeat.Seq):
 		d.retries.pass = seqRange{}
-	case d.isOut(a.repeat):
+	case d.out[a.repeat.Seq] != nil:
 		d.retries.pass.after = a.repeat.Seq
 	default:
 		return false
@@ -190,8 +190,7 @@ func (d *Delivery) skipStale(a *attempt) bool {
 func (d *Delivery) retryUnreadChunk(e Entry, now time.Duration) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.isOut(e) {
-		c := d.out[e.ID]
+	if c := d.out[e.Seq]; c != nil {
 		d.repeats.add(c.seq, -1)
 		d.takeBack(c, c.retry, now)
 	}

@@ -5,7 +5,6 @@ package delivery
 import "time"
 
 type outChunk struct {
-	id   ID
 	seq  uint64
 	size int32
 	// retry says that it went out after a timeout, and not in its first turn.
@@ -25,15 +24,12 @@ func (l *chunkList) empty() bool      { return l.ends.next == &l.ends }
 func (l *chunkList) first() *outChunk { return l.ends.next }
 
 func (d *Delivery) insert(chunk outChunk) {
-	if earlier := d.out[chunk.id]; earlier != nil { // its copy was damaged, and stored anew
-		d.remove(earlier)
-	}
 	c := d.unused
 	if c == nil {
 		c = new(outChunk)
 	}
 	d.unused, *c = c.next, chunk
-	d.out[c.id] = c
+	d.out[c.seq] = c
 
 	ends := &d.window.chunks.ends
 	if c.lease != nil {
@@ -50,7 +46,7 @@ func (d *Delivery) insert(chunk outChunk) {
 func (d *Delivery) remove(c *outChunk) {
 	c.next.since = max(c.next.since, c.since)
 	c.prev.next, c.next.prev = c.next, c.prev
-	delete(d.out, c.id)
+	delete(d.out, c.seq)
 	if c.lease == nil {
 		d.window.count(c, -1)
 	} else {
@@ -62,12 +58,6 @@ func (d *Delivery) remove(c *outChunk) {
 	}
 	*c = outChunk{next: d.unused}
 	d.unused = c
-}
-
-// isOut tells a chunk from an earlier copy under the same id.
-func (d *Delivery) isOut(e Entry) bool {
-	c := d.out[e.ID]
-	return c != nil && c.seq == e.Seq
 }
 
 // takeBack makes a chunk that is out due again: at once, or after a pause.

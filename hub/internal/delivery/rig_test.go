@@ -65,9 +65,7 @@ func (r *rig) confirm(seqs ...uint64) {
 		}
 		r.mu.Unlock()
 		if found {
-			r.Confirmed(idOf(seq), seq, r.options.Now())
-		} else {
-			r.Confirmed(idOf(seq), 0, r.options.Now())
+			r.Confirmed(seq, r.options.Now())
 		}
 	}
 }

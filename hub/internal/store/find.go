@@ -92,27 +92,30 @@ func (s *Store) InRingOrder(ids []ID) []ID {
 }
 
 // Confirm settles the copies of id up to throughSeq, which is a past SyncedSeq, and remembers the id.
-// It returns their number and the seq of one, also beside an error. That is durable after Flush.
-func (s *Store) Confirm(id ID, throughSeq uint64) (copies int, seq uint64, err error) {
-	err = s.settleCopies(id, throughSeq, func(e segment.Entry) { copies, seq = copies+1, e.Seq })
+// It calls settled for each, and returns their number, also beside an error. That is durable after Flush.
+func (s *Store) Confirm(id ID, throughSeq uint64, settled func(seq uint64)) (copies int, err error) {
+	err = s.settleCopies(id, throughSeq, func(e segment.Entry) {
+		copies++
+		settled(e.Seq)
+	})
 	if copies > 0 && (err == nil || vfs.Unreadable(err)) {
 		if err := s.acked.Add(id, s.nowMs); err != nil {
-			return copies, seq, err
+			return copies, err
 		}
 	}
-	return copies, seq, err
+	return copies, err
 }
 
 // Drop gives up the pending chunks with these ids, and calls dropped for each. It returns the ids that
 // were not pending. An id that cannot be looked up ends it early. The drop is durable after Flush.
-func (s *Store) Drop(ids []ID, dropped func(id ID, seq uint64)) (unknown []ID, err error) {
+func (s *Store) Drop(ids []ID, dropped func(seq uint64)) (unknown []ID, err error) {
 	var all segment.Loss
 	defer func() { s.lose(Loss{Reason: Dropped, Loss: all}) }()
 	for _, id := range ids {
 		known := false
 		err := s.settleCopies(id, s.ring.SyncedSeq(), func(e segment.Entry) {
 			known = true
-			dropped(id, e.Seq)
+			dropped(e.Seq)
 			if len(ids) <= namedDropsMax {
 				s.lose(Loss{Reason: Dropped, Loss: s.lossOf(e), ID: &id})
 			} else {
