@@ -20,3 +20,12 @@ $(VENV)/installed: interop/requirements.txt examples/python/requirements.txt
 	$(PYTHON) -m venv $(VENV)
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check -r interop/requirements.txt
 	touch $@
+
+ZENOHD_VERSION := 1.10.2
+ZENOHD := .deps/zenohd-$(ZENOHD_VERSION)/bin/zenohd
+
+# A build without optimisation takes 4 minutes, and is fast enough for a test.
+$(ZENOHD):
+	@command -v cargo >/dev/null || { echo "zenohd is built with Rust's cargo, which is missing: see https://rustup.rs" >&2; exit 1; }
+	CARGO_PROFILE_DEV_DEBUG=0 cargo install zenohd --version $(ZENOHD_VERSION) --locked --debug --root $(@:/bin/zenohd=) \
+		--no-default-features --features zenoh/transport_tcp,zenoh/transport_tls
