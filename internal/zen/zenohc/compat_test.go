@@ -13,7 +13,9 @@ import (
 // A release's CGO_CFLAGS differ from this build's only in the folder of the header that zenoh-go needs.
 // So a program builds with them if C sees the same declarations, which is far quicker to find out.
 func TestEachReleasesDocumentedFlagsGiveTheSameHeader(t *testing.T) {
-	goEnv := func(name string) []string { return strings.Fields(string(must(exec.Command("go", "env", name).Output()))) }
+	goEnv := func(name string) []string {
+		return strings.Fields(string(must(exec.Command("go", "env", name).Output())))
+	}
 	compiler, flags := goEnv("CC"), goEnv("CGO_CFLAGS")
 	header := func(flags ...string) string {
 		cmd := exec.Command(compiler[0], slices.Concat(compiler[1:], flags, []string{"-E", "-P", "-"})...)
