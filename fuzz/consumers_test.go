@@ -12,8 +12,11 @@ func (s *simulation) deliver() error {
 	if s.random.IntN(4) == 0 {
 		s.hub.Replay()
 	}
-	for {
-		if sent, err := s.hub.Deliver(s.wentOut); !sent {
+	for to := (&taker{simulation: s}); ; {
+		if sent, err := s.hub.Deliver(to.note); !sent {
+			if s.random.IntN(4) == 0 {
+				s.hub.Postpone(to.seqs)
+			}
 			return s.requestError(err)
 		}
 	}
@@ -31,6 +34,7 @@ type taker struct {
 	*simulation
 	room []byte
 	seqs []uint64
+	ids  []hub.ID
 }
 
 func (t *taker) Room(size int) []byte {
@@ -38,9 +42,13 @@ func (t *taker) Room(size int) []byte {
 	return t.room
 }
 
-func (t *taker) Add(chunk hub.Chunk) {
+func (t *taker) note(chunk hub.Chunk) {
 	t.wentOut(chunk)
-	t.seqs = append(t.seqs, chunk.Seq)
+	t.seqs, t.ids = append(t.seqs, chunk.Seq), append(t.ids, chunk.ID)
+}
+
+func (t *taker) Add(chunk hub.Chunk) {
+	t.note(chunk)
 	t.leasedUntil[chunk.Seq] = t.now + t.options.RedeliverAfter
 	t.seen["a chunk was taken"]++
 }
@@ -90,5 +98,44 @@ func (s *simulation) drop() (err error) {
 	}
 	s.flushed()
 	s.seen["a drop"]++
+	return nil
+}
+
+// checkLiveness ends all faults, and requires every pending chunk to go out, by push or by take, with
+// no replay to help it. The consumer confirms each.
+func (s *simulation) checkLiveness(byTake bool) error {
+	s.disk.FailChange(0, nil)
+	s.disk.FailReads(0, 0)
+	s.disk.FailOpens(0, 0)
+	s.disk.MendBlocks()
+	// Leases end after one timeout, the longest pause is seven, and a late confirmation adds one.
+	for timeouts := 0; s.hub.Status().PendingChunks > 0; {
+		to := &taker{simulation: s}
+		var err error
+		if byTake {
+			_, err = s.hub.Take(hub.TakeLimit{Chunks: 100, Bytes: 1 << 20}, to)
+		}
+		for sent := !byTake; sent; {
+			sent, err = s.hub.Deliver(to.note)
+		}
+		if err != nil {
+			violate("delivery failed on a sound disk: %v", err)
+		}
+		if to.ids != nil {
+			s.hub.Confirm(to.ids, nil)
+			s.confirm(to.ids)
+			if err := s.hub.Commit(); err != nil {
+				return err
+			}
+			continue
+		}
+		if timeouts++; timeouts > 10 {
+			violate("liveness: %d chunks are pending, and never go out (by take: %v)", s.hub.Status().PendingChunks, byTake)
+		}
+		s.clock.Advance(s.options.RedeliverAfter) // with no tick, so that expiry hides nothing
+		s.now += s.options.RedeliverAfter
+	}
+	s.check()
+	s.seen[map[bool]string{false: "all were pushed", true: "all were taken"}[byTake]]++
 	return nil
 }

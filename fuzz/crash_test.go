@@ -47,6 +47,9 @@ func (s *simulation) randomRun() {
 		s.disk.FailChange(r.IntN(pick(r, 8, 60, 200)), pick(r, faultKinds...))
 		err = s.work(r.IntN(40))
 	}
+	if err == nil && r.IntN(4) == 0 {
+		err = s.checkLiveness(r.IntN(2) == 0)
+	}
 	requireInjected(err)
 	if s.hub == nil {
 		s.seen["crash in recovery"]++
@@ -88,7 +91,8 @@ func TestRandomCrashesKeepThePromises(t *testing.T) {
 	t.Logf("seeds %d to %d: %v", *firstSeed, seed-1, seen)
 	if *crashes >= 1000 {
 		requireSeen(t, seen, "crash in recovery", "growing the ring", "resizing the acknowledged set", "dropped a torn write from past the synced point",
-			"a start failed on a read", "a request failed on a read", "a batch", "a chunk was taken", "a drop")
+			"a start failed on a read", "a request failed on a read", "a batch", "a chunk was taken", "a drop",
+			"all were pushed", "all were taken", "finished a loss that a crash had cut short", "the wall clock has stepped")
 	}
 }
 

@@ -5,11 +5,14 @@ package fuzz
 
 import (
 	"errors"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
 	"slimhub/hub"
 	"slimhub/internal/testing/simhub"
+	"slimhub/internal/vfs/cell"
 	"slimhub/internal/vfs/sim"
 )
 
@@ -117,4 +120,39 @@ func TestACrashDuringCreationStartsCleanlyNextTime(t *testing.T) {
 	if report := r.Verify(); len(report.Faults) > 0 || len(report.Segments) != 32 {
 		t.Errorf("%+v", report)
 	}
+}
+
+func TestNoChunkIsBothLostAndPendingAfterACrash(t *testing.T) {
+	for name, lose := range map[string]func(*simhub.Rig) error{
+		"evicted": func(r *simhub.Rig) error { _, err := r.Offer(3000, 51); return err },
+		"expired": func(r *simhub.Rig) error { r.Clock.Advance(8 * day); return r.Tick() },
+		"dropped": func(r *simhub.Rig) error { _, _, err := r.Drop([]hub.ID{simhub.ID(1), simhub.ID(9)}); return err },
+	} {
+		finished := 0
+		for nth, done := 1, false; !done; nth++ {
+			r := simulated(t).Open()
+			r.Send(3000, numbers(1, 50)...)
+			r.Disk.FailChange(nth, sim.ErrKilled)
+			done = lose(r) == nil
+			r.Kill()
+			held, lost := without(r.Open().Held(), []int{51}), seqsLost(r.Losses(), name)
+			r.Expect(name+" or pending", slices.Sorted(slices.Values(append(held, lost...))), numbers(1, 50)...)
+			finished += strings.Count(r.Logs.String(), "finished a loss")
+		}
+		if finished == 0 {
+			t.Errorf("%s: no crash came between the two writes", name)
+		}
+	}
+}
+
+func TestTheLossesOfALaterStateCostARestoredRingNothing(t *testing.T) {
+	r := simulated(t).Open()
+	r.Stop()
+	restored := simhub.OnDisk(t, r.Disk.Clone())
+	r.Open().Send(3000, numbers(1, 51)...)
+	r.Kill()
+	restored.Disk.Replace(cell.LossesFile, r.Disk.Contents(cell.LossesFile))
+	restored.Open().Send(100, 1)
+	restored.CutPower()
+	restored.Expect("pending", restored.Open().Held(), 1)
 }

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
+	"syscall"
 	"testing"
 
 	"slimhub/hub"
@@ -170,5 +172,31 @@ func TestTheStepToFormat2SurvivesACrashAtEveryChange(t *testing.T) {
 	}
 	if versions[1] == 0 || versions[2] == 0 {
 		t.Errorf("the crashes left these versions: %v", versions)
+	}
+}
+
+// refusingDisk opens no file for writing.
+type refusingDisk struct {
+	vfs.Disk
+	cause error
+}
+
+func (d refusingDisk) Open(name string, mode vfs.Mode) (vfs.File, error) {
+	if mode != vfs.ReadOnly {
+		return nil, &os.PathError{Op: "open", Path: d.Path(name), Err: d.cause}
+	}
+	return d.Disk.Open(name, mode)
+}
+
+func TestAFolderThatCannotBeWrittenIsNamedWithTheCause(t *testing.T) {
+	for cause, advice := range map[error]string{syscall.EROFS: "ReadWritePaths=", syscall.EACCES: "the hub's user"} {
+		for _, disk := range []*sim.Disk{sim.New(1), newSample(t).disk} {
+			r := simhub.OnDisk(t, disk)
+			r.Options.Machine.Disk = refusingDisk{disk, cause}
+			_, err := hub.Open(r.Options)
+			if !errors.Is(err, cause) || !strings.Contains(err.Error(), " sim/: ") || !strings.Contains(err.Error(), advice) || strings.Contains(r.Logs.String(), "a read failed") {
+				t.Errorf("%v\n%s", err, &r.Logs)
+			}
+		}
 	}
 }

@@ -58,9 +58,10 @@ func takeAll(r *simhub.Rig) (got []int) {
 var badBlocks = map[string]struct {
 	offset     int
 	unreadable []int
+	text       string
 }{
-	"records":   {simhub.DataOffset, []int{5, 6, 7}},
-	"directory": {cell.BlockBytes, []int{5, 6, 7, 8}},
+	"records":   {simhub.DataOffset, []int{5, 6, 7}, "chunk 00000000000000000000000000000005 (seq 5) cannot be read"},
+	"directory": {cell.BlockBytes, []int{5, 6, 7, 8}, "a chunk (seq 5 or later) cannot be read"},
 }
 
 func withBadBlock(t *testing.T, offset int, change func(*hub.Options)) *simhub.Rig {
@@ -157,13 +158,19 @@ func TestAPullFailsAtABadBlockAndLaterGetsPastIt(t *testing.T) {
 		for _, wait := range []time.Duration{5*time.Second - 1, 1} {
 			got, err := pull(r)
 			r.Expect("pulled at first", got, 1, 2, 3, 4)
-			if !vfs.Unreadable(err) {
+			if !vfs.Unreadable(err) || !strings.HasPrefix(err.Error(), bad.text) {
 				t.Errorf("%s: %v", name, err)
 			}
 			r.Pass(wait)
 		}
 		rest := without(numbers(1, 14), bad.unreadable)
 		r.Expect("pulled after five seconds", r.Held(), rest...)
+		var passed []hub.Unreadable
+		for range r.Pull(0, func(u hub.Unreadable) { passed = append(passed, u) }) {
+		}
+		if len(passed) == 0 || !strings.HasPrefix(passed[0].Error(), bad.text) {
+			t.Errorf("%s: the pull says that it passed over %v", name, passed)
+		}
 		r.Settle(rest...)
 		if _, err := pull(r); !vfs.Unreadable(err) {
 			t.Errorf("%s: a pull says that nothing is left: %v", name, err)

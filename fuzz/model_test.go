@@ -42,12 +42,17 @@ type model struct {
 	options hub.Options
 	now     time.Duration
 	// chunks is in order of seq.
-	chunks     []*stored
-	ringID     hub.ID
-	lastSeq    uint64
-	lastNs     int64
-	closedMs   int64
-	newlyACKed []stored
+	chunks   []*stored
+	ringID   hub.ID
+	lastSeq  uint64
+	lastNs   int64
+	closedMs int64
+	// wallNs is the wall clock at the last commit, and wentBack says that an arrival time has decreased.
+	wallNs   int64
+	wentBack bool
+	// readsHaveFailed allows for expiry to have passed over a chunk.
+	readsHaveFailed bool
+	newlyACKed      []stored
 	// inDoubt holds the puts that got no verdict, and may be stored or not.
 	inDoubt []stored
 
@@ -160,6 +165,7 @@ func (m *model) audit(h *hub.Hub, restarted bool) {
 	}
 	m.ringID = status.RingID
 	seqBefore := m.lastSeq
+	m.readsHaveFailed = m.readsHaveFailed || status.ReadErrors > 0
 	// The oldest go first, unless a crash undid a part of a loss, or expiry passed over what it could not read.
 	inOrder := !restarted && status.ReadErrors == 0
 	var kept []*stored
@@ -176,6 +182,11 @@ func (m *model) audit(h *hub.Hub, restarted bool) {
 			kept, rest = append(kept, m.stillThere(rest[0], chunk, restarted)), rest[1:]
 		} else {
 			kept = append(kept, m.appeared(chunk))
+		}
+		for _, loss := range losses {
+			if (loss.Reason == "evicted" || loss.ID != "" || (loss.Reason == "expired" && restarted && !m.readsHaveFailed)) && loss.FirstSeq <= chunk.Seq && chunk.Seq <= loss.LastSeq {
+				violate("seq %d is pending, and listed as lost: %+v", chunk.Seq, loss)
+			}
 		}
 		if ids[chunk.ID] && !m.mayBeTwice[chunk.ID] {
 			violate("promise 4: %x is stored twice", chunk.ID)
@@ -222,7 +233,9 @@ func (m *model) appeared(chunk hub.Chunk) *stored {
 	if chunk.Seq <= m.lastSeq {
 		violate("promise 5: seq %d appeared after seq %d", chunk.Seq, m.lastSeq)
 	}
-	if chunk.ArrivalNs < m.lastNs || chunk.ArrivalNs/1e6 <= m.closedMs {
+	if time.Duration(m.lastNs-chunk.ArrivalNs) > day-time.Millisecond && chunk.ArrivalNs == m.wallNs {
+		m.wentBack, m.closedMs = true, 0
+	} else if chunk.ArrivalNs < m.lastNs || chunk.ArrivalNs/1e6 <= m.closedMs {
 		violate("seq %d arrived at %d, after %d and the closing of millisecond %d", chunk.Seq, chunk.ArrivalNs, m.lastNs, m.closedMs)
 	}
 	m.lastSeq, m.lastNs = chunk.Seq, chunk.ArrivalNs
@@ -247,8 +260,9 @@ func (m *model) missing(c *stored, losses []hub.Loss, outOfTurn, restarted bool)
 		allowed := (loss.Reason == "evicted" && m.options.OnFull == hub.Evict) ||
 			(loss.Reason == "expired" && m.options.TTL > 0 && m.now-c.putAt >= m.options.TTL)
 		allowed = (allowed && !outOfTurn) || (loss.Reason == "dropped" && c.dropAsked)
-		if allowed && loss.FirstSeq <= c.Seq && c.Seq <= loss.LastSeq &&
-			loss.FirstArrivalNs <= c.ArrivalNs && c.ArrivalNs <= loss.LastArrivalNs {
+		// Once arrival times have gone back, the first and the last no longer bound those between.
+		inTime := m.wentBack || (loss.FirstArrivalNs <= c.ArrivalNs && c.ArrivalNs <= loss.LastArrivalNs)
+		if allowed && inTime && loss.FirstSeq <= c.Seq && c.Seq <= loss.LastSeq {
 			c.fate = lostUnsynced
 			return c
 		}

@@ -150,6 +150,7 @@ func (s *simulation) end() (err error) {
 }
 
 func (s *simulation) commit() error {
+	s.wallNs = s.clock.Wall
 	var answer *hub.Confirmation
 	var durable func(hub.Confirmation, error)
 	if s.random.IntN(4) == 0 {
@@ -314,7 +315,9 @@ func (s *simulation) snapshot() {
 	}
 	var want, got []uint64
 	for _, c := range s.chunks {
-		if c.fate == mustBePending && c.ArrivalNs/1e6 > sinceMs {
+		if c.ArrivalNs/1e6 <= sinceMs {
+			want = nil // a reader may have come as far as this chunk
+		} else if c.fate == mustBePending {
 			want = append(want, c.Seq)
 		}
 	}
@@ -323,6 +326,9 @@ func (s *simulation) snapshot() {
 			violate("snapshot: %v", err)
 		}
 		got = append(got, chunk.Seq)
+	}
+	if s.wentBack || s.clock.Wall < s.lastNs-int64(day) { // it may then begin early
+		got = got[max(len(got)-len(want), 0):]
 	}
 	if !slices.Equal(got, want) {
 		violate("the snapshot since %d has seqs %v, not %v", sinceMs, got, want)

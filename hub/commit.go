@@ -169,7 +169,9 @@ func (h *Hub) answerSynced(took time.Duration) {
 		h.options.OnSync(took, u.stored, u.storedBytes)
 	}
 	h.publish() // first, so that the status is never behind an ACK
+	h.offDisk.begin(h.clock.Elapsed())
 	u.answer()
+	h.offDisk.end()
 	h.stepping.begin(h.clock.Elapsed())
 	h.delivery.Wake()
 }

@@ -2,6 +2,7 @@ package hub_test
 
 import (
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -109,5 +110,23 @@ func TestCloseDoesNotWaitForAPushThatIsStuck(t *testing.T) {
 	sent, err := r.Deliver(func(hub.Chunk) { r.Must(r.Close()) })
 	if sentAgain, _ := r.Deliver(func(hub.Chunk) {}); !sent || err != nil || sentAgain {
 		t.Errorf("%v, %v, and after Close %v", sent, err, sentAgain)
+	}
+}
+
+func TestAHubIsAliveOnASlowDiskButNotWhenItsWriterIsStuckElsewhere(t *testing.T) {
+	r := simulated(t).Open()
+	var alive []bool
+	wait := func() {
+		r.Clock.Advance(time.Minute)
+		alive = append(alive, r.Alive())
+	}
+	r.Disk.BeforeSync = func(string) { wait() }
+	r.Put(simhub.ID(1), []byte{1}, answerFunc(func(hub.Receipt) { wait() }))
+	r.Must(r.Commit())
+	r.Disk.BeforeSync = nil
+	wait()
+	r.Pass(time.Second)
+	if alive = append(alive, r.Alive()); !slices.Equal(alive, []bool{true, false, false, true}) {
+		t.Errorf("in a sync, in a callback, with no steps, and after one: %v", alive)
 	}
 }

@@ -4,8 +4,6 @@ package hub
 
 import (
 	"iter"
-	"math"
-	"time"
 
 	"slimhub/hub/internal/store"
 )
@@ -24,24 +22,33 @@ type Chunk struct {
 //
 // A chunk that cannot be read is such an error for five seconds. From then on it is passed over, and
 // stays pending, unless there is no other chunk to yield.
-func (h *Hub) Pending(afterSeq uint64) iter.Seq2[Chunk, error] {
+func (h *Hub) Pending(afterSeq uint64) iter.Seq2[Chunk, error] { return h.Pull(afterSeq, nil) }
+
+// Unreadable is a pending chunk that could not be read. The error that ends a Pending for one is of this type.
+type Unreadable = store.Unreadable
+
+// Pull is Pending that tells passedOver of each chunk that it passes over, so that a reader who goes by
+// seq can come back for it.
+func (h *Hub) Pull(afterSeq uint64, passedOver func(Unreadable)) iter.Seq2[Chunk, error] {
 	return func(yield func(Chunk, error) bool) {
-		h.yieldChunks(store.Span{AfterSeq: afterSeq, ThroughSeq: h.store.SyncedSeq(), AfterNs: store.Always}, yield)
+		h.yieldChunks(store.Span{AfterSeq: afterSeq, ThroughSeq: h.store.SyncedSeq(), AfterNs: store.Always, PassedOver: passedOver}, yield)
 	}
 }
 
-// Snapshot is Pending by time: it yields the chunks that came after the Unix millisecond sinceMs.
-// Every chunk that is too new for it comes in a later millisecond than any that it yields, so a
-// reader that passes the last one back misses nothing.
+// Snapshot is Pending by time: it yields the first chunk that came after the Unix millisecond sinceMs,
+// and all that follow. Every chunk that is too new for it comes in a later millisecond than the last
+// that it yields, so a reader that passes that one back misses nothing.
+//
+// Arrival times go back if a wall clock that was far ahead is set right. A reader whose sinceMs is from
+// that clock then gets every pending chunk. It misses some only if it does not ask between their
+// arrival and the moment at which the clock reaches its sinceMs again.
 func (h *Hub) Snapshot(sinceMs int64) iter.Seq2[Chunk, error] {
-	const nsPerMs = int64(time.Millisecond)
-	afterNs := (min(max(sinceMs, -1), math.MaxInt64/nsPerMs-1)+1)*nsPerMs - 1
 	return func(yield func(Chunk, error) bool) {
 		h.writing.Lock() // between steps, no chunk is stamped but not yet synced
-		h.store.CloseMillisecond()
-		throughSeq := h.store.SyncedSeq()
+		h.store.ReadClocks()
+		span := h.store.BeginSnapshot(sinceMs)
 		h.writing.Unlock()
-		h.yieldChunks(store.Span{ThroughSeq: throughSeq, AfterNs: afterNs}, yield)
+		h.yieldChunks(span, yield)
 	}
 }
 

@@ -35,10 +35,13 @@ type Hub struct {
 	staging   *staging
 	confirms  confirmQueue
 	delivery  *delivery.Delivery
+	gate      subscriberGate
 	counts    counts
 	published published
 	// stepping times the writer's current step, or the part of it since the last sync, for Status.Stalled.
 	stepping stopwatch
+	// offDisk times how long the writer has been between steps, or in its callers' callbacks.
+	offDisk stopwatch
 
 	pusher, taker outlet
 	// pushing guards pushBuffer.
@@ -83,7 +86,7 @@ func Open(o Options) (*Hub, error) {
 	if errors.Is(err, ErrNoRing) {
 		return nil, fmt.Errorf("%w, and --require-ring is set: mount its disk, or create a ring with `slimhub init`", err)
 	} else if err != nil {
-		return nil, explainFullDisk(err)
+		return nil, explain(h.disk, err)
 	}
 	usage := h.store.Usage()
 	h.levels = newLevels(o, usage.Segments)
@@ -111,15 +114,22 @@ func newHub(o Options) *Hub {
 	_, _ = rand.Read(h.instanceID[:]) // never fails
 	h.lastConfirm = h.started
 	h.delivery = delivery.New(delivery.Options{WindowChunks: o.WindowChunks, WindowBytes: o.WindowBytes, Timeout: o.RedeliverAfter, Now: h.clock.Elapsed})
+	h.gate.delivery = h.delivery
 	h.confirms.room, h.published.levelChanged = make(chan struct{}, 1), make(chan struct{}, 1)
 	h.counts.logTo(h.log)
 	return h
 }
 
-// explainFullDisk wraps ErrFileSystemFull around an error that came from a lack of space.
-func explainFullDisk(err error) error {
-	if !errors.Is(err, ErrFileSystemFull) && (errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)) {
+// explain adds the way out to an error of the disk, where the operator has one.
+func explain(disk vfs.Disk, err error) error {
+	switch {
+	case errors.Is(err, ErrFileSystemFull):
+	case errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT):
 		return fmt.Errorf("%w: %w: free some space and start again; every ACKed chunk is kept", ErrFileSystemFull, err)
+	case errors.Is(err, syscall.EROFS):
+		return fmt.Errorf("cannot write to %s: %w. Under systemd, name the folder in the unit's ReadWritePaths=; otherwise see how its disk is mounted", disk.Path(""), err)
+	case errors.Is(err, syscall.EACCES):
+		return fmt.Errorf("cannot use %s: %w. The folder and its files must belong to the hub's user", disk.Path(""), err)
 	}
 	return err
 }
@@ -131,10 +141,14 @@ func (h *Hub) step(do func() error) error {
 		return h.failure
 	}
 	h.stepping.begin(h.clock.Elapsed())
-	defer h.stepping.end()
+	h.offDisk.end()
+	defer func() {
+		h.stepping.end()
+		h.offDisk.begin(h.clock.Elapsed())
+	}()
 	h.nowMs = h.store.ReadClocks()
 	if err := do(); err != nil {
-		h.failure = explainFullDisk(err)
+		h.failure = explain(h.disk, err)
 		h.stopAccepting(IO)
 	}
 	h.publish()
@@ -180,7 +194,7 @@ func (h *Hub) Close() error {
 	h.staging.free()
 	switch {
 	case err == nil:
-		return explainFullDisk(h.store.Close())
+		return explain(h.disk, h.store.Close())
 	case reported:
 		err = nil
 	}

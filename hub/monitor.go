@@ -3,6 +3,7 @@
 package hub
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,14 +23,12 @@ var ErrFileSystemFull = errors.New("the file system is full")
 func (h *Hub) Tick() error {
 	h.writing.Lock()
 	defer h.writing.Unlock()
-	if h.failure != nil {
-		return h.failure
-	}
-	full := h.checkFileSystem()
-	if err := h.step(h.monitor); err != nil {
-		return err
-	}
-	return full
+	var full error
+	err := h.step(func() error {
+		full = h.checkFileSystem()
+		return h.monitor()
+	})
+	return cmp.Or(err, full)
 }
 
 func (h *Hub) monitor() error {

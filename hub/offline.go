@@ -69,12 +69,13 @@ func GiveUp(o CheckOptions, write bool) (unreadable []segment.Fault, after Repor
 	for _, s := range stretches {
 		unreadable = append(unreadable, segment.Fault{File: s.File, Offset: s.Offset, Problem: fmt.Sprintf("%d bytes cannot be read", s.Bytes)})
 	}
-	return unreadable, reportOf(found), explainFullDisk(err)
+	return unreadable, reportOf(found), explain(o.Machine.Disk, err)
 }
 
 // NewRingID gives the folder's ring a new random id, so that readers take a copy for another disk.
 // Every chunk stays. A crash leaves the old id or the new one.
 func NewRingID(o CheckOptions) (ID, error) {
-	id, err := store.NewRingID(o.withDefaults().Machine)
-	return id, explainFullDisk(err)
+	o = o.withDefaults()
+	id, err := store.NewRingID(o.Machine)
+	return id, explain(o.Machine.Disk, err)
 }

@@ -52,12 +52,9 @@ func (c deliveryCursor) Next(afterSeq uint64) (delivery.Entry, bool, error) {
 	return delivery.Entry{ID: e.ID, Seq: e.Seq, Size: e.Size}, found, err
 }
 
-// SetConsumer says whether anybody is listening. When somebody is, after nobody was, delivery starts
-// from the oldest pending chunk.
-func (h *Hub) SetConsumer(matched bool) { h.delivery.SetSubscribed(matched) }
-
-// Replay starts delivery again from the oldest pending chunk that is not leased.
-func (h *Hub) Replay() { h.delivery.Replay() }
+// Postpone says that a subscriber has got the chunks with these seqs, and leaves them pending. They
+// make room in the window at once, and come again after RedeliverAfter, with backoff.
+func (h *Hub) Postpone(seqs []uint64) { h.delivery.Postpone(seqs) }
 
 // Push calls send for each chunk that is due, until ctx ends. send may block: only pushes wait.
 func (h *Hub) Push(ctx context.Context, send func(Chunk)) {

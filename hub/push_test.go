@@ -3,6 +3,7 @@ package hub_test
 import (
 	"slices"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"slimhub/internal/testing/simhub"
@@ -119,4 +120,62 @@ func TestExpiredChunksLeaveTheWindow(t *testing.T) {
 	r.Pass(time.Second)
 	r.Send(100, 2)
 	r.Expect("pushed", r.Pushed(), 2)
+}
+
+func TestGoodChunksFlowPastPostponedOnesThatWouldFillTheWindow(t *testing.T) {
+	for name, c := range map[string]struct{ size, left int }{"by bytes": {1000, 24}, "by count": {1, 64}} {
+		r := pushing(t, 16, 8000)
+		r.Send(c.size, numbers(1, c.left)...)
+		consume := func() (left, good []int) {
+			for got := r.Pushed(); got != nil; got = r.Pushed() {
+				for _, n := range got {
+					if n > c.left {
+						good = append(good, n)
+						r.Settle(n)
+					} else {
+						left = append(left, n)
+						r.Postpone([]uint64{uint64(n)})
+					}
+				}
+			}
+			return left, good
+		}
+		for period := range 8 {
+			fresh := numbers(100+20*period, 119+20*period)
+			r.Send(100, fresh...)
+			left, good := consume()
+			r.Expect(name+", the good ones", good, fresh...)
+			if due := slices.Contains([]int{0, 1, 4}, period); (len(left) == c.left) != due || (left != nil) != due {
+				t.Errorf("%s: in period %d these came again: %v", name, period, left)
+			}
+			r.Pass(timeout)
+		}
+	}
+}
+
+func TestASubscriptionAndItsReplayStartTheBacklogOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := simulated(t).Open()
+		r.Send(100, 1)
+		pushedAfter := func(d time.Duration) []int {
+			time.Sleep(d)
+			synctest.Wait()
+			return r.Pushed()
+		}
+		r.SubscriberMatched(true)
+		r.Expect("while a replay may come", pushedAfter(499*time.Millisecond))
+		r.Expect("with no replay", pushedAfter(time.Millisecond), 1)
+		for _, replayFirst := range []bool{false, true} {
+			r.SubscriberMatched(false)
+			if replayFirst {
+				r.ReplayRequested()
+			}
+			r.SubscriberMatched(true)
+			if !replayFirst {
+				r.ReplayRequested()
+			}
+			r.Expect("at once", r.Pushed(), 1)
+			r.Expect("a second time", pushedAfter(time.Second))
+		}
+	})
 }

@@ -8,7 +8,10 @@ import (
 	"time"
 )
 
-const monitorInterval = 500 * time.Millisecond
+const (
+	monitorInterval = 500 * time.Millisecond
+	deadAfter       = 20 * monitorInterval
+)
 
 // Run commits and monitors until ctx ends. It then stops accepting, answers what is staged, makes
 // confirmations durable and returns nil. If the disk fails, it refuses what is staged and returns
@@ -35,4 +38,12 @@ func (h *Hub) Run(ctx context.Context) (err error) {
 		err = errors.Join(err, flushErr)
 	}
 	return err
+}
+
+// Alive is for a watchdog. It is false if Run has not gone on for ten seconds, although it was not
+// waiting for the disk, and it never returns if a lock on memory is stuck. A slow disk is no failure.
+func (h *Hub) Alive() bool {
+	h.Status()
+	h.store.SyncedSeq()
+	return h.offDisk.read(h.clock.Elapsed()) < deadAfter
 }

@@ -55,6 +55,9 @@ type Status struct {
 	PendingChunks, PendingBytes int64
 	// OldestPendingAge is in running time, and zero when nothing is pending.
 	OldestPendingAge time.Duration
+	// OldestPendingRealAge is by the wall clock, and so includes outages. However that clock is set, it
+	// is never below OldestPendingAge.
+	OldestPendingRealAge time.Duration
 	// OldestPendingArrivalNs is in Unix time, and zero when nothing is pending.
 	OldestPendingArrivalNs int64
 	LastSeq                uint64
@@ -136,8 +139,9 @@ func (h *Hub) Status() Status {
 	s.Uptime, s.Stopped = now-h.started, h.staging.closed()
 	s.LastConfirmAge += now - publishedAt
 	s.OldestPendingAge += now - publishedAt
+	s.OldestPendingRealAge = max(time.Duration(h.clock.WallNs()-s.OldestPendingArrivalNs), s.OldestPendingAge)
 	if s.PendingChunks == 0 {
-		s.OldestPendingAge, s.OldestPendingArrivalNs = 0, 0
+		s.OldestPendingAge, s.OldestPendingRealAge, s.OldestPendingArrivalNs = 0, 0, 0
 	}
 	s.Stalled = max(h.staging.waited.read(now), h.stepping.read(now)) >= stalledAfter
 	s.ConsumerMatched, s.InFlightChunks = h.delivery.State()

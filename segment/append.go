@@ -35,12 +35,13 @@ func (r *Ring) Append(id ID, payload []byte, checksum uint64) (Stamp, uint32, er
 			return Stamp{}, 0, err
 		}
 	}
-	r.last.Seq, r.last.ArrivalNs = r.nextSeq, r.arrivalFloor
+	stamp := r.clocks.stamp(r.nextSeq)
+	r.lastSeq = r.nextSeq
 	r.nextSeq++
 	group := r.groupOf(r.open, int(r.tail.Records))
 	r.account(r.open, 1, int64(len(payload)))
-	err := r.tail.add(recordHeader{id: id, Stamp: r.last, length: len(payload), payloadSum: checksum}, payload)
-	return r.last, group, err
+	err := r.tail.add(recordHeader{id: id, Stamp: stamp, length: len(payload), payloadSum: checksum}, payload)
+	return stamp, group, err
 }
 
 // Sync makes every appended chunk durable, and then checks that the next start would find them.
@@ -203,7 +204,7 @@ func (r *Ring) newGeneration(firstSeq uint64) summary {
 	r.generation++
 	return summary{
 		Generation: r.generation, FirstSeq: firstSeq, LastSeq: firstSeq - 1, End: uint32(r.dataOffset),
-		FirstArrivalNs: r.last.ArrivalNs, LastArrivalNs: r.last.ArrivalNs, LastRunningMs: r.last.RunningMs,
+		FirstArrivalNs: r.clocks.lastNs, LastArrivalNs: r.clocks.lastNs, LastRunningMs: r.clocks.runningMs(),
 	}
 }
 

@@ -27,7 +27,7 @@ func (r *Ring) sparseRun() (best []*segment) {
 	var from, records int
 	var bytes int64
 	for to, s := range sealed {
-		if s.mergeRetryMs > r.last.RunningMs {
+		if s.mergeRetryMs > r.clocks.runningMs() {
 			from, records, bytes = to+1, 0, 0
 			continue
 		}
@@ -129,5 +129,5 @@ func (r *Ring) copyPending(w *writer, s *segment) error {
 
 func (r *Ring) pauseMerging(s *segment) {
 	s.mergePauseMs = min(max(2*s.mergePauseMs, mergePauseMsMin), mergePauseMsMax)
-	s.mergeRetryMs = r.last.RunningMs + s.mergePauseMs
+	s.mergeRetryMs = r.clocks.runningMs() + s.mergePauseMs
 }

@@ -34,7 +34,7 @@ func Open(o Options) (*Ring, []Loss, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	r := &Ring{machine: o.Machine, disk: o.Machine.Disk, clock: o.Machine.Clock, log: o.Log, lock: lock, onDamage: o.OnDamage}
+	r := &Ring{machine: o.Machine, disk: o.Machine.Disk, clocks: clocks{source: o.Machine.Clock, log: o.Log}, log: o.Log, lock: lock, onDamage: o.OnDamage}
 	losses, err := r.recover(o)
 	if err != nil {
 		return nil, nil, errors.Join(err, r.Abandon())

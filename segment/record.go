@@ -48,7 +48,7 @@ func (s seed) sum(place int64, p []byte) uint64 {
 // Stamp is what the ring notes about a chunk when it comes.
 type Stamp struct {
 	Seq uint64
-	// ArrivalNs is Unix time, and never decreases with Seq.
+	// ArrivalNs is Unix time. It decreases with Seq only after a wall clock that was far ahead is set right.
 	ArrivalNs int64
 	// RunningMs is the ring's running time, from which ages are counted.
 	RunningMs int64

@@ -167,15 +167,16 @@ func (r *Ring) rewriteTail(file vfs.File, syncedEnd, end, tornEnd int64) error {
 // resumeCounters goes on above every seq, generation and time that any file shows, stores that,
 // and leaves a segment open.
 func (r *Ring) resumeCounters(inv *inventory) error {
-	r.last, r.nextSeq = r.state.Last, max(r.state.SeqCeiling, 1)
+	last := r.state.Last
+	r.nextSeq = max(r.state.SeqCeiling, 1)
 	for _, s := range r.segments {
 		if s.Generation == 0 {
 			continue
 		}
 		if s.Records > 0 {
-			r.last.Seq = max(r.last.Seq, s.LastSeq)
+			last.Seq = max(last.Seq, s.LastSeq)
 		}
-		r.last.ArrivalNs, r.last.RunningMs = max(r.last.ArrivalNs, s.LastArrivalNs), max(r.last.RunningMs, s.LastRunningMs)
+		last.ArrivalNs, last.RunningMs = max(last.ArrivalNs, s.LastArrivalNs), max(last.RunningMs, s.LastRunningMs)
 		r.state.Starts = max(r.state.Starts, uint32(s.Generation>>32))
 		if s.LastSeq >= r.nextSeq { // the state is stale, and so is its ceiling
 			r.nextSeq = s.LastSeq + 1 + r.seqRange()
@@ -185,8 +186,12 @@ func (r *Ring) resumeCounters(inv *inventory) error {
 		}
 	}
 	sort.Slice(r.order, func(i, j int) bool { return r.order[i].FirstSeq < r.order[j].FirstSeq })
-	r.usage.LastSeq = r.last.Seq
-	r.startClocks()
+	r.lastSeq, r.usage.LastSeq = last.Seq, last.Seq
+	lastNs := last.ArrivalNs
+	if inv.newest != nil {
+		lastNs = inv.newest.LastArrivalNs
+	}
+	r.clocks.start(last.RunningMs, lastNs, last.ArrivalNs)
 	r.state.Starts++
 	r.state.Segments, r.state.Clean = uint32(len(r.segments)), false
 	r.generation = uint64(r.state.Starts) << 32

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"time"
 
 	"slimhub/internal/vfs"
 	"slimhub/internal/vfs/cell"
@@ -19,7 +18,6 @@ type Ring struct {
 	geometry
 	machine *vfs.Machine
 	disk    vfs.Disk
-	clock   vfs.Clock
 	log     *slog.Logger
 	lock    io.Closer
 	// id is in every cell, and never changes. shownID is the same until NewID is called.
@@ -28,14 +26,13 @@ type Ring struct {
 	// groupRecords neighbouring records form a group: the coarse place that the index keeps.
 	groupRecords int
 
-	ringFile     vfs.File
-	state        state // as last stored
-	statePair    cell.Pair
-	nextSeq      uint64
-	generation   uint64 // the last one given out
-	last         Stamp  // the newest chunk's seq and arrival, and the running clock
-	arrivalFloor int64
-	clockStart   time.Duration // the reading of clock.Elapsed at which the running clock was zero
+	ringFile   vfs.File
+	state      state // as last stored
+	statePair  cell.Pair
+	nextSeq    uint64
+	generation uint64 // the last one given out
+	lastSeq    uint64
+	clocks     clocks
 
 	tail      *writer // appends to open
 	ownReader *Reader // serves the writer's own reads

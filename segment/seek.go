@@ -77,7 +77,7 @@ func (rd *Reader) Close() {
 // Seq. Going on after that seq passes over the chunks of that part, and no others.
 func (rd *Reader) Next(afterSeq uint64) (Entry, bool, error) {
 	for passed := afterSeq; ; {
-		v, ok := rd.ring.firstPast(func(s *segment) bool { return s.LastSeq > passed })
+		v, ok := rd.ring.firstPast(passed)
 		if !ok {
 			return Entry{}, false, nil
 		}
@@ -93,11 +93,11 @@ func (rd *Reader) Next(afterSeq uint64) (Entry, bool, error) {
 	}
 }
 
-// firstPast returns the oldest segment in use for which past is true, as it must be for all later ones.
-func (r *Ring) firstPast(past func(*segment) bool) (view, bool) {
+// firstPast returns the oldest segment in use that reaches past a seq.
+func (r *Ring) firstPast(seq uint64) (view, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	i := sort.Search(len(r.order), func(i int) bool { return past(r.order[i]) })
+	i := sort.Search(len(r.order), func(i int) bool { return r.order[i].LastSeq > seq })
 	if i == len(r.order) {
 		return view{}, false
 	}
@@ -111,11 +111,17 @@ func (r *Ring) SyncedSeq() uint64 {
 	return r.open.LastSeq
 }
 
-// SeqBefore returns a seq at or below which no chunk arrived after arrivalNs.
-// It looks at whole segments only. It may be called from any goroutine.
+// SeqBefore returns the seq before the first segment whose newest chunk arrived after arrivalNs.
+// It may be called from any goroutine.
 func (r *Ring) SeqBefore(arrivalNs int64) (uint64, bool) {
-	v, ok := r.firstPast(func(s *segment) bool { return s.LastArrivalNs > arrivalNs })
-	return v.FirstSeq - 1, ok
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, s := range r.order { // no binary search, since arrival times may have gone back
+		if s.LastArrivalNs > arrivalNs {
+			return s.FirstSeq - 1, true
+		}
+	}
+	return 0, false
 }
 
 func (rd *Reader) nextIn(v view, afterSeq uint64) (Entry, bool, error) {

@@ -99,7 +99,7 @@ func (r *Ring) TakeVacated() (groups []bool) {
 // written once in each clockSaveInterval.
 func (r *Ring) Flush() error {
 	stored, err := r.storeCheckpoints(func(s *segment) bool { return s.dirty })
-	if err != nil || (!stored && r.last.RunningMs-r.state.Last.RunningMs < clockSaveInterval.Milliseconds()) {
+	if err != nil || (!stored && r.clocks.runningMs()-r.state.Last.RunningMs < clockSaveInterval.Milliseconds()) {
 		return err
 	}
 	if err := r.statePair.Store(r.ringFile, r.id, r.stateBody()); err != nil {
@@ -125,7 +125,7 @@ func (r *Ring) storeCheckpoints(wanted func(*segment) bool) (stored bool, err er
 
 // stateBody also sets the version with which the body is to be stored.
 func (r *Ring) stateBody() (body []byte) {
-	r.state.Last = r.last
+	r.state.Last = Stamp{Seq: r.lastSeq, ArrivalNs: r.clocks.highestNs, RunningMs: r.clocks.runningMs()}
 	body, r.statePair.Version = encodeState(r.state, r.id, r.shownID)
 	return body
 }

@@ -17,6 +17,9 @@ import (
 // mappingBytes is how much of a file is mapped at a time. It is a multiple of every page size.
 const mappingBytes = 2 << 20
 
+// populateBytes is as much as Linux maps for one page fault.
+const populateBytes = 64 << 10
+
 type file struct {
 	*os.File
 	fd     int
@@ -26,6 +29,8 @@ type file struct {
 	// mapping is the part of the file that is mapped now, and mappingStart is its offset.
 	mapping      mmap.MMap
 	mappingStart int64
+	// populated has a bit for each populateBytes of the mapping that populate has been asked for.
+	populated uint64
 	// failedMapping numbers, from 1, the stretch of mappingBytes in which the page cache last failed.
 	failedMapping atomic.Int64
 
@@ -40,6 +45,7 @@ func (f *file) ReadMapped(p []byte, offset int64) bool {
 		if f.failedNear(offset) || f.slideTo(offset-offset%mappingBytes) != nil {
 			return false
 		}
+		f.populate(int(offset-f.mappingStart), len(p))
 		n, ok := copyGuarded(p, f.mapping[offset-f.mappingStart:])
 		if !ok {
 			return false
@@ -60,8 +66,19 @@ func (f *file) slideTo(start int64) error {
 		return err
 	}
 	mapping, err := mmap.MapRegion(f.File, mappingBytes, mmap.RDONLY, 0, start)
-	f.mapping, f.mappingStart = mapping, start
+	f.mapping, f.mappingStart, f.populated = mapping, start, 0
 	return err
+}
+
+// populate waits for the disk in a system call, and not in a page fault. Go cannot stop a goroutine that
+// is in a fault, so the next garbage collection would hold up the whole process as long as the disk takes.
+func (f *file) populate(offset, length int) {
+	from, to := offset/populateBytes, (min(offset+length, mappingBytes)-1)/populateBytes+1
+	if wanted := uint64(1)<<to - 1<<from; wanted&^f.populated != 0 {
+		f.populated |= wanted
+		// If this fails, as it does before Linux 5.14, the copy faults the pages in or fails itself.
+		_ = unix.Madvise(f.mapping[from*populateBytes:to*populateBytes], unix.MADV_POPULATE_READ)
+	}
 }
 
 func (f *file) unmap() error {

@@ -45,6 +45,26 @@ func (d *Delivery) Push(from Cursors, room func(size int) []byte) (chunk Chunk, 
 	return d.next(from, nil, d.options.Now(), room)
 }
 
+// Postpone takes pushed chunks out of the window, since a subscriber has them and will not confirm them.
+// They are due again after a pause. Other seqs are ignored.
+func (d *Delivery) Postpone(seqs []uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	now := d.options.Now()
+	for _, seq := range seqs {
+		c := d.out[seq]
+		if c == nil || c.lease != nil {
+			continue
+		}
+		if !c.retry && d.retries.paused.empty() {
+			d.retries.doublings = 0
+		}
+		c.since, d.window.silent = now, false
+		d.takeBack(c, true, now)
+	}
+	d.wake()
+}
+
 func (d *Delivery) beginPush(a *attempt) bool {
 	w := &d.window
 	a.wantsFresh = true

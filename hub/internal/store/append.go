@@ -3,6 +3,9 @@
 package store
 
 import (
+	"math"
+	"time"
+
 	"slimhub/internal/vfs"
 	"slimhub/segment"
 )
@@ -75,5 +78,13 @@ func (s *Store) EndSync() error { return s.ring.EndSync() }
 // SyncedSeq returns a seq that no durable chunk is above. Any goroutine may ask.
 func (s *Store) SyncedSeq() uint64 { return s.ring.SyncedSeq() }
 
-// CloseMillisecond makes every later chunk arrive in a later millisecond than all chunks so far.
-func (s *Store) CloseMillisecond() { s.ring.CloseMillisecond() }
+// BeginSnapshot returns the span of the durable chunks that came after a Unix millisecond, and makes
+// the next chunk arrive in another one than they did. All that was appended must be synced.
+func (s *Store) BeginSnapshot(sinceMs int64) Span {
+	const nsPerMs = int64(time.Millisecond)
+	s.ring.CloseMillisecond()
+	if s.ring.Retracted(sinceMs) {
+		sinceMs = -1
+	}
+	return Span{ThroughSeq: s.ring.SyncedSeq(), AfterNs: (min(max(sinceMs, -1), math.MaxInt64/nsPerMs-1)+1)*nsPerMs - 1}
+}

@@ -7,8 +7,9 @@
 // # The order of a flush
 //
 // Acknowledged set, then losses, then the ring's settled records, each synced before the next. A crash
-// between them can repeat a delivery or the report of a loss, but cannot hide a loss or forget a
-// confirmed id whose chunk is gone. A segment is reused only after a flush has recorded it as free.
+// between them can repeat a delivery, but cannot hide a loss or forget a confirmed id whose chunk is gone.
+// The next start settles what the losses name, so that no chunk is both lost and pending.
+// A segment is reused only after a flush has recorded it as free.
 //
 // # Errors
 //

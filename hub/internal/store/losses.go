@@ -112,6 +112,19 @@ func (l *lossLog) add(loss Loss, nowMs int64) {
 	}
 }
 
+// forgetBeyond removes the losses of seqs that the ring has yet to give, so that they are never taken
+// for those of new chunks. There are such only if the ring was put back to an earlier state.
+func (l *lossLog) forgetBeyond(lastSeq uint64) {
+	all := len(l.entries)
+	l.entries = slices.DeleteFunc(l.entries, func(loss Loss) bool {
+		return loss.LastSeq > lastSeq && (loss.Reason != Corrupt || loss.ID != nil)
+	})
+	if len(l.entries) < all {
+		l.log.Warn("the list of losses is newer than the ring: forgetting its last entries", "entries", all-len(l.entries))
+		l.dirty = true
+	}
+}
+
 func (l *lossLog) logLoss(loss Loss) {
 	attrs := []any{"reason", loss.Reason.String(), "chunks", loss.Count, "first_seq", loss.FirstSeq, "last_seq", loss.LastSeq, "since_start", l.totals[loss.Reason]}
 	if loss.ID != nil {

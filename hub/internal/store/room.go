@@ -6,6 +6,7 @@ package store
 import (
 	"errors"
 	"math"
+	"slices"
 
 	"slimhub/internal/vfs"
 	"slimhub/segment"
@@ -149,4 +150,33 @@ func (s *Store) DropThrough(throughSeq uint64, limit int) (all segment.Loss, unr
 		afterSeq = e.Seq
 	}
 	return all, unreadable
+}
+
+// finishLosses settles the chunks that the list names as lost, and that a crash left pending. It goes
+// by the entries that leave nothing pending in their range: evictions, expiries and those of one id.
+func (s *Store) finishLosses() error {
+	s.losses.forgetBeyond(s.ring.Usage().LastSeq)
+	if !s.losses.pair.Uneven { // a clean stop makes both copies alike
+		return nil
+	}
+	settled := 0
+	for _, loss := range slices.Clone(s.losses.entries) {
+		if loss.Reason != Evicted && loss.Reason != Expired && loss.ID == nil {
+			continue
+		}
+		for afterSeq := loss.FirstSeq - 1; afterSeq < loss.LastSeq; {
+			e, found, err := next(s.reader, afterSeq, s.salvage)
+			if err != nil {
+				return err
+			} else if !found || e.Seq > loss.LastSeq {
+				break
+			}
+			s.settle(e)
+			settled, afterSeq = settled+1, e.Seq
+		}
+	}
+	if settled > 0 {
+		s.options.Log.Info("finished a loss that a crash had cut short", "chunks", settled)
+	}
+	return nil
 }

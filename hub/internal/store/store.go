@@ -94,6 +94,9 @@ func (s *Store) load() (err error) {
 		return err
 	}
 	s.ReadClocks()
+	if err := s.finishLosses(); err != nil {
+		return err
+	}
 	s.recordDamage()
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"slimhub/internal/logged"
@@ -39,7 +40,9 @@ func (d *watchedDisk) Open(name string, mode vfs.Mode) (vfs.File, error) {
 	if err == nil {
 		return watchedFile{File: file, name: name, disk: d}, nil
 	}
-	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrClosed) {
+	// A file that will not open for writing stops the hub, unless descriptors are all that it lacks.
+	forRead := mode == vfs.ReadOnly || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE)
+	if forRead && !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, fs.ErrClosed) {
 		d.failures.Add(1, "error", err)
 	}
 	return nil, err

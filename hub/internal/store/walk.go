@@ -3,7 +3,9 @@
 package store
 
 import (
+	"encoding/hex"
 	"errors"
+	"fmt"
 	"io/fs"
 	"math"
 	"slices"
@@ -21,7 +23,27 @@ type Span struct {
 	// AfterNs leaves out the chunks that came at or before this time.
 	AfterNs  int64
 	Payloads bool
+	// PassedOver, if set, is told of each chunk that the walk leaves out because it cannot be read.
+	PassedOver func(Unreadable)
 }
+
+// Unreadable is a pending chunk that could not be read.
+type Unreadable struct {
+	// Seq is the chunk's seq. If its directory could not be read, it is the lowest that the chunk may have.
+	Seq uint64
+	// ID is the blind id in hex. It is empty if the directory could not be read.
+	ID  string
+	Err error
+}
+
+func (u Unreadable) Error() string {
+	if u.ID == "" {
+		return fmt.Sprintf("a chunk (seq %d or later) cannot be read: %v", u.Seq, u.Err)
+	}
+	return fmt.Sprintf("chunk %s (seq %d) cannot be read: %v", u.ID, u.Seq, u.Err)
+}
+
+func (u Unreadable) Unwrap() error { return u.Err }
 
 // Chunk is a pending chunk. Its payload is borrowed until the visit returns.
 type Chunk struct {
@@ -50,10 +72,20 @@ func (c *Cursor) Walk(span Span, visit func(Chunk) bool) error {
 		switch {
 		case vfs.Unreadable(err) && !errors.Is(err, fs.ErrClosed):
 			// Read on even after a failure, so that the wait begins for all of an unreadable run at once.
-			passedOver = err
+			bad := Unreadable{Seq: afterSeq + 1, Err: err}
+			if chunk.Size > 0 {
+				bad.Seq, bad.ID = chunk.Seq, hex.EncodeToString(chunk.ID[:])
+			}
 			lasting := runs.noteFailure(afterSeq, chunk.Seq, now)
-			if !lasting {
-				failure = err
+			switch {
+			case failure != nil:
+			case !lasting:
+				failure = bad
+			case span.PassedOver != nil:
+				span.PassedOver(bad)
+			}
+			if passedOver == nil {
+				passedOver = bad
 			}
 		case err != nil:
 			return err
@@ -78,8 +110,7 @@ func (c *Cursor) Walk(span Span, visit func(Chunk) bool) error {
 type walk struct {
 	*Cursor
 	Span
-	// tooEarly holds until a chunk came after AfterNs. Arrival times never decrease, so only a first
-	// stretch is passed over, by its stamps alone.
+	// tooEarly holds until a chunk came after AfterNs. Until then only stamps are read.
 	tooEarly bool
 	buffer   []byte
 }
