@@ -86,14 +86,17 @@ func runHub(ctx context.Context, s *settings.Settings, log *slog.Logger) error {
 		stop()
 	}()
 
-	reporter := &report.Reporter{Hub: h, HubID: s.HubID, Version: version, LostLogLines: program.Stderr.Lost}
+	reporter := &report.Reporter{Hub: h, HubID: s.HubID, Version: version, TTL: s.Hub.TTL, LostLogLines: program.Stderr.Lost}
 	fronts, err := openFrontEnds(h, reporter, s, syncs)
 	if err == nil && running.Err() == nil {
 		status := h.Status()
 		log.Info("ready", "hub_id", s.HubID, "ring_id", wire.FormatID(status.RingID), "hub_level", status.Level.String(),
 			"capacity", program.Size(status.CapacityBytes), "pending_chunks", status.PendingChunks)
 		notifySystemd(log, daemon.SdNotifyReady)
-		feedWatchdog(running, log, func() bool { reporter.Status(); return true })
+		feedWatchdog(running, log, func() bool {
+			reporter.Status() // This hangs if the network's locks do.
+			return h.Alive()
+		})
 		notifySystemd(log, daemon.SdNotifyStopping)
 	}
 	if ctx.Err() != nil {

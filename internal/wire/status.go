@@ -43,7 +43,9 @@ type Status struct {
 	Engine                string  `json:"engine" metric:"label" help:"The edition's Zenoh engine."`
 	Draining              bool    `json:"draining" hub:"Draining" help:"Whether the hub runs with --drain."`
 	Stalled               bool    `json:"stalled" hub:"Stalled" help:"Whether work has waited 5 s for the disk."`
-	OldestPendingRealAgeS float64 `json:"oldest_pending_real_age_s" metric:"oldest_pending_real_age_seconds" help:"Age of the oldest pending chunk, downtime included, or 0."`
+	OldestPendingRealAgeS float64 `json:"oldest_pending_real_age_s" metric:"oldest_pending_real_age_seconds" hub:"OldestPendingRealAge" help:"Age of the oldest pending chunk, downtime included, or 0."`
+	// TTLS is nil in the status of a hub that is too old to give it.
+	TTLS *float64 `json:"ttl_s,omitempty" metric:"ttl_seconds" help:"Running time after which a chunk expires; 0 is never."`
 
 	MaxBatchBytes  int64 `json:"max_batch_bytes" help:"Largest batch taken."`
 	MaxBatchChunks int   `json:"max_batch_chunks" help:"Most chunks in a batch; 0 on a hub with no batches or takes."`

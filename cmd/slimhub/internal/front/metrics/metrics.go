@@ -50,7 +50,8 @@ func metricName(field reflect.StructField) string {
 }
 
 func numberIn(field reflect.Value) float64 {
-	switch {
+	switch field = reflect.Indirect(field); {
+	case !field.IsValid():
 	case field.CanInt():
 		return float64(field.Int())
 	case field.CanUint():

@@ -95,6 +95,8 @@ func TestEveryStatusFieldMovesOneLine(t *testing.T) {
 		switch field := reflect.ValueOf(&s).Elem().Field(i); field.Kind() {
 		case reflect.String:
 			field.SetString(string(wire.Warning))
+		case reflect.Pointer:
+			field.Set(reflect.ValueOf(new(5.0)))
 		case reflect.Bool:
 			field.SetBool(true)
 		default:

@@ -17,6 +17,7 @@ import (
 type Reporter struct {
 	Hub            *hub.Hub
 	HubID, Version string
+	TTL            time.Duration
 	// LostLogLines, if set, returns how many lines the log has had to drop.
 	LostLogLines func() uint64
 
@@ -29,7 +30,7 @@ func (r *Reporter) Add(links func(*wire.Status)) { r.addLinks.Store(&links) }
 // Status waits for neither the disk nor a link.
 func (r *Reporter) Status() wire.Status {
 	s := spell(r.Hub.Status())
-	s.HubID, s.Version, s.Engine = r.HubID, r.Version, zen.Engine
+	s.HubID, s.Version, s.Engine, s.TTLS = r.HubID, r.Version, zen.Engine, new(r.TTL.Seconds())
 	if r.LostLogLines != nil {
 		s.LostLogLineTotal = r.LostLogLines()
 	}
@@ -44,9 +45,6 @@ func spell(known hub.Status) wire.Status {
 	s := wire.Status{
 		RingID: wire.FormatID(known.RingID), InstanceID: wire.FormatID(known.InstanceID), Level: wire.Level(known.Level.String()),
 		MaxBatchBytes: wire.BatchBytesMax(known.MaxChunkBytes), MaxBatchChunks: wire.BatchChunksMax,
-	}
-	if known.OldestPendingArrivalNs != 0 {
-		s.OldestPendingRealAgeS = max(time.Since(time.Unix(0, known.OldestPendingArrivalNs)), 0).Truncate(time.Millisecond).Seconds()
 	}
 	from, to := reflect.ValueOf(known), reflect.ValueOf(&s).Elem()
 	for i := range to.NumField() {

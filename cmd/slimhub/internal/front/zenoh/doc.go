@@ -11,6 +11,6 @@
 //	takes             one goroutine fills the answers, and never sends
 //	replies to gets   a bounded pool for each kind, so that stuck pulls hold up no ACK and no status
 //
-// The ACK queue, the take queue, the consumer gate and the network cache each have a lock. None is
+// The ACK queue, the take queue and the network cache each have a lock. None is
 // held during a send, and no two are held together.
 package zenoh

@@ -36,13 +36,12 @@ type Front struct {
 	oversizedChunks atomic.Uint64
 	network         networkCache
 
-	acks     *ackQueue
-	takes    *takeQueue
-	consumer consumerGate
-	durable  *replyPool // durable answers chunks and confirmations sent by get, after their sync.
-	reads    *replyPool // reads answers pulls, gets for one chunk, and listings.
-	drops    *replyPool
-	reports  *replyPool // reports answers with the status, the losses or an error.
+	acks    *ackQueue
+	takes   *takeQueue
+	durable *replyPool // durable answers chunks and confirmations sent by get, after their sync.
+	reads   *replyPool // reads answers pulls, gets for one chunk, and listings.
+	drops   *replyPool
+	reports *replyPool // reports answers with the status, the losses or an error.
 
 	declared []*zen.Declaration
 	closing  context.Context
@@ -95,7 +94,6 @@ func newFront(h *hub.Hub, o Options, session *zen.Session) *Front {
 	f.keys.consumed, f.keys.replay = key(wire.ConsumedKey), key(wire.ReplayKey)
 	f.keys.status, f.keys.losses = key(wire.StatusKey), key(wire.LossesKey)
 	f.origin = wire.AppendOrigin(nil, o.HubID, wire.FormatID(status.InstanceID))
-	f.consumer.hub = h
 	f.acks = newAckQueue(f.origin)
 	f.takes = newTakeQueue()
 	f.durable = newReplyPool(32, 0, 8192)
@@ -133,7 +131,7 @@ func (f *Front) declare() (err error) {
 			}
 		}))
 	}
-	keep(f.session.WatchSubscribers(wire.PullKey(id), f.consumer.matched))
+	keep(f.session.WatchSubscribers(wire.PullKey(id), f.hub.SubscriberMatched))
 	subscribe(f.keys.replay.own, f.onReplay)
 	subscribe(f.keys.consumed.own, f.onConsumedPut)
 	serve(f.keys.consumed.own, f.onConsumedGet)
@@ -182,7 +180,7 @@ func (f *Front) Close() error {
 	case <-time.After(drainWait):
 		f.stop()
 	}
-	f.consumer.matched(false)
+	f.hub.SubscriberMatched(false)
 	err := f.session.Close()
 	if errors.Is(err, zen.ErrStuckPeer) {
 		f.options.Log.Warn("stopping without waiting for a peer that does not read")
