@@ -66,6 +66,14 @@ paths:
                 properties:
                   events: {type: array, items: {$ref: "#/components/schemas/Event"}}
                   maxSeq: {type: integer, format: int64, description: "The hub's newest seq, not the page's last."}
+                  unreadable:
+                    description: The first pending chunk that this page passed over, because the disk cannot read it. Ask for it again later.
+                    type: object
+                    additionalProperties: false
+                    required: [seq, id]
+                    properties:
+                      seq: {type: integer, format: int64, description: "Its seq or, with an empty id, the lowest that it may have."}
+                      id: {type: string}
         "400": {$ref: "#/components/responses/BadRequest"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}

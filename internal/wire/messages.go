@@ -110,4 +110,13 @@ type PullEnd struct {
 	RingID string `json:"ring_id"`
 	Count  int    `json:"count"`
 	More   bool   `json:"more"`
+	// Unreadable is the first pending chunk that the pull passed over, if there is one.
+	Unreadable *Unreadable `json:"unreadable,omitempty"`
+}
+
+// Unreadable names a pending chunk that the hub cannot read. Where that is because of its
+// directory there is no ID, and Seq is the lowest that it may have.
+type Unreadable struct {
+	Seq uint64 `json:"seq"`
+	ID  string `json:"id,omitempty"`
 }

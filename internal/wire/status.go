@@ -47,9 +47,10 @@ type Status struct {
 	// TTLS is nil in the status of a hub that is too old to give it.
 	TTLS *float64 `json:"ttl_s,omitempty" metric:"ttl_seconds" help:"Running time after which a chunk expires; 0 is never."`
 
-	MaxBatchBytes  int64 `json:"max_batch_bytes" help:"Largest batch taken."`
-	MaxBatchChunks int   `json:"max_batch_chunks" help:"Most chunks in a batch; 0 on a hub with no batches or takes."`
-	WaitingTakes   int   `json:"waiting_takes" help:"Takes that wait for a chunk."`
+	MaxBatchBytes      int64 `json:"max_batch_bytes" help:"Largest batch taken."`
+	MaxBatchChunks     int   `json:"max_batch_chunks" help:"Most chunks in a batch; 0 on a hub with no batches or takes."`
+	MaxPostponedChunks int   `json:"max_postponed_chunks" help:"Most chunks in a postponement; 0 on a hub that takes none."`
+	WaitingTakes       int   `json:"waiting_takes" help:"Takes that wait for a chunk."`
 
 	Connections           int    `json:"connections" help:"Open links, as counted up to 2 s before."`
 	Uplinks               int    `json:"uplinks" help:"Endpoints that the hub dials."`

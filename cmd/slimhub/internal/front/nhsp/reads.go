@@ -3,6 +3,9 @@
 package nhsp
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
 	"iter"
 	"net/http"
 	"time"
@@ -34,8 +37,9 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request) *failure {
 		return f
 	}
 	var chunks iter.Seq2[hub.Chunk, error]
+	var passedOver *hub.Unreadable // the first
 	if q.creates {
-		chunks = s.hub.Pending(uint64(q.since))
+		chunks = s.hub.Pull(uint64(q.since), func(u hub.Unreadable) { passedOver = cmp.Or(passedOver, &u) })
 	}
 	var count, bytes int64
 	var lastSeq uint64
@@ -45,7 +49,13 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request) *failure {
 			count, bytes, lastSeq = count+1, bytes+int64(len(c.Payload))+eventBytes, c.Seq
 			return count < q.limit && bytes < s.pageBytesMax
 		},
-		func(out *output) { out.number(`],"maxSeq":`, int64(max(s.hub.Status().LastSeq, lastSeq))) })
+		func(out *output) {
+			out.number(`],"maxSeq":`, int64(max(s.hub.Status().LastSeq, lastSeq)))
+			if passedOver != nil {
+				out.number(`,"unreadable":{"seq":`, int64(passedOver.Seq))
+				out.text(`,"id":"` + passedOver.ID + `"}`)
+			}
+		})
 }
 
 // list streams {"KEY":[…],…}. It calls item for each chunk until that returns false, and then end.
@@ -97,7 +107,11 @@ func (s *Server) readFailed(out *output, err error) *failure {
 	if out.begun {
 		panic(http.ErrAbortHandler)
 	}
-	return unavailable(string(hub.IO), "the hub cannot read its ring: see its log")
+	what := "its ring"
+	if chunk, ok := errors.AsType[hub.Unreadable](err); ok { // its own text has a path, which stays in the log
+		what = fmt.Sprintf("chunk %s (seq %d)", cmp.Or(chunk.ID, "of unknown id"), chunk.Seq)
+	}
+	return unavailable(string(hub.IO), "the hub cannot read "+what+": see its log")
 }
 
 func arrivalMs(c hub.Chunk) int64 { return c.ArrivalNs / int64(time.Millisecond) }

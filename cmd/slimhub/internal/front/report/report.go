@@ -44,7 +44,7 @@ func (r *Reporter) Status() wire.Status {
 func spell(known hub.Status) wire.Status {
 	s := wire.Status{
 		RingID: wire.FormatID(known.RingID), InstanceID: wire.FormatID(known.InstanceID), Level: wire.Level(known.Level.String()),
-		MaxBatchBytes: wire.BatchBytesMax(known.MaxChunkBytes), MaxBatchChunks: wire.BatchChunksMax,
+		MaxBatchBytes: wire.BatchBytesMax(known.MaxChunkBytes), MaxBatchChunks: wire.BatchChunksMax, MaxPostponedChunks: wire.PostponedMax,
 	}
 	from, to := reflect.ValueOf(known), reflect.ValueOf(&s).Elem()
 	for i := range to.NumField() {

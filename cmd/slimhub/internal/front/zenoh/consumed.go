@@ -1,4 +1,4 @@
-// What settles chunks: confirmations, by put or by get, and an operator's drops. They share a key.
+// Confirmations, by put or by get, postponements, and an operator's drops. They share a key.
 
 package zenoh
 
@@ -41,6 +41,11 @@ func (f *Front) onConsumedPut(s zen.Sample) error {
 	}
 	if wire.IsDrop(s.Payload) {
 		return errDropByPut
+	}
+	if wire.IsPostponement(s.Payload) {
+		seqs, err := wire.ParsePostponement(s.Payload)
+		f.hub.Postpone(seqs)
+		return err
 	}
 	return withIDs(s.Payload, s.Oversized, func(ids []hub.ID) { f.hub.Confirm(ids, nil) })
 }

@@ -3,6 +3,8 @@
 package zenoh
 
 import (
+	"cmp"
+
 	"slimhub/hub"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
@@ -68,7 +70,10 @@ func (f *Front) pull(asker zen.Asker, p wire.Pull) error {
 	end := wire.PullEnd{RingID: wire.FormatID(status.RingID)}
 	var key []byte
 	bytesLeft := status.WindowBytes
-	for chunk, err := range f.hub.Pending(p.After) {
+	passedOver := func(u hub.Unreadable) {
+		end.Unreadable = cmp.Or(end.Unreadable, &wire.Unreadable{Seq: u.Seq, ID: u.ID})
+	}
+	for chunk, err := range f.hub.Pull(p.After, passedOver) {
 		if err != nil {
 			return err
 		}
