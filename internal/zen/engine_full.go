@@ -8,7 +8,7 @@ import "slimhub/internal/zen/zenohc"
 const Engine = "zenoh-go"
 
 // PacedBytes is how much a Paced caller may have on a link before it has seen the link carry more.
-// It fits the send queue of zenoh-c, whose 16 batches have 64 KiB each.
+// It fits the send queue of zenoh-c, whose 16 wire batches have 64 KiB each.
 const PacedBytes int64 = 768 << 10
 
 // A Session is an open Zenoh session.

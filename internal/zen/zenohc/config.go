@@ -47,7 +47,7 @@ var defaults = map[string]any{
 	// At Zenoh's 100, that many silent connections keep everyone else out.
 	"transport/unicast/accept_pending": 4096,
 	// Urgent messages are dropped sooner than waited for, so give them room to outlast a
-	// send thread that is briefly off the CPU. A batch is allocated only when needed.
+	// send thread that is briefly off the CPU. A wire batch is allocated only when needed.
 	"transport/link/tx/queue/size/interactive_high":                    16,
 	"transport/link/tx/queue/congestion_control/drop/wait_before_drop": 5_000,
 	// A put or reply that is waiting when its link dies waits out its whole deadline.

@@ -4,6 +4,7 @@
 #include "fast.h"
 
 #include <malloc.h>
+#include <string.h>
 
 #include "_cgo_export.h"
 
@@ -180,6 +181,24 @@ z_result_t zen_query_refuse(const z_owned_query_t *query, const char *reason, si
 void zen_query_finish(z_owned_query_t *query) {
   z_query_drop(z_query_move(query));
   free(query);
+}
+
+// Zenoh takes its numbers of threads only from the environment, which must not change while another thread may read it.
+// So the variable is added before the process has a second thread, and later only its digits are overwritten.
+// It is in C's environment alone: Go never sees it, and no child that Go starts inherits it.
+static char runtime_setting[] = "ZENOH_RUNTIME=(tx: (worker_threads:  4), rx: (worker_threads:  4))";
+
+__attribute__((constructor)) static void add_runtime_setting(void) {
+  const char *users = getenv("ZENOH_RUNTIME");
+  if (users == NULL || *users == 0) putenv(runtime_setting);
+}
+
+void zen_set_threads(int count) {
+  for (char *at = runtime_setting; (at = strstr(at, "threads: ")) != NULL;) {
+    at += strlen("threads: ");
+    at[0] = count < 10 ? ' ' : '0' + count / 10;
+    at[1] = '0' + count % 10;
+  }
 }
 
 void zen_tune_malloc(void) {

@@ -40,5 +40,7 @@ z_result_t zen_query_reply(const z_owned_query_t *query, const char *key, size_t
 z_result_t zen_query_refuse(const z_owned_query_t *query, const char *reason, size_t reason_len);
 void zen_query_finish(z_owned_query_t *query);
 
+// Sets the number of send and of receive threads, from 1 to 99. It must come before Zenoh starts.
+void zen_set_threads(int count);
 void zen_tune_malloc(void);
 #endif

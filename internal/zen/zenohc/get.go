@@ -17,8 +17,7 @@ import (
 	"slimhub/internal/zen/api"
 )
 
-// Ask starts a get. It calls handle for each reply and then, unless it fails, done once.
-// Both are Zenoh callbacks. With no queryable in reach, done comes at once.
+// Ask implements [api.Session].
 func (s *Session) Ask(r api.Request, handle func(api.Reply), done func()) error {
 	if !s.inUse.TryRLock() {
 		return api.ErrClosed

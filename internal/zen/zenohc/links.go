@@ -20,9 +20,9 @@ import (
 
 const (
 	pollPeriod = 2 * time.Second
-	// Uplinks are looked at more often where there is a log to tell.
+	// loggedPollPeriod replaces pollPeriod for uplinks, where there is a log to tell.
 	loggedPollPeriod = 500 * time.Millisecond
-	// A link that is down is probed at once, again when Zenoh has had time to retry, and then rarely.
+	// A link that is down is probed at once, after secondProbeDelay when Zenoh has retried, and then every laterProbeDelay.
 	secondProbeDelay = config.DefaultRetryMax + time.Second
 	laterProbeDelay  = 30 * time.Second
 )
@@ -134,10 +134,12 @@ type uplinkWatcher struct {
 	period   time.Duration
 
 	addresses []address
-	lasted    bool // what the last look found
+	// lasted says that the last look found a socket that the one before had found too.
+	lasted    bool
 	state     api.Uplink
 	nextProbe time.Time
-	passed    bool // the last probe found nothing wrong
+	// passed says that the last probe found nothing wrong.
+	passed bool
 }
 
 func (u *uplinkWatcher) run(ctx context.Context) {

@@ -14,9 +14,7 @@ import (
 // zenoh-go gives this constant the wrong type.
 const remoteOnly = zenoh.Locality(zenoh.LocalityRemote)
 
-// WatchSubscribers calls changed(true) when the first remote subscriber matches key, and
-// changed(false) when the last has gone. The first call may come before it returns.
-// changed must not declare anything.
+// WatchSubscribers implements [api.Session].
 func (s *Session) WatchSubscribers(key string, changed func(matching bool)) (*api.Declaration, error) {
 	return s.declare(key, func() (func(), error) {
 		keyExpr, err := zenoh.NewKeyExpr(key)

@@ -27,7 +27,7 @@ import (
 
 const (
 	probeTimeout = 2 * time.Second
-	// Under TLS 1.3 a server refuses a certificate only after the client's handshake has ended.
+	// refusalWait is how long a probe listens. Under TLS 1.3 a server refuses a certificate only after the client's handshake has ended.
 	refusalWait = 300 * time.Millisecond
 )
 

@@ -8,55 +8,29 @@ package zenohc
 import "C"
 
 import (
-	"fmt"
 	"os"
 	"runtime"
 	"sync"
-	"unsafe"
-
-	"github.com/eclipse-zenoh/zenoh-go/zenoh"
 )
 
 // When a peer dies while a put or a reply waits for its link, Zenoh's clean-up can wait behind it
 // until its deadline, on one send thread and one receive thread. By default there is a single
 // send thread, so every link of every session would stall.
 const (
-	libraryThreads = 4  // outlasts three such deaths at once
-	programThreads = 12 // outlasts the death of all who pull from a hub, and of its subscribers
+	// libraryThreads outlast three such deaths at once.
+	libraryThreads = 4
+	// programThreads outlast the death of all who pull from a hub, and of its subscribers.
+	programThreads = 12
 )
 
 var started sync.Once
 
 // startZenoh gives Zenoh spare threads, unless the user has set ZENOH_RUNTIME or Zenoh is running already.
-// Zenoh takes the number only from that variable, and reads it once. So it is there for one empty
-// session, in C's environment alone: Go never sees it, and no child process inherits it.
 func startZenoh(threads int) {
 	started.Do(func() {
+		C.zen_set_threads(C.int(threads))
 		C.zc_try_init_log_from_env() // silent unless RUST_LOG is set
-		if os.Getenv("ZENOH_RUNTIME") != "" {
-			return
-		}
-		name := C.CString("ZENOH_RUNTIME")
-		value := C.CString(fmt.Sprintf("(tx: (worker_threads: %d), rx: (worker_threads: %[1]d))", threads))
-		defer C.free(unsafe.Pointer(name))
-		defer C.free(unsafe.Pointer(value))
-		C.setenv(name, value, 1)
-		defer C.unsetenv(name)
-		openEmptySession()
 	})
-}
-
-// openEmptySession ignores errors: a real session comes next, and reports its own.
-func openEmptySession() {
-	z, err := zenoh.NewConfigFromStr(`{listen: {endpoints: []}, transport: {shared_memory: {enabled: false}},
-		scouting: {multicast: {enabled: false}, gossip: {enabled: false}}}`)
-	if err != nil {
-		return
-	}
-	session, err := zenoh.Open(z, nil)
-	if err == nil {
-		session.Drop()
-	}
 }
 
 // TuneProcess gives Zenoh the threads that a hub needs, and bounds the memory that the C allocator keeps.

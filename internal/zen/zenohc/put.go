@@ -31,7 +31,7 @@ func toC(q api.QoS) C.zen_qos {
 	return C.zen_qos{priority: priorities[q.Priority], block: C.bool(q.Block), flush: C.bool(q.Flush)}
 }
 
-// Put sends one message. The slices are the caller's again when it returns.
+// Put implements [api.Session].
 func (s *Session) Put(key, payload, attachment []byte, qos api.QoS) error {
 	if !s.inUse.TryRLock() {
 		return api.ErrClosed
@@ -40,7 +40,7 @@ func (s *Session) Put(key, payload, attachment []byte, qos api.QoS) error {
 	return resultError(C.zen_put(s.c, chars(key), size(key), chars(payload), size(payload), chars(attachment), size(attachment), toC(qos)))
 }
 
-// Delete sends a Zenoh delete, which a hub must ignore.
+// Delete implements [api.Session].
 func (s *Session) Delete(key []byte) error {
 	if !s.inUse.TryRLock() {
 		return api.ErrClosed
@@ -49,8 +49,7 @@ func (s *Session) Delete(key []byte) error {
 	return resultError(C.zen_delete(s.c, chars(key), size(key)))
 }
 
-// PutBatch sends the batch in order, in one call into C, and empties it for reuse.
-// qos.Flush applies to the last message.
+// PutBatch implements [api.Session].
 func (s *Session) PutBatch(b *api.Batch, qos api.QoS) error {
 	bytes, lengths := b.Bytes, b.Lengths
 	b.Reset()

@@ -14,7 +14,7 @@ import (
 	"slimhub/internal/zen/api"
 )
 
-// Subscribe calls handle for each put or delete from another session whose key intersects key.
+// Subscribe implements [api.Session].
 func (s *Session) Subscribe(key string, handle func(api.Sample)) (*api.Declaration, error) {
 	return s.declare(key, func() (func(), error) {
 		r := newReceiver(func(m *C.zen_message) {
@@ -29,7 +29,7 @@ func (s *Session) Subscribe(key string, handle func(api.Sample)) (*api.Declarati
 	})
 }
 
-// Serve calls handle for each get from another session whose key intersects key.
+// Serve implements [api.Session].
 func (s *Session) Serve(key string, handle func(api.Query)) (*api.Declaration, error) {
 	return s.declare(key, func() (func(), error) {
 		r := newReceiver(func(m *C.zen_message) {
@@ -46,7 +46,8 @@ func (s *Session) Serve(key string, handle func(api.Query)) (*api.Declaration, e
 
 type receiver struct {
 	handle func(*C.zen_message)
-	done   chan struct{} // closed when Zenoh has made its last call
+	// done is closed when Zenoh has made its last call.
+	done chan struct{}
 }
 
 func newReceiver(handle func(*C.zen_message)) *receiver {

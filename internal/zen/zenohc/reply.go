@@ -23,16 +23,13 @@ func (q loanedQuery) Keep() api.Asker { return keptQuery{C.zen_query_keep(q.quer
 
 type keptQuery struct{ query *C.z_owned_query_t }
 
-// Reply sends one reply, whose key must intersect the get's.
 func (a keptQuery) Reply(key, payload, attachment []byte) error {
 	return resultError(C.zen_query_reply(a.query, chars(key), size(key), chars(payload), size(payload), chars(attachment), size(attachment)))
 }
 
-// Refuse sends an error reply.
 func (a keptQuery) Refuse(reason string) error {
 	text := []byte(reason)
 	return resultError(C.zen_query_refuse(a.query, chars(text), size(text)))
 }
 
-// Finish tells the asker that no more replies will come.
 func (a keptQuery) Finish() { C.zen_query_finish(a.query) }

@@ -36,7 +36,8 @@ type Session struct {
 	Settings api.Settings
 
 	zenoh zenoh.Session
-	c     *C.z_owned_session_t // the same session; zenoh-go keeps it on the Go heap
+	// c is the same session as C sees it. zenoh-go keeps it on the Go heap.
+	c *C.z_owned_session_t
 
 	// Calls hold inUse for reading, by TryRLock. Close takes it for writing and keeps it.
 	inUse     sync.RWMutex
@@ -45,8 +46,9 @@ type Session struct {
 
 	links *linkWatcher
 
-	mu       sync.Mutex
-	declared map[*api.Declaration]struct{} // nil once closing has begun
+	mu sync.Mutex
+	// declared is nil once closing has begun.
+	declared map[*api.Declaration]struct{}
 }
 
 // Close ends every declaration, sends what is queued and closes the links. Unblock

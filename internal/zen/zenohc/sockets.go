@@ -53,7 +53,8 @@ type socketList struct {
 // peerSockets are those that are connected to one address.
 type peerSockets struct {
 	sockets []socket
-	lasted  bool // one of them was in the list before, too
+	// lasted says that one of them was in the list before, too.
+	lasted  bool
 	limited sync.Once
 }
 
