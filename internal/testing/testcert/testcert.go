@@ -3,6 +3,7 @@
 package testcert
 
 import (
+	"crypto"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -29,13 +30,13 @@ type Identity struct {
 	Expiry                   time.Time
 
 	certificate *x509.Certificate
-	key         *ecdsa.PrivateKey
+	key         crypto.Signer
 }
 
 // New makes an authority whose files end with the test.
 func New(tb testing.TB) Authority {
 	a := Authority{tb: tb}
-	a.Identity = a.sign(&x509.Certificate{
+	a.Identity = a.sign(nil, &x509.Certificate{
 		Subject: pkix.Name{CommonName: "authority " + rand.Text()}, NotAfter: time.Now().AddDate(1, 0, 0),
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign,
 	})
@@ -49,21 +50,35 @@ func (a Authority) Issue(name string) Identity {
 
 // IssueUntil signs a certificate for either side of a link.
 func (a Authority) IssueUntil(name string, expiry time.Time) Identity {
-	return a.sign(&x509.Certificate{
+	return a.sign(nil, leaf(name, expiry))
+}
+
+// IssueOdd signs a certificate that change has been at. A nil key is a new one.
+func (a Authority) IssueOdd(key crypto.Signer, change func(*x509.Certificate)) Identity {
+	template := leaf("odd", time.Now().Add(24*time.Hour))
+	change(template)
+	return a.sign(key, template)
+}
+
+func leaf(name string, expiry time.Time) *x509.Certificate {
+	return &x509.Certificate{
 		Subject: pkix.Name{CommonName: name, Organization: []string{"test"}}, NotAfter: expiry,
 		IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, KeyUsage: x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth, x509.ExtKeyUsageClientAuth},
-	})
+	}
 }
 
-func (a Authority) sign(template *x509.Certificate) Identity {
+func (a Authority) sign(key crypto.Signer, template *x509.Certificate) Identity {
 	check := func(err error) {
 		if err != nil {
 			a.tb.Fatal(err)
 		}
 	}
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(err)
+	if key == nil {
+		var err error
+		key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+		check(err)
+	}
 	template.NotBefore = time.Now().AddDate(0, 0, -7)
 	parent, signer := a.certificate, a.key
 	if parent == nil {

@@ -1,13 +1,16 @@
-// Parsing the authority and the session's own certificate, and noting when they expire.
+// Certificates: reading the authority and the session's own, and judging the other side's.
 
 package config
 
 import (
+	"cmp"
+	"crypto/rsa"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 )
@@ -71,6 +74,10 @@ func (c *Config) readOwnCertificate(e *Endpoint, o tlsOptions, side string) erro
 	case now.Before(leaf.NotBefore):
 		c.Warn("%s is not valid until %s: check the clock", o.describe(name), leaf.NotBefore.Format(time.RFC3339))
 	}
+	usage := map[string]x509.ExtKeyUsage{"listen": x509.ExtKeyUsageServerAuth, "connect": x509.ExtKeyUsageClientAuth}[side]
+	if err := checkAsZenoh([][]*x509.Certificate{{leaf}}, usage); err != nil {
+		c.Warn("%s will be refused by the other side: %v", o.describe(name), err)
+	}
 	e.Unnamed = leaf.Subject.CommonName == ""
 	if e.Unnamed {
 		c.Warn("%s has no common name, which crashes a program on libzenohc 1.7 that is shown it", o.describe(name))
@@ -92,6 +99,43 @@ func (o tlsOptions) describe(name string) string {
 	return strings.TrimSpace(name + " " + o[name+"_file"])
 }
 
-func withoutByteOrderMark(text []byte) []byte {
-	return []byte(strings.TrimPrefix(string(text), byteOrderMark))
+// checkAsZenoh refuses the other side's certificates where Zenoh would and package x509 does not.
+// One sound chain is enough. Each begins with the other side's own certificate, and ends with a root.
+func checkAsZenoh(chains [][]*x509.Certificate, usage x509.ExtKeyUsage) (err error) {
+	for _, chain := range chains {
+		err = checkLeaf(chain[0])
+		for i, certificate := range chain {
+			err = cmp.Or(err, checkKeySize(certificate))
+			if i == 0 || i < len(chain)-1 {
+				err = cmp.Or(err, checkUsage(certificate, usage))
+			}
+		}
+		if err == nil {
+			break
+		}
+	}
+	return err
+}
+
+func checkLeaf(certificate *x509.Certificate) error {
+	if certificate.IsCA {
+		return errors.New("the certificate is an authority's (CA:TRUE), and cannot stand for a machine")
+	}
+	return nil
+}
+
+func checkKeySize(certificate *x509.Certificate) error {
+	const bitsMin = 2048
+	if key, ok := certificate.PublicKey.(*rsa.PublicKey); ok && key.N.BitLen() < bitsMin {
+		return fmt.Errorf("a certificate has an RSA key of %d bits, and at least %d are needed", key.N.BitLen(), bitsMin)
+	}
+	return nil
+}
+
+// checkUsage does not take anyExtendedKeyUsage to stand for the others.
+func checkUsage(certificate *x509.Certificate, usage x509.ExtKeyUsage) error {
+	if len(certificate.ExtKeyUsage)+len(certificate.UnknownExtKeyUsage) > 0 && !slices.Contains(certificate.ExtKeyUsage, usage) {
+		return errors.New("a certificate's extended key usage must name serverAuth to listen, and clientAuth to dial")
+	}
+	return nil
 }

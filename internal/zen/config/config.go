@@ -19,21 +19,28 @@ import (
 type Config struct {
 	api.Settings
 	Listeners, Uplinks []Endpoint
-	User, Password     string            // offered on dialled links, if User is set
-	Passwords          map[string]string // asked of accepted links; nil asks for none, and empty lets no one in
-	MaxConnections     int
-	CertificateExpiry  time.Time // zero without TLS
-	Scouts             bool      // by multicast or gossip
-	FileText           string    // the user's file, or ""
+	// User and Password are offered on dialled links, if User is set.
+	User, Password string
+	// Passwords are asked of accepted links. A nil map asks for none, and an empty one lets no one in.
+	Passwords      map[string]string
+	MaxConnections int
+	// CertificateExpiry is zero without TLS.
+	CertificateExpiry time.Time
+	// Scouts says that other nodes are found by multicast or gossip.
+	Scouts bool
+	// FileText is the text of the user's file, if there is one.
+	FileText string
 
-	// Only Load fills in the rest.
-	ID                         []byte // the session's id, little-endian; nil is random
+	// Only Load fills in the next group.
+
+	// ID is the session's id, little-endian. If it is nil, the session picks one at random.
+	ID                         []byte
 	Access                     *access.Rules
 	Lease                      time.Duration
 	OpenTimeout, AcceptTimeout time.Duration
 	RetryMin, RetryMax         time.Duration
 	MaxPayloadBytes            int64
-	BatchBytes                 int
+	WireBatchBytes             int
 	QoS                        bool
 
 	options api.Options
@@ -69,6 +76,9 @@ func merge(o api.Options, checkKeys, checkEndpoints func(*Config) error) (*Confi
 		}
 	}
 	c.findUnprotected()
+	if c.Sets("access_control/rules") && !c.Sets("access_control/enabled") {
+		c.Warn("the access rules have no effect, since access_control lacks enabled: true")
+	}
 	return c, nil
 }
 

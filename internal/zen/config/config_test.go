@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -82,24 +83,25 @@ func TestMistakesAreNamed(t *testing.T) {
 	mismatched := ca.Issue("hub")
 	mismatched.KeyFile = ca.KeyFile
 	for want, o := range map[string]api.Options{
-		`mode "hub"`:                {Mode: "hub"},
-		"PROTOCOL/HOST:PORT":        {Listen: []string{"127.0.0.1:7447#listen_private_key_raw=hunter2"}},
-		"missing port":              {Connect: []string{"tcp/localhost"}},
-		"up to 65535":               {Listen: []string{"tcp/localhost:70000"}},
-		`"enable_mtls" is repeated`: {Listen: []string{"tls/localhost:1#enable_mtls=true;enable_mtls=false"}},
-		"enable_mtls: want true":    {Listen: []string{"tls/localhost:1#enable_mtls=yes"}},
-		"needs root_ca_certificate": {Hub: true, Listen: []string{"tls/localhost:1#enable_mtls=true"}},
-		"needs listen_certificate":  {Hub: true, Listen: secured},
-		"does not match":            {Listen: secured, File: ca.ZenohFile(mismatched, false)},
-		"holds no certificate":      {Connect: []string{"tls/localhost:1#root_ca_certificate_raw=hunter2"}},
-		"expired on":                {Connect: secured, File: ca.ZenohFile(ca.IssueUntil("sender", time.Now().Add(-time.Hour)), true)},
-		"does not allow tcp":        {Hub: true, File: file(t, `{transport: {link: {protocols: ["tls"]}}}`)},
-		"no such file":              {File: filepath.Join(t.TempDir(), "absent")},
-		"is a directory":            {File: t.TempDir()},
-		"over the limit":            {File: "/dev/zero"},
-		"is empty":                  {File: withDictionary(t, " \r\n\n")},
-		"line 2: want USER":         {File: withDictionary(t, "a:b\nhunter2\n")},
-		"byte order mark":           {File: withDictionary(t, "\ufeffa:b\n")},
+		`mode "hub"`:                              {Mode: "hub"},
+		"PROTOCOL/HOST:PORT":                      {Listen: []string{"127.0.0.1:7447#listen_private_key_raw=hunter2"}},
+		"missing port":                            {Connect: []string{"tcp/localhost"}},
+		"up to 65535":                             {Listen: []string{"tcp/localhost:70000"}},
+		`"enable_mtls" is repeated`:               {Listen: []string{"tls/localhost:1#enable_mtls=true;enable_mtls=false"}},
+		"enable_mtls: want true":                  {Listen: []string{"tls/localhost:1#enable_mtls=yes"}},
+		"needs root_ca_certificate":               {Hub: true, Listen: []string{"tls/localhost:1#enable_mtls=true"}},
+		"needs listen_certificate":                {Hub: true, Listen: secured},
+		"does not match":                          {Listen: secured, File: ca.ZenohFile(mismatched, false)},
+		"holds no certificate":                    {Connect: []string{"tls/localhost:1#root_ca_certificate_raw=hunter2"}},
+		"root_ca_certificate: /dev/null is empty": {Connect: []string{"tls/localhost:1#root_ca_certificate_file=/dev/null"}},
+		"expired on":                              {Connect: secured, File: ca.ZenohFile(ca.IssueUntil("sender", time.Now().Add(-time.Hour)), true)},
+		"does not allow tcp":                      {Hub: true, File: file(t, `{transport: {link: {protocols: ["tls"]}}}`)},
+		"no such file":                            {File: filepath.Join(t.TempDir(), "absent")},
+		"is a directory":                          {File: t.TempDir()},
+		"over the limit":                          {File: "/dev/zero"},
+		"is empty":                                {File: withDictionary(t, " \r\n\n")},
+		"line 2: want USER":                       {File: withDictionary(t, "a:b\nhunter2\n")},
+		"byte order mark":                         {File: withDictionary(t, "\ufeffa:b\n")},
 	} {
 		_, err := Merge(o)
 		wantError(t, err, want)
@@ -154,7 +156,7 @@ func TestAFileAsPeopleSaveIt(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	ca, secured := testcert.New(t), []string{"tls/127.0.0.1:1"}
-	expired := ca.IssueUntil("hub", time.Now().Add(-time.Hour))
+	expired, empty := ca.IssueUntil("hub", time.Now().Add(-time.Hour)), file(t, "")
 	for want, o := range map[string]api.Options{
 		"":                                      {Listen: secured, File: ca.ZenohFile(ca.Issue("hub"), true)},
 		expired.CertificateFile + " expired on": {Listen: secured, File: ca.ZenohFile(expired, true)},
@@ -162,7 +164,12 @@ func TestWarnings(t *testing.T) {
 		"by --connect":                          {Connect: []string{"tcp/127.0.0.1:1"}, File: withDictionary(t, "a:b")},
 		"by scouting":                           {Scouting: true, File: withDictionary(t, "a:b")},
 		"line 2: the user is repeated":          {File: withDictionary(t, "a:b\na:c")},
-		"let no one in":                         {File: file(t, `{transport: {auth: {usrpwd: {user: "a", password: "b"}}}}`)},
+		"pass for the other side":               {Connect: []string{secured[0] + "#verify_name_on_connect=false"}},
+		"root_ca_certificate: " + empty + " is empty": {File: file(t, nested("transport/link/tls/root_ca_certificate", strconv.Quote(empty)))},
+		"counts as not given":                         {File: file(t, nested("transport/link/tls/root_ca_certificate", `""`))},
+		"lacks enabled: true":                         {File: file(t, `{access_control: {rules: []}}`)},
+		"refused by the other side":                   {Listen: secured, File: ca.ZenohFile(ca.Identity, true)},
+		"let no one in":                               {File: file(t, `{transport: {auth: {usrpwd: {user: "a", password: "b"}}}}`)},
 	} {
 		o.Hub = true
 		if got := must(Merge(o)).Warnings; len(got) != min(len(want), 1) || !strings.Contains(strings.Join(got, ""), want) {

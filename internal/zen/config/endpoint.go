@@ -16,16 +16,23 @@ import (
 
 // An Endpoint is somewhere to listen or to dial.
 type Endpoint struct {
-	Name             string // without options, so safe to log
-	Text             string // as the user gave it, perhaps with a private key
-	Protocol         string // after Load: tcp, tls or unixsock-stream
-	Network, Address string // for package net
+	// Text is the endpoint as the user gave it, perhaps with a private key. Name has no options, so it is safe to log.
+	Text, Name string
+	// Protocol, once Load has passed it, is tcp, tls or unixsock-stream.
+	Protocol string
+	// Network and Address are as package net takes them.
+	Network, Address string
 
-	TLS           *tls.Config // ready for tls.Server or tls.Client, or nil
-	Mutual        bool        // the dialling side shows a certificate too
-	CloseOnExpiry bool        // close a link when the other side's certificate expires
-	AnyName       bool        // the dialled side's certificate may be for any host
-	Unnamed       bool        // the certificate that this side shows has no common name
+	// TLS is ready for tls.Server or tls.Client, or is nil.
+	TLS *tls.Config
+	// Mutual has the dialling side show a certificate too.
+	Mutual bool
+	// CloseOnExpiry closes a link when the other side's certificate expires.
+	CloseOnExpiry bool
+	// AnyName lets the dialled side's certificate be for any host.
+	AnyName bool
+	// Unnamed says that the certificate which this side shows has no common name.
+	Unnamed bool
 
 	host, metadata string
 	options        map[string]string

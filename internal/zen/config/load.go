@@ -47,7 +47,7 @@ func (c *Config) readTuning() {
 	c.AcceptTimeout = f.milliseconds("transport/unicast/accept_timeout", zenohTimeout)
 	c.RetryMin = f.milliseconds(c.keyForMode("connect/retry/period_init_ms"), DefaultRetryMin)
 	c.RetryMax = max(c.RetryMin, f.milliseconds(c.keyForMode("connect/retry/period_max_ms"), DefaultRetryMax))
-	c.BatchBytes = int(f.number("transport/link/tx/batch_size", 512, math.MaxUint16, math.MaxUint16))
+	c.WireBatchBytes = int(f.number("transport/link/tx/batch_size", 512, math.MaxUint16, math.MaxUint16))
 	c.QoS = f.flag("transport/unicast/qos/enabled", true)
 	c.MaxPayloadBytes = c.options.MaxPayloadBytes
 	if c.MaxPayloadBytes <= 0 {

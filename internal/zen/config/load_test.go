@@ -13,7 +13,7 @@ import (
 
 func TestTuningIsHonoured(t *testing.T) {
 	show := func(c *Config) string {
-		return fmt.Sprintln(fmt.Sprintf("%d", c.ID), c.Lease, c.OpenTimeout, c.AcceptTimeout, c.RetryMin, c.RetryMax, c.MaxConnections, c.MaxPayloadBytes, c.BatchBytes, c.QoS, c.Access)
+		return fmt.Sprintln(fmt.Sprintf("%d", c.ID), c.Lease, c.OpenTimeout, c.AcceptTimeout, c.RetryMin, c.RetryMax, c.MaxConnections, c.MaxPayloadBytes, c.WireBatchBytes, c.QoS, c.Access)
 	}
 	if got := show(must(Load(api.Options{}))); got != "[] 10s 10s 10s 100ms 2s 16384 1073741824 65535 true <nil>\n" {
 		t.Errorf("the defaults are %s", got)

@@ -4,6 +4,7 @@ package config
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -16,9 +17,11 @@ const maxNumber = math.MaxInt32
 
 // A section is one object of the file. Keys are paths, such as "transport/link/tls". Null is the same as absent.
 type section struct {
-	path    string // ends in a slash, but for the whole file
-	values  map[string]any
-	mistake *error // the first in the whole file
+	// path leads to the object, and ends in a slash. It is empty for the whole file.
+	path   string
+	values map[string]any
+	// mistake is the first that was found in the whole file.
+	mistake *error
 }
 
 func (s section) fail(key, format string, args ...any) {
@@ -104,14 +107,7 @@ func (s section) children(key string) (children []section) {
 }
 
 // names are sorted, so that the same file always gives the same error.
-func (s section) names() []string {
-	names := make([]string, 0, len(s.values))
-	for name := range s.values {
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	return names
-}
+func (s section) names() []string { return slices.Sorted(maps.Keys(s.values)) }
 
 func (s section) allowOnly(known ...string) {
 	for _, name := range s.names() {

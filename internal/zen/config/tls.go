@@ -3,11 +3,13 @@
 package config
 
 import (
+	"cmp"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 )
@@ -18,7 +20,16 @@ var (
 	tlsFlags    = []string{"enable_mtls", "verify_name_on_connect", "close_link_on_expiration"}
 )
 
-var errNotGiven = errors.New("under transport/link/tls in the Zenoh file")
+// cipherSuites are those of TLS 1.2 that Zenoh has. Go would allow CBC as well.
+var cipherSuites = []uint16{
+	tls.TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256, tls.TLS_ECDHE_ECDSA_WITH_AES_256_GCM_SHA384, tls.TLS_ECDHE_ECDSA_WITH_CHACHA20_POLY1305_SHA256,
+	tls.TLS_ECDHE_RSA_WITH_AES_128_GCM_SHA256, tls.TLS_ECDHE_RSA_WITH_AES_256_GCM_SHA384, tls.TLS_ECDHE_RSA_WITH_CHACHA20_POLY1305_SHA256,
+}
+
+var (
+	errNotGiven = errors.New("under transport/link/tls in the Zenoh file")
+	errEmpty    = errors.New("is empty")
+)
 
 // tlsOptions are named as an endpoint's are.
 type tlsOptions map[string]string
@@ -35,11 +46,8 @@ func (c *Config) readCertificates() error {
 				continue
 			}
 			options := tlsOptions{"verify_name_on_connect": "true"}
-			for _, layer := range []tlsOptions{shared, e.options} {
-				for name, value := range layer {
-					options[name] = value
-				}
-			}
+			maps.Copy(options, shared)
+			maps.Copy(options, e.options)
 			err := c.secure(e, options, side == 0)
 			if errors.Is(err, errNotGiven) && c.options.File == "" && !c.options.Hub {
 				// A hub checks each flag by itself, to blame the right one, and the certificate may be in its file.
@@ -70,9 +78,14 @@ func (c *Config) tlsOptionsOfFile() (tlsOptions, error) {
 			options[name+"_base64"] = encoded
 		case path != "":
 			options[name+"_file"] = path
-			if _, err := options.read(name); err != nil {
+			_, err := options.read(name)
+			if errors.Is(err, errEmpty) { // it is an error once an endpoint needs it
+				c.Warn("%v", err)
+			} else if err != nil {
 				return nil, err
 			}
+		case s.value(name) != nil || s.value(name+"_base64") != nil:
+			c.Warn("%s is empty text, which counts as not given", name)
 		}
 	}
 	return options, nil
@@ -89,6 +102,9 @@ func (o tlsOptions) read(name string) (text []byte, err error) {
 		err = errors.New("want a file's path, not its text")
 	case path != "":
 		text, err = readBounded(path)
+		if err == nil && len(text) == 0 {
+			err = fmt.Errorf("%s %w", path, errEmpty)
+		}
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
@@ -103,7 +119,7 @@ func (c *Config) secure(e *Endpoint, o tlsOptions, listens bool) error {
 		}
 	}
 	e.Mutual, e.CloseOnExpiry = o["enable_mtls"] == "true", o["close_link_on_expiration"] == "true"
-	e.TLS = &tls.Config{MinVersion: tls.VersionTLS12, SessionTicketsDisabled: true}
+	e.TLS = &tls.Config{MinVersion: tls.VersionTLS12, CipherSuites: cipherSuites, SessionTicketsDisabled: true}
 	if e.Mutual {
 		e.TLS.MinVersion = tls.VersionTLS13
 	}
@@ -121,12 +137,18 @@ func (c *Config) secure(e *Endpoint, o tlsOptions, listens bool) error {
 		}
 		if e.Mutual {
 			e.TLS.ClientAuth, e.TLS.ClientCAs = tls.RequireAndVerifyClientCert, authority
+			e.TLS.VerifyConnection = func(state tls.ConnectionState) error {
+				return checkAsZenoh(state.VerifiedChains, x509.ExtKeyUsageClientAuth)
+			}
 		}
 		return c.readOwnCertificate(e, o, "listen")
 	}
 	e.TLS.ServerName = e.host
 	e.TLS.InsecureSkipVerify = true // VerifyConnection does it all
 	e.AnyName = o["verify_name_on_connect"] == "false"
+	if e.AnyName && authority == nil {
+		c.Warn("endpoint %q: with verify_name_on_connect off and no root_ca_certificate, anyone with a public certificate can pass for the other side", e.Name)
+	}
 	e.TLS.VerifyConnection = verifier(authority, e.host, !e.AnyName)
 	if !e.Mutual {
 		return nil
@@ -148,13 +170,13 @@ func verifier(authority *x509.CertPool, host string, checkName bool) func(tls.Co
 		for _, certificate := range state.PeerCertificates[1:] {
 			options.Intermediates.AddCert(certificate)
 		}
-		_, err := state.PeerCertificates[0].Verify(options)
+		chains, err := state.PeerCertificates[0].Verify(options)
 		if authority != nil && checkName && errors.As(err, new(x509.UnknownAuthorityError)) {
 			options.Roots = nil
-			if _, publicErr := state.PeerCertificates[0].Verify(options); publicErr == nil {
-				return nil
+			if public, publicErr := state.PeerCertificates[0].Verify(options); publicErr == nil {
+				chains, err = public, nil
 			}
 		}
-		return err
+		return cmp.Or(err, checkAsZenoh(chains, x509.ExtKeyUsageServerAuth))
 	}
 }
