@@ -78,11 +78,16 @@ type Rule struct {
 
 // A Peer is the other end of a link. What is not known of it is empty.
 type Peer struct {
-	User       string   // proved by password, so only on an accepted link
-	CommonName string   // of its verified certificate
-	Protocol   string   // as in an endpoint
-	ZID        string   // the number in lower-case hex, with no leading zero
-	Interfaces []string // those that hold the link's local address
+	// User is proved by a password, so it is known only on an accepted link.
+	User string
+	// CommonName is that of its verified certificate.
+	CommonName string
+	// Protocol is spelled as in an endpoint.
+	Protocol string
+	// ZID is its id in lower-case hex, with no leading zero.
+	ZID string
+	// Interfaces are those that hold the link's local address.
+	Interfaces []string
 }
 
 // NeedsInterfaces reports whether For reads Peer.Interfaces, which is costly to fill in.
@@ -99,7 +104,8 @@ type Policy struct {
 // An identity is one way in which a peer matched. Zenoh pools the rules of subjects that
 // match by the same facts, so a denial in one of them outweighs what another allows.
 type identity struct {
-	facts [5]string // user, common name, protocol, id and interface; empty where the subject takes any
+	// facts are the user, common name, protocol, id and interface. Each is empty where the subject takes any.
+	facts [5]string
 	rules []*Rule
 }
 
@@ -143,6 +149,12 @@ func (p *Policy) add(facts [5]string, rules []*Rule) {
 		}
 	}
 	p.identities = append(p.identities, identity{facts, rules})
+}
+
+// AllowsNothing reports whether the peer has no role: no message of any kind may pass, either way.
+func (p *Policy) AllowsNothing() bool {
+	allowsSome := func(i identity) bool { return slices.ContainsFunc(i.rules, func(r *Rule) bool { return r.Allow }) }
+	return p != nil && !p.allowByDefault && !slices.ContainsFunc(p.identities, allowsSome)
 }
 
 // Allows reports whether the link may carry one message on key, which must be canonical.

@@ -60,21 +60,28 @@ type Declaration struct {
 
 // Network describes a session's links. A figure that the engine cannot know is zero.
 type Network struct {
-	Connections int      // open links, accepted or dialled
-	Uplinks     []Uplink // one for each endpoint in Connect
+	// Connections counts the open links, accepted or dialled.
+	Connections int
+	// Uplinks has one for each endpoint in Connect.
+	Uplinks []Uplink
 	// CertificateExpiry is when the first of the session's own certificates, or its authority, expires.
 	CertificateExpiry time.Time
 
-	// The counts are since Open.
-	RefusedLinks   uint64 // handshakes that failed, and connections over a limit
-	BrokenLinks    uint64 // links closed for bad input, silence or not reading
-	DeniedMessages uint64 // stopped by the access rules
-	UnsentMessages uint64 // dropped: for a full queue, for their size, or for an unusable key
+	// RefusedLinks counts, since Open, the handshakes that failed and the connections over a limit.
+	RefusedLinks uint64
+	// BrokenLinks counts the links that were closed for bad input, for silence or for not reading.
+	BrokenLinks uint64
+	// DeniedMessages counts those that the access rules stopped.
+	DeniedMessages uint64
+	// UnsentMessages counts those that were dropped: for a full queue, for their size, or for an unusable key.
+	UnsentMessages uint64
 }
 
 // An Uplink is an endpoint that the session dials.
 type Uplink struct {
-	Endpoint string // without its options, which may hold a secret
+	// Endpoint is given without its options, which may hold a secret.
+	Endpoint string
 	Up       bool
-	Cause    error // why it is down, if that is known
+	// Cause is why it is down, if that is known.
+	Cause error
 }

@@ -13,9 +13,12 @@ import (
 type Priority uint8
 
 const (
-	Normal Priority = iota // Zenoh's default: sent chunks, gets and replies
-	Urgent                 // ACKs, receipts, frames and confirmations
-	Bulk                   // deliveries
+	// Normal is Zenoh's default. Sent chunks, gets and replies have it.
+	Normal Priority = iota
+	// Urgent is for ACKs, receipts, frames and confirmations.
+	Urgent
+	// Bulk is for deliveries.
+	Bulk
 )
 
 // QoS says how a put travels. The zero value is Zenoh's default.
@@ -53,7 +56,8 @@ type Keeper interface {
 }
 
 // An Asker is a get that waits for replies. Use it from one goroutine at a time, and
-// call Finish exactly once. Each method blocks while the asker's link is full.
+// call Finish exactly once. Each method may block while the asker's link is full.
+// On the Go engine a short first reply never does: if there is no room for it, it fails, and the asker is told "busy".
 type Asker interface {
 	// Reply sends one reply, whose key must intersect the get's. The Go engine also fails if the asker has gone.
 	Reply(key, payload, attachment []byte) error
@@ -65,27 +69,32 @@ type Asker interface {
 
 // A Request is a get. It goes to every queryable that matches, and replies keep their order.
 type Request struct {
-	Key        string
-	Parameters string // "name=value;name=value"
+	Key string
+	// Parameters are written "name=value;name=value".
+	Parameters string
 	Payload    []byte
 	Priority   Priority
-	Timeout    time.Duration // 0 is Zenoh's 10 s; for Get, the context's deadline if it has one
+	// Timeout, if zero, is Zenoh's 10 s. For Get it is then the context's deadline, if there is one.
+	Timeout time.Duration
 	// Borrow lets the engine lend each reply's slices, which are then valid only in the callback.
 	Borrow bool
 }
 
 // A Reply is one answer to a get. Its slices are the receiver's to keep, unless the get said Borrow.
 type Reply struct {
-	Key                 string // empty in an error reply
+	// Key is empty in an error reply.
+	Key                 string
 	Payload, Attachment []byte
 	// IsError marks an error reply, whose Payload is the reason.
 	// When a get times out, Zenoh itself sends one that says "Timeout".
 	IsError bool
 }
 
-// A Batch collects small messages for PutBatch. The zero value is empty.
+// A Batch collects small puts for one call of PutBatch. Each stays a message of its own, so this is
+// not the protocol's batch of chunks. The zero value is empty.
 type Batch struct {
-	Bytes   []byte // each message's key, payload and attachment, end to end
+	// Bytes holds each message's key, payload and attachment, end to end.
+	Bytes   []byte
 	Lengths []Lengths
 }
 

@@ -12,10 +12,13 @@ const DefaultMaxConnections = 16384
 
 // Options describe a session. A field that is set wins over File, and File over the defaults.
 type Options struct {
-	Mode            string // "peer" (the default), "router" or "client"
+	// Mode is "peer" (the default), "router" or "client".
+	Mode            string
 	Listen, Connect []string
-	Scouting        bool   // multicast and gossip discovery
-	File            string // a Zenoh JSON5 file, for TLS, passwords and access rules
+	// Scouting finds other nodes by multicast and gossip.
+	Scouting bool
+	// File is the path of a Zenoh JSON5 file, for TLS, passwords and access rules.
+	File string
 	// MaxPayloadBytes bounds what is held of an incoming message; 0 is Zenoh's 1 GiB. A larger one
 	// comes marked Oversized, or on zenoh-c may come whole or not at all.
 	MaxPayloadBytes int64
@@ -35,6 +38,8 @@ type Options struct {
 type Settings struct {
 	Mode            string
 	Listen, Connect []string
-	Unprotected     []string // those of Listen that are beyond loopback and let anyone in
-	Warnings        []string // what is allowed, and probably not meant
+	// Unprotected lists those of Listen that are beyond loopback and let anyone in.
+	Unprotected []string
+	// Warnings tell of what is allowed, and probably not meant.
+	Warnings []string
 }

@@ -86,6 +86,27 @@ func TestBytesThatOnlyOtherNodesWrite(t *testing.T) {
 	}
 }
 
+// A router that knows of shared memory writes the payload as slices, and one that does not as counted bytes.
+func TestAMessageInSharedMemoryIsMarkedAndHidesNoOther(t *testing.T) {
+	const put, next = "3d 00 01 61 81 12 ", " 3d 00 01 62 01 00"
+	for _, c := range []struct{ name, message, after string }{
+		{"counted bytes", put + "02 6869", next},
+		{"slices", put + "02 00 02 6869 01 01 00", next},
+		{"slices, at the end", put + "01 00 02 6869", ""},
+		{"slices that hold a put if they are read as counted bytes", put + "01 00 1d" + strings.Repeat("00", 0x1d) + next, ""},
+		{"an error", "3b 01 00 01 61 85 12 01 00 02 6869", next},
+		{"a get, flagged after its payload", "3c 01 00 01 61 83 c3 03 00 6869 04", next},
+		{"a get, flagged before it", "3c 01 00 01 61 83 84 43 04 00 01 00 02 6869" + next, ""},
+	} {
+		wire, _ := hex.DecodeString(strings.ReplaceAll(c.message+c.after, " ", ""))
+		var m Message
+		length, err := m.Parse(wire)
+		if want := len(strings.ReplaceAll(c.message, " ", "")) / 2; err != nil || !m.SharedMemory || length != want {
+			t.Errorf("%s: %d bytes, want %d: %+v, %v", c.name, length, want, m, err)
+		}
+	}
+}
+
 func TestIntegersTakeAtMostNineBytes(t *testing.T) {
 	for value, length := range map[uint64]int{0: 1, 127: 1, 128: 2, 1<<56 - 1: 8, 1 << 56: 9, math.MaxUint64: 9} {
 		c := cursor{input: appendUint(nil, value)}
@@ -96,7 +117,7 @@ func TestIntegersTakeAtMostNineBytes(t *testing.T) {
 }
 
 func TestHandshakeMessagesComeBack(t *testing.T) {
-	init := Init{Answer: true, Role: Peer, ID: []byte{1, 2}, SeqWidth: 1, IDWidth: 2, BatchBytes: 4096, Cookie: []byte("c"), Priorities: true, Markers: true, Password: true, Nonce: math.MaxUint64}
+	init := Init{Answer: true, Role: Peer, ID: []byte{1, 2}, SeqWidth: 1, IDWidth: 2, WireBatchBytes: 4096, Cookie: []byte("c"), Priorities: true, Markers: true, Password: true, Nonce: math.MaxUint64}
 	if got, err := ParseInit(init.Append(nil), true); err != nil || !reflect.DeepEqual(got, init) {
 		t.Errorf("got %+v, %v", got, err)
 	}
@@ -126,7 +147,7 @@ func FuzzCodec(f *testing.F) {
 		if short := errors.Is(err, ErrShort); short != (length > len(input)) {
 			t.Fatalf("%d of %d bytes, %v", length, len(input), err)
 		}
-		if err != nil || m.Body == nil {
+		if err != nil || m.Body == nil || m.SharedMemory {
 			return
 		}
 		wire := encode(m)

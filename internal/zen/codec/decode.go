@@ -80,9 +80,9 @@ func (c *cursor) keyAndBody(m *Message, first byte) {
 		m.Error = true
 		c.skipEncoding(body&flagEncoding != 0)
 		for e := range c.extensions(body) {
-			c.skipInBody(e)
+			c.skipInBody(m, e)
 		}
-		m.Payload = c.counted()
+		c.payload(m)
 	default:
 		c.fail("a request or response has the body %#02x", body)
 	}
@@ -107,12 +107,41 @@ func (c *cursor) sample(m *Message, first byte) {
 		if e.kind == attachment {
 			m.Attachment = e.data
 		} else {
-			c.skipInBody(e)
+			c.skipInBody(m, e)
 		}
 	}
 	if !m.Delete {
-		m.Payload = c.counted()
+		c.payload(m)
 	}
+}
+
+// payload reads the last field of a put or an error.
+//
+// Under the flag for shared memory it has one of two forms, which depend on how the router that passed it on was
+// built: counted bytes as usual, or a list of slices. If either could be meant, the rest of the input is given up.
+// To guess would let a sender hide messages in a payload, past that router's access rules.
+func (c *cursor) payload(m *Message) {
+	sliced := *c
+	m.Payload = c.counted()
+	if !m.SharedMemory {
+		return
+	}
+	for count := sliced.uint32(); count > 0 && sliced.err == nil; count-- {
+		sliced.uint(1) // whether this slice is shared
+		sliced.counted()
+	}
+	switch {
+	case !sliced.atBoundary():
+	case c.atBoundary():
+		c.at = len(c.input)
+	default:
+		*c = sliced
+	}
+}
+
+// atBoundary reports whether a network message could end here.
+func (c *cursor) atBoundary() bool {
+	return c.err == nil && (c.at == len(c.input) || StartsMessage(c.input[c.at]) || c.input[c.at]&idMask == idFrame)
 }
 
 func (c *cursor) query(m *Message, first byte) {
@@ -135,14 +164,22 @@ func (c *cursor) query(m *Message, first byte) {
 		case extQueryAttachment:
 			m.Attachment = e.data
 		case extQuerySharedMemory:
-			c.fail("a get uses shared memory, which was not agreed")
+			m.SharedMemory = true
+			if m.Payload == nil { // it follows as slices, under a length that is not theirs
+				c.at = len(c.input)
+				return
+			}
 		default:
-			c.skipInBody(e)
+			c.skipInBody(m, e)
 		}
 	}
 }
 
-func (c *cursor) skipInBody(e extension) {
+func (c *cursor) skipInBody(m *Message, e extension) {
+	if e.kind == extSharedMemory {
+		m.SharedMemory = true
+		return
+	}
 	c.skip(e)
 	if e.kind != extSource {
 		return

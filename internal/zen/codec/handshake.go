@@ -13,11 +13,12 @@ const (
 	version = 9
 
 	flagAnswer  = flagLow
-	flagSizes   = flagMid // of Init
-	flagSeconds = flagMid // of Open
+	flagSizes   = flagMid
+	flagSeconds = flagMid
 
+	// extInitQoS offers priorities. extInitQoSLink does too, with a choice among several links.
 	extInitQoS     = 0x1
-	extInitQoSLink = 0x1 | shapeInt // the same, with a choice among several links
+	extInitQoSLink = 0x1 | shapeInt
 	extAuth        = 0x3 | shapeData
 	extPatch       = 0x7 | shapeInt
 
@@ -53,16 +54,21 @@ func (w Width) Mask() uint32 { return 1<<(7<<min(w, DefaultWidth)) - 1 }
 
 // Init settles what a link can do. The answer may only narrow what was asked.
 type Init struct {
-	Answer            bool
-	Role              Role
-	ID                []byte // 1 to 16 bytes, little-endian
+	Answer bool
+	Role   Role
+	// ID is the node's number, in 1 to 16 little-endian bytes.
+	ID                []byte
 	SeqWidth, IDWidth Width
-	BatchBytes        uint16 // the largest batch, with its length
-	Cookie            []byte // in the answer, to be sent back in Open
-	Priorities        bool
-	Markers           bool   // the first fragment of a message, and an abandoned one, are marked
-	Password          bool   // the asker has one, or the answer wants it
-	Nonce             uint64 // in an answer that wants a password
+	// WireBatchBytes is the size of the largest wire batch, with its length.
+	WireBatchBytes uint16
+	// Cookie is in the answer, and must be sent back in Open.
+	Cookie     []byte
+	Priorities bool
+	// Markers says that the first fragment of a message is marked, and so is an abandoned one.
+	Markers bool
+	// Password says that the asker has one, or that the answer wants one proved with Nonce.
+	Password bool
+	Nonce    uint64
 }
 
 // Append encodes the message.
@@ -70,7 +76,7 @@ func (m Init) Append(b []byte) []byte {
 	extensions := chain{len(b)}
 	b = append(b, idInit|flagSizes|flagIf(m.Answer, flagAnswer), version, byte(len(m.ID)-1)<<4|byte(m.Role))
 	b = append(append(b, m.ID...), byte(m.IDWidth<<2|m.SeqWidth))
-	b = binary.LittleEndian.AppendUint16(b, m.BatchBytes)
+	b = binary.LittleEndian.AppendUint16(b, m.WireBatchBytes)
 	if m.Answer {
 		b = appendCounted(b, m.Cookie)
 	}
@@ -88,7 +94,7 @@ func (m Init) Append(b []byte) []byte {
 	return b
 }
 
-// ParseInit decodes a batch that must be an Init. A Close in its place is returned as the error.
+// ParseInit decodes a wire batch that must be an Init. A Close in its place is returned as the error.
 func ParseInit(batch []byte, answer bool) (Init, error) {
 	c := cursor{input: batch}
 	first := c.expect(idInit, answer)
@@ -97,7 +103,7 @@ func ParseInit(batch []byte, answer bool) (Init, error) {
 		c.fail("it speaks version %d of Zenoh's protocol, not %d", got, version)
 	}
 	sizeAndRole := c.byte()
-	m := Init{Answer: answer, Role: Role(sizeAndRole & 3), SeqWidth: DefaultWidth, IDWidth: DefaultWidth, BatchBytes: math.MaxUint16}
+	m := Init{Answer: answer, Role: Role(sizeAndRole & 3), SeqWidth: DefaultWidth, IDWidth: DefaultWidth, WireBatchBytes: math.MaxUint16}
 	if m.Role > Client {
 		c.fail("its role is neither router, peer nor client")
 	}
@@ -105,7 +111,7 @@ func ParseInit(batch []byte, answer bool) (Init, error) {
 	if first&flagSizes != 0 {
 		widths := Width(c.byte())
 		m.SeqWidth, m.IDWidth = widths&3, widths>>2&3
-		m.BatchBytes = uint16(c.byte()) | uint16(c.byte())<<8
+		m.WireBatchBytes = uint16(c.byte()) | uint16(c.byte())<<8
 	}
 	if answer {
 		m.Cookie = c.counted()
@@ -130,10 +136,12 @@ func ParseInit(batch []byte, answer bool) (Init, error) {
 
 // Open starts the traffic on a link.
 type Open struct {
-	Answer   bool
-	Lease    time.Duration // how long its sender may stay silent
+	Answer bool
+	// Lease is how long its sender may stay silent.
+	Lease    time.Duration
 	FirstSeq uint32
-	Cookie   []byte // the asker's copy of the one in Init
+	// Cookie is the asker's copy of the one in Init.
+	Cookie []byte
 	// Password says that the asker sends User and Proof, or that the answer accepts them.
 	Password    bool
 	User, Proof []byte
@@ -156,7 +164,7 @@ func (m Open) Append(b []byte) []byte {
 	return b
 }
 
-// ParseOpen decodes a batch that must be an Open. A Close in its place is returned as the error.
+// ParseOpen decodes a wire batch that must be an Open. A Close in its place is returned as the error.
 func ParseOpen(batch []byte, answer bool) (Open, error) {
 	c := cursor{input: batch}
 	first := c.expect(idOpen, answer)

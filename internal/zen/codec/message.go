@@ -11,19 +11,20 @@ const (
 	idDeclare       = 0x1e
 	idNetworkOAM    = 0x1f
 
-	// The bodies.
+	// These are the ids of the bodies that a Push, a Request or a Response holds.
 	idPut    = 0x01
 	idDelete = 0x02
 	idQuery  = 0x03
 	idReply  = 0x04
 	idError  = 0x05
 
-	// A declaration's id is twice its Subject, and one more to take it back.
+	// idDeclareFinal stands apart. Any other declaration's id is twice its Subject, and one more to take it back.
 	idDeclareFinal = 0x1a
 
+	// The two flags of a first byte mean something else in each kind of message.
 	flagSuffix        = flagLow
 	flagSendersScope  = flagMid
-	flagInterest      = flagLow // of Declare
+	flagInterest      = flagLow
 	flagTimestamp     = flagLow
 	flagEncoding      = flagMid
 	flagConsolidation = flagLow
@@ -34,6 +35,7 @@ const (
 	extTarget            = 0x4 | shapeInt | mandatory
 	extTimeout           = 0x6 | shapeInt
 	extSource            = 0x1 | shapeData
+	extSharedMemory      = 0x2 | mandatory
 	extQuerySharedMemory = 0x4
 	extPutAttachment     = 0x3 | shapeData
 	extDeleteAttachment  = 0x2 | shapeData
@@ -41,7 +43,7 @@ const (
 	extQueryAttachment   = 0x5 | shapeData
 	extUndeclaredKey     = 0xf | shapeData | mandatory
 
-	// The bits of an interest's options, beside one for each Subject.
+	// These are the bits of an interest's options, beside one for each Subject.
 	optionKey          = 0x10
 	optionSuffix       = 0x20
 	optionSendersScope = 0x40
@@ -54,25 +56,36 @@ const (
 type Kind uint8
 
 const (
-	Ignored       Kind = iota // what routers tell each other
-	Push                      // a put or a delete
-	Request                   // a get
-	Response                  // one reply to it
-	ResponseFinal             // the end of its replies
+	// Ignored is what routers tell each other.
+	Ignored Kind = iota
+	// Push is a put or a delete.
+	Push
+	// Request is a get, Response one reply to it, and ResponseFinal the end of its replies.
+	Request
+	Response
+	ResponseFinal
 	Declare
 	Undeclare
-	DeclareFinal // the end of the declarations that answer an interest
-	Interest     // asks for declarations, or with neither Current nor Future ends an earlier one
+	// DeclareFinal ends the declarations that answer an interest.
+	DeclareFinal
+	// Interest asks for declarations, or with neither Current nor Future ends an earlier one.
+	Interest
 )
+
+// HasPayload reports whether messages of this kind carry a payload.
+func (k Kind) HasPayload() bool { return k == Push || k == Request || k == Response }
 
 // Subject is what a declaration is about.
 type Subject uint8
 
 const (
-	Scope Subject = iota // a number that stands for the start of a key
+	// Scope is a number that stands for the start of a key.
+	Scope Subject = iota
 	Subscriber
 	Queryable
-	Token // of liveliness
+	// Token is a sign of liveliness.
+	Token
+	// Subjects is how many there are.
 	Subjects
 )
 
@@ -89,8 +102,10 @@ const (
 type QoS uint8
 
 const (
-	Block   QoS = 0x08 // wait for room, and do not drop
-	Express QoS = 0x10 // do not wait to fill a batch
+	// Block has the message wait for room in a full queue, where it would be dropped.
+	Block QoS = 0x08
+	// Express sends it without waiting to fill a wire batch.
+	Express QoS = 0x10
 
 	defaultQoS = QoS(Data)
 )
@@ -114,6 +129,8 @@ type Message struct {
 	Delete, Error                   bool
 	Target                          Target
 	TimeoutMs                       uint64
+	// SharedMemory says that the payload is in shared memory, which is never agreed on a link. It cannot be read.
+	SharedMemory bool
 	// Body is the encoded part that a relay passes on as it came, with the timestamp and the encoding.
 	Body []byte
 
@@ -122,8 +139,9 @@ type Message struct {
 	Answers    bool
 	InterestID uint32
 
-	// An interest has a bit in Wants for each Subject. With no key, it is for every key.
-	Wants           uint8
+	// Wants has a bit for each Subject that an interest is in. An interest with no key is for every key.
+	Wants uint8
+	// Current asks for what is declared now, and Future for what comes and goes later.
 	Current, Future bool
 	// Aggregate asks for one declaration under the interest's own key, however many match.
 	Aggregate bool

@@ -1,4 +1,4 @@
-// The messages of an open link: frames, fragments, keep-alives and Close.
+// The messages of an open link: wire frames, fragments, keep-alives and Close.
 
 package codec
 
@@ -13,25 +13,25 @@ const (
 
 	flagReliable = flagLow
 	flagMore     = flagMid
-	flagSession  = flagLow // of Close
+	flagSession  = flagLow
 
 	extPriority  = 0x1 | shapeInt | mandatory
 	extFirst     = 0x2
 	extAbandoned = 0x3
 
-	// LengthBytes is the size of the little-endian length before each batch.
+	// LengthBytes is the size of the little-endian length before each wire batch.
 	LengthBytes = 2
-	// HeaderBytesMax bounds the header of a frame or fragment that is written here.
+	// HeaderBytesMax bounds the header of a wire frame or fragment that is written here.
 	HeaderBytesMax = 8
 )
 
-// Priority is 0 to 7, and the lowest goes first.
+// Priority is 0 to 7, and the lowest goes first. Data is the default, and the only one on a link without priorities.
 type Priority uint8
 
 const (
 	Control         Priority = 0
 	InteractiveHigh Priority = 2
-	Data            Priority = 5 // the default, and the only one on a link without priorities
+	Data            Priority = 5
 	DataLow         Priority = 6
 	Priorities               = 8
 )
@@ -50,7 +50,7 @@ const (
 	KeepAlive TransportKind = iota
 	// Frame is followed by network messages.
 	Frame
-	// Fragment is followed by a part of one network message, up to the end of the batch.
+	// Fragment is followed by a part of one network message, up to the end of the wire batch.
 	Fragment
 )
 
@@ -59,7 +59,7 @@ type Header struct {
 	Kind TransportKind
 	Channel
 	Seq uint32
-	// These are a fragment's.
+	// First, More and Abandoned say that a fragment begins a message, is not its last, or gives it up.
 	First, More, Abandoned bool
 }
 
@@ -134,10 +134,10 @@ func (c *cursor) skipOAM(first byte) {
 	c.shaped(first)
 }
 
-// StartsFragment reports whether a batch that begins with this byte is one fragment.
+// StartsFragment reports whether a wire batch that begins with this byte is one fragment.
 func StartsFragment(first byte) bool { return first&idMask == idFragment }
 
-// StartsMessage reports whether a frame goes on with this byte. If not, a transport message follows.
+// StartsMessage reports whether a wire frame goes on with this byte. If not, a transport message follows.
 func StartsMessage(first byte) bool { return first&idMask >= idInterest }
 
 // CloseReason is the one word that a node can say as it closes a link.

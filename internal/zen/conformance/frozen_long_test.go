@@ -1,4 +1,7 @@
-// A peer that stops reading, as a stopped process does.
+//go:build long
+
+// A peer that stops reading, as a stopped process does. This waits out the real timeout, on real
+// sockets: make check-frozen-links. Package session has the same test in synctest's time.
 
 package conformance
 

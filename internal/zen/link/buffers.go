@@ -10,10 +10,10 @@ import (
 
 const (
 	bufferBytesMin = 256
-	// Sizes are a quarter of a power of two apart, so a buffer is at most a quarter too large.
+	// stepBits puts sizes a quarter of a power of two apart, so a buffer is at most a quarter too large.
 	stepBits = 2
-	// A larger buffer goes back to the system when it is freed. In a pool there would be one for each
-	// processor, and the garbage collector would let the heap grow in proportion.
+	// pooledBytesMax is the largest buffer that is reused. A larger one goes back to the system: in a pool there
+	// would be one for each processor, and the garbage collector would let the heap grow in proportion.
 	pooledBytesMax = 2 << 20
 )
 

@@ -2,7 +2,7 @@
 // network messages and knows nothing of keys or routes. It imports codec, and nothing else of slimhub.
 //
 // An idle link costs one goroutine, which waits in [Link.Receive], and a buffer of 2 KiB. All else
-// is borrowed while it is needed, within bounds that a [Memory] keeps for all links together.
+// is borrowed while it is needed, within bounds that a [Memory] keeps for the links that share it.
 //
 // # Locks
 //

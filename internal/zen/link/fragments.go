@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"errors"
 	"slices"
+	"sync"
 	"time"
 
 	"slimhub/internal/zen/codec"
@@ -19,10 +20,12 @@ const secondClaimWait = time.Second
 type partial struct {
 	channel codec.Channel
 	claim
-	// skipping says that the rest is read and thrown away. If the message is oversized, head is its start.
+	// skipping says that the rest is read and thrown away. If the handler would not hold the message, head is its start.
 	skipping bool
 	head     []byte
 }
+
+var sparePartials = sync.Pool{New: func() any { return new(partial) }}
 
 // fragment takes one fragment: data, and unread more bytes from the socket.
 func (r *receiver) fragment(h codec.Header, seqSkipped bool, data []byte, unread int) error {
@@ -31,8 +34,9 @@ func (r *receiver) fragment(h codec.Header, seqSkipped bool, data []byte, unread
 	}
 	p := r.partialOn(h.Channel)
 	if p == nil {
+		p = sparePartials.Get().(*partial)
 		// Where first fragments are marked, any other here is the tail of a message that its sender dropped.
-		p = &partial{channel: h.Channel, skipping: h.Abandoned || r.link.markers && !h.First}
+		*p = partial{channel: h.Channel, skipping: h.Abandoned || r.link.markers && !h.First}
 		r.partials = append(r.partials, p)
 	}
 	if err := r.makeRoom(p, data, unread); err != nil {
@@ -93,17 +97,22 @@ func (r *receiver) makeRoom(p *partial, data []byte, unread int) error {
 		r.link.memory.release(&p.claim)
 		return nil
 	}
+	// Growing by a quarter at least keeps the copying in proportion to the size.
+	size = max(size, held+held/4)
+	if others := r.heldBytes(p); others > 0 && others+size > r.link.memory.linkBytesMax() {
+		r.giveUp(p, "its link has other large messages in progress")
+		return nil
+	}
 	w := wait{linkDone: r.link.done}
-	if r.frame.buffer != nil || r.holdsFragments() {
+	if r.whole.buffer != nil || r.holdsFragments() {
 		w.timeout = time.After(secondClaimWait)
 	}
 	if p.buffer != nil {
 		w.replaces = &p.claim
 	}
-	// Growing by a quarter at least keeps the copying in proportion to the size.
-	larger := r.link.memory.claim(max(size, held+held/4), r.slow, w)
+	larger := r.link.memory.claim(size, r.slow, w)
 	if larger.buffer == nil {
-		r.giveUp(p)
+		r.giveUp(p, "other links had the memory for it")
 		return nil
 	}
 	larger.bytes = append(larger.bytes, known[:held]...)
@@ -139,8 +148,16 @@ func (r *receiver) partialOn(channel codec.Channel) *partial {
 	return nil
 }
 
-func (r *receiver) holdsFragments() bool {
-	return slices.ContainsFunc(r.partials, func(p *partial) bool { return p.buffer != nil })
+func (r *receiver) holdsFragments() bool { return r.heldBytes(nil) > 0 }
+
+// heldBytes is the memory of the messages in progress, but for one.
+func (r *receiver) heldBytes(except *partial) (bytes int) {
+	for _, p := range r.partials {
+		if p != except && p.buffer != nil {
+			bytes += cap(p.bytes)
+		}
+	}
+	return bytes
 }
 
 // abandon forgets the message in progress on a channel, if there is one.
@@ -148,12 +165,13 @@ func (r *receiver) abandon(channel codec.Channel) {
 	if p := r.partialOn(channel); p != nil {
 		r.link.memory.release(&p.claim)
 		r.partials = slices.DeleteFunc(r.partials, func(other *partial) bool { return other == p })
+		sparePartials.Put(p)
 	}
 }
 
 // giveUp drops a message for want of memory. Its sender gets no ACK, and sends it again.
-func (r *receiver) giveUp(p *partial) {
+func (r *receiver) giveUp(p *partial, cause string) {
 	r.link.memory.release(&p.claim)
 	p.skipping = true
-	r.handler.Dropped()
+	r.handler.Dropped(cause)
 }

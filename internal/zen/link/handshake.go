@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"crypto/sha3"
 	"crypto/tls"
+	"crypto/x509"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -21,27 +22,29 @@ import (
 	"slimhub/internal/zen/codec"
 )
 
-// batchBytesMin leaves room for a header and some bytes of a message.
-const batchBytesMin = 64
+// wireBatchBytesMin leaves room for a header and some bytes of a message.
+const wireBatchBytesMin = 64
 
 // ErrNoAnswer means that the other side neither finished the handshake nor refused it.
 var ErrNoAnswer = errors.New("the handshake was not done")
 
 // Options describe this side of a link.
 type Options struct {
-	Role       codec.Role
-	ID         []byte
-	Lease      time.Duration
-	Timeout    time.Duration // for the whole handshake
-	BatchBytes int
-	Priorities bool
-	Memory     *Memory
+	Role codec.Role
+	ID   []byte
+	// Lease is how long this side may stay silent, and Timeout how long the whole handshake may take.
+	Lease, Timeout time.Duration
+	WireBatchBytes int
+	Priorities     bool
 
-	TLS           *tls.Config
-	CloseOnExpiry bool // end the link when the other side's certificate expires
+	TLS *tls.Config
+	// CloseOnExpiry ends the link when the other side's certificate expires.
+	CloseOnExpiry bool
 
-	User, Password string            // what Dial proves, if User is set
-	Passwords      map[string]string // what Accept demands, if it is not nil
+	// User and Password are what Dial proves, if User is set.
+	User, Password string
+	// Passwords has each user that Accept lets in. If it is nil, Accept asks for none.
+	Passwords map[string]string
 	// Greeted, if set, is called by Accept once the other side has shown that it speaks Zenoh.
 	Greeted func()
 	// Admit is the last check before the link opens. Accept tells the other side of a [codec.CloseReason] in its error.
@@ -65,8 +68,8 @@ type handshake struct {
 }
 
 func open(s *socket, o Options, exchange func(*handshake) error) (*Link, error) {
-	l := &Link{socket: s, memory: o.Memory, lease: o.Lease, done: make(chan struct{})}
-	l.Remote.Address = s.plain.RemoteAddr()
+	l := &Link{socket: s, lease: o.Lease, done: make(chan struct{})}
+	l.progress.L, l.Remote.Address = &l.mu, s.plain.RemoteAddr()
 	l.in.link, l.in.lease = l, 2*o.Timeout // the timer comes first
 	timeout := time.AfterFunc(o.Timeout, s.close)
 	h := handshake{Link: l, options: o}
@@ -81,7 +84,9 @@ func open(s *socket, o Options, exchange func(*handshake) error) (*Link, error) 
 		s.close()
 		return nil, err
 	}
-	l.start(h.firstSeq)
+	for i := range l.queues {
+		l.queues[i].nextSeq = h.firstSeq
+	}
 	return l, nil
 }
 
@@ -94,7 +99,7 @@ func (h *handshake) secure() error {
 	}
 	for i, certificate := range h.socket.tls.ConnectionState().PeerCertificates {
 		if i == 0 {
-			h.Remote.CommonName = certificate.Subject.CommonName
+			h.Remote.CommonName = firstCommonName(certificate)
 		}
 		if h.options.CloseOnExpiry && (i == 0 || certificate.NotAfter.Before(h.expiresAt)) {
 			h.expiresAt = certificate.NotAfter
@@ -103,26 +108,37 @@ func (h *handshake) secure() error {
 	return nil
 }
 
+// firstCommonName is the one that Zenoh takes for the role. Package x509 keeps the last.
+func firstCommonName(certificate *x509.Certificate) string {
+	for _, attribute := range certificate.Subject.Names {
+		if attribute.Type.Equal([]int{2, 5, 4, 3}) {
+			name, _ := attribute.Value.(string)
+			return name
+		}
+	}
+	return ""
+}
+
 func (h *handshake) offer() codec.Init {
 	o := h.options
 	return codec.Init{
 		Role: o.Role, ID: o.ID, SeqWidth: codec.DefaultWidth, IDWidth: codec.DefaultWidth,
-		BatchBytes: uint16(o.BatchBytes), Priorities: o.Priorities, Markers: true,
+		WireBatchBytes: uint16(o.WireBatchBytes), Priorities: o.Priorities, Markers: true,
 	}
 }
 
 // agree narrows this side's Init to what the other's allows, and applies the result to the link.
 func (h *handshake) agree(ours *codec.Init, theirs codec.Init) error {
 	ours.SeqWidth, ours.IDWidth = min(ours.SeqWidth, theirs.SeqWidth), min(ours.IDWidth, theirs.IDWidth)
-	ours.BatchBytes = min(ours.BatchBytes, theirs.BatchBytes)
+	ours.WireBatchBytes = min(ours.WireBatchBytes, theirs.WireBatchBytes)
 	ours.Priorities, ours.Markers = ours.Priorities && theirs.Priorities, theirs.Markers
 	h.Remote.Role, h.Remote.ID = theirs.Role, bytes.Clone(theirs.ID)
 	h.seqMask, h.RequestIDMax = ours.SeqWidth.Mask(), ours.IDWidth.Mask()
-	h.batchBytes, h.priorities, h.markers = int(ours.BatchBytes), ours.Priorities, ours.Markers
+	h.wireBatchBytes, h.priorities, h.markers = int(ours.WireBatchBytes), ours.Priorities, ours.Markers
 	h.firstSeq = uint32(random()) & h.seqMask
 	switch {
-	case h.batchBytes < batchBytesMin:
-		return refusal{codec.Unsupported, fmt.Sprintf("batches of %d bytes are too small", h.batchBytes)}
+	case h.wireBatchBytes < wireBatchBytesMin:
+		return refusal{codec.Unsupported, fmt.Sprintf("wire batches of %d bytes are too small", h.wireBatchBytes)}
 	case bytes.Equal(ours.ID, theirs.ID):
 		return refusal{codec.DialledItself, "it has this node's own id"}
 	}
@@ -152,6 +168,9 @@ func (h *handshake) ask() error {
 	}
 	h.send(request.Append(nil))
 	opened, err := receive(h, codec.ParseOpen, true)
+	if err == nil && ours.Password && !opened.Password {
+		return errors.New("the other side did not say that it accepts the password")
+	}
 	h.in.start(opened)
 	return err
 }
@@ -213,11 +232,11 @@ func (h *handshake) examine() (request codec.Open, err error) {
 
 // send leaves a failure for the next read to report, since that also gets the other side's reason.
 func (h *handshake) send(message []byte) {
-	_ = h.socket.write([][]byte{appendBatch(nil, message)})
+	_ = h.socket.write([][]byte{appendWireBatch(nil, message)})
 }
 
 func receive[T any](h *handshake, parse func([]byte, bool) (T, error), answer bool) (message T, err error) {
-	size, err := h.in.nextBatchSize()
+	size, err := h.in.nextWireBatchSize()
 	if err != nil {
 		return message, err
 	}

@@ -34,11 +34,11 @@ func Broken(format string, args ...any) error {
 
 // Remote is what the handshake showed of the other side.
 type Remote struct {
-	Role       codec.Role
-	ID         []byte
-	Address    net.Addr
-	User       string // proven by its password
-	CommonName string // of its verified certificate
+	Role    codec.Role
+	ID      []byte
+	Address net.Addr
+	// User is the name that its password has proved, and CommonName that of its verified certificate.
+	User, CommonName string
 }
 
 // A Link is an open connection. Its methods, but for Receive, may be called from any goroutine.
@@ -47,42 +47,50 @@ type Link struct {
 	// RequestIDMax is the largest id that a request on this link may have.
 	RequestIDMax uint32
 
-	socket     *socket
-	memory     *Memory
-	batchBytes int
-	seqMask    uint32
-	priorities bool
-	markers    bool
-	lease      time.Duration // this side's
-	expiresAt  time.Time     // of the other side's certificate, if that is to end the link
-	done       chan struct{}
+	// The handshake settles the next four, which are as in [codec.Init].
+	wireBatchBytes      int
+	seqMask             uint32
+	priorities, markers bool
+
+	socket *socket
+	memory *Memory
+	// lease is how long this side has said that it may stay silent.
+	lease time.Duration
+	// expiresAt is when the other side's certificate expires, if that is to end the link.
+	expiresAt time.Time
+	// done is closed when the link ends.
+	done chan struct{}
+	// writer is the method writeAll, kept as a value so that starting it allocates nothing.
+	writer func()
 
 	in receiver
 
+	// mu guards the rest.
 	mu sync.Mutex
 	// progress is signalled as queued bytes are written, and when the link ends.
 	progress sync.Cond
 	queues   [codec.Priorities]queue
-	writing  bool     // a goroutine is at the socket
-	turn     [][]byte // what that goroutine is writing
-	// unfinished is a queue whose first batch was written in part, so that the rest must come next.
+	// writing says that a goroutine has the socket, and turn holds what it is writing.
+	writing bool
+	turn    [][]byte
+	// unfinished is a queue whose first wire batch was written in part, so that the rest must come next.
 	unfinished *queue
-	wrote      bool // since the last tick
-	ticker     *time.Timer
-	cause      error // why the link ended
+	// wrote says that something was written since the last tick, so that no keep-alive is due.
+	wrote  bool
+	ticker *time.Timer
+	// cause is why the link ended, and nil until it has.
+	cause error
 }
 
 // LocalAddress is this side's end of the connection.
 func (l *Link) LocalAddress() net.Addr { return l.socket.plain.LocalAddr() }
 
-func (l *Link) start(firstSeq uint32) {
-	l.progress.L = &l.mu
+// Start gives a new link the memory that it may borrow, and begins its keep-alives.
+// It must come before any other method but LocalAddress and Abort.
+func (l *Link) Start(memory *Memory) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for i := range l.queues {
-		l.queues[i].nextSeq = firstSeq
-	}
-	l.ticker = time.AfterFunc(l.lease/keepAlivesPerLease, l.tick)
+	l.memory, l.writer, l.ticker = memory, l.writeAll, time.AfterFunc(l.lease/keepAlivesPerLease, l.tick)
 }
 
 func (l *Link) tick() {
@@ -102,7 +110,7 @@ func (l *Link) tick() {
 	}
 	l.ticker.Reset(l.lease / keepAlivesPerLease)
 	if !l.wrote && !l.writing {
-		l.queueBatch(codec.Control, codec.Header{Kind: codec.KeepAlive}.Append(make([]byte, 0, 1)))
+		l.queueWireBatch(codec.Control, codec.Header{Kind: codec.KeepAlive}.Append(make([]byte, 0, 1)))
 		l.wake(true)
 	}
 	l.wrote = false
@@ -118,7 +126,7 @@ func (l *Link) Close(deadline time.Time) (flushed bool) {
 	if l.cause != nil {
 		return true
 	}
-	l.queueBatch(codec.Priorities-1, codec.Leaving.Append(nil))
+	l.queueWireBatch(codec.Priorities-1, codec.Leaving.Append(nil))
 	l.wake(false)
 	for l.cause == nil && l.writing {
 		l.progress.Wait()
@@ -148,7 +156,9 @@ func (l *Link) end(cause error) {
 		return
 	}
 	l.cause = cause
-	l.ticker.Stop()
+	if l.ticker != nil {
+		l.ticker.Stop()
+	}
 	close(l.done)
 	l.socket.close()
 	if !l.writing {

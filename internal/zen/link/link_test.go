@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"slimhub/internal/zen/codec"
@@ -19,8 +20,8 @@ const patience = 20 * time.Second
 
 func testOptions(id byte) Options {
 	return Options{
-		Role: codec.Peer, ID: []byte{id}, Lease: patience, Timeout: patience, BatchBytes: 65535, Priorities: true,
-		Memory: NewMemory(8<<20, 8<<20), Admit: func(Remote) error { return nil },
+		Role: codec.Peer, ID: []byte{id}, Lease: patience, Timeout: patience, WireBatchBytes: 65535, Priorities: true,
+		Admit: func(Remote) error { return nil },
 	}
 }
 
@@ -41,7 +42,7 @@ func (in *inbox) Handle(m *codec.Message, oversized bool) error {
 	return nil
 }
 func (in *inbox) Holds(_ *codec.Message, size int) bool { return size <= in.holdsUpTo }
-func (in *inbox) Dropped()                              { in.dropped <- struct{}{} }
+func (in *inbox) Dropped(string)                        { in.dropped <- struct{}{} }
 
 func listen(l *Link) *inbox {
 	in := &inbox{make(chan []byte, 1024), make(chan struct{}, 1024), make(chan error, 1), 2 << 20}
@@ -58,14 +59,28 @@ func pair(t *testing.T, dialling, accepting Options) (near, far *Link) {
 	must(t, err)
 	in, err := listener.Accept()
 	must(t, err)
+	return join(t, out, in, dialling, accepting, testMemory())
+}
+
+func testMemory() *Memory { return NewMemory(12<<20, 8<<20) }
+
+// pipedPair is pair for synctest's time. The far side borrows from memory.
+func pipedPair(t *testing.T, dialling Options, memory *Memory) (near, far *Link) {
+	out, in := net.Pipe()
+	return join(t, out, in, dialling, testOptions(2), memory)
+}
+
+func join(t *testing.T, out, in net.Conn, dialling, accepting Options, memory *Memory) (near, far *Link) {
 	accepted := make(chan error)
 	go func() {
 		var err error
 		far, err = Accept(in, accepting)
 		accepted <- err
 	}()
-	near, err = Dial(out, dialling)
+	near, err := Dial(out, dialling)
 	must(t, errors.Join(err, <-accepted))
+	near.Start(testMemory())
+	far.Start(memory)
 	t.Cleanup(func() { near.Abort(ErrClosed); far.Abort(ErrClosed) })
 	return near, far
 }
@@ -99,13 +114,13 @@ func send(l *Link, priority codec.Priority, payload []byte, whenFull WhenFull) e
 // writeRaw goes round the queues, to say what a sound sender would not.
 func writeRaw(l *Link, h codec.Header, body []byte) {
 	h.Reliable, h.Seq = true, (h.Seq+l.queues[h.Priority].nextSeq)&l.seqMask
-	_, _ = l.socket.plain.Write(appendBatch(nil, append(h.Append(nil), body...)))
+	_, _ = l.socket.plain.Write(appendWireBatch(nil, append(h.Append(nil), body...)))
 }
 
 func TestEverySizeArrivesWholeAndInOrderOnEachPriorityAcrossTheWrap(t *testing.T) {
-	for _, batchBytes := range []int{512, 65535} {
+	for _, wireBatchBytes := range []int{512, 65535} {
 		o := testOptions(1)
-		o.BatchBytes = batchBytes
+		o.WireBatchBytes = wireBatchBytes
 		near, far := pair(t, o, testOptions(2))
 		for i := range near.queues {
 			near.queues[i].nextSeq = 1<<28 - 20
@@ -115,7 +130,7 @@ func TestEverySizeArrivesWholeAndInOrderOnEachPriorityAcrossTheWrap(t *testing.T
 		payloads := func(priority codec.Priority) (all [][]byte) {
 			random := rand.New(rand.NewPCG(1, uint64(priority)))
 			for i := range 120 {
-				size := []int{batchBytes - 30 + i%40, lendFromBytes - 20 + i%40, 2 + random.IntN(300_000), 2 + random.IntN(200)}[i%4]
+				size := []int{wireBatchBytes - 30 + i%40, lendFromBytes - 20 + i%40, 2 + random.IntN(300_000), 2 + random.IntN(200)}[i%4]
 				all = append(all, bytes.Repeat([]byte{byte(priority), byte(i)}, size)[:size])
 			}
 			return all
@@ -136,7 +151,7 @@ func TestEverySizeArrivesWholeAndInOrderOnEachPriorityAcrossTheWrap(t *testing.T
 		for range 3 * 120 {
 			got := next(t, in.payloads)
 			if !bytes.Equal(got, want[got[0]][0]) {
-				t.Fatalf("batches of %d: message %d of priority %d is wrong, or out of turn", batchBytes, got[1], got[0])
+				t.Fatalf("wire batches of %d: message %d of priority %d is wrong, or out of turn", wireBatchBytes, got[1], got[0])
 			}
 			want[got[0]] = want[got[0]][1:]
 		}
@@ -158,9 +173,8 @@ func TestAnAttachmentThatHidesTheSizeIsGatheredToo(t *testing.T) {
 }
 
 func TestAnOversizedMessageIsReportedAndNeverHeld(t *testing.T) {
-	o := testOptions(2)
-	near, far := pair(t, testOptions(1), o)
-	o.Memory.fast.used = o.Memory.fast.limit // any claim would wait for ever
+	near, far := pair(t, testOptions(1), testOptions(2))
+	far.memory.fast.used = far.memory.fast.limit // any claim would wait for ever
 	in := listen(far)
 	must(t, send(near, codec.Data, make([]byte, 5<<20), Wait))
 	must(t, send(near, codec.Data, []byte("after"), Wait))
@@ -193,16 +207,18 @@ func TestBadInputEndsTheLinkAndSaysWhy(t *testing.T) {
 	head, tail := put([]byte("payload"), nil)
 	whole, frame := append(head, tail...), codec.Header{Kind: codec.Frame}
 	for want, write := range map[string]func(*Link){
-		"cut short":    func(l *Link) { writeRaw(l, frame, whole[:len(whole)-1]) },
-		"out of order": func(l *Link) { writeRaw(l, frame, whole); writeRaw(l, frame, whole) },
-		"begins with":  func(l *Link) { writeRaw(l, frame, []byte{0x11}) },
+		"cut short": func(l *Link) { writeRaw(l, frame, whole[:len(whole)-1]) },
+		"not agreed": func(l *Link) {
+			_, _ = l.socket.plain.Write(appendWireBatch(nil, codec.Header{Kind: codec.Frame, Seq: 1 << 28}.Append(nil)))
+		},
+		"begins with": func(l *Link) { writeRaw(l, frame, []byte{0x11}) },
 		"more than one": func(l *Link) {
 			writeRaw(l, codec.Header{Kind: codec.Fragment, First: true}, append(whole, whole...))
 		},
 		"were agreed": func(l *Link) { writeRaw(l, frame, make([]byte, 5000)) },
 	} {
 		o := testOptions(2)
-		o.BatchBytes = 4096
+		o.WireBatchBytes = 4096
 		near, far := pair(t, testOptions(1), o)
 		in := listen(far)
 		write(near)
@@ -212,49 +228,125 @@ func TestBadInputEndsTheLinkAndSaysWhy(t *testing.T) {
 	}
 }
 
-func TestSilenceEndsALinkButIdlenessAndPushingBackDoNot(t *testing.T) {
-	t.Parallel()
-	o := testOptions(1)
-	o.Lease = time.Second
-	near, far := pair(t, o, testOptions(2))
-	in := &inbox{payloads: make(chan []byte), ended: make(chan error, 1)}
-	go func() { in.ended <- far.Receive(in) }()
-	must(t, send(near, codec.Data, []byte("held"), Wait))
-	time.Sleep(3 * o.Lease / 2) // the handler blocks
-	next(t, in.payloads)
-	select {
-	case err := <-in.ended:
-		t.Fatal(err)
-	case <-time.After(3 * o.Lease / 2):
+func TestAStaleNumberCostsOnlyWhatCameUnderIt(t *testing.T) {
+	near, far := pair(t, testOptions(1), testOptions(2))
+	in := listen(far)
+	say := func(h codec.Header, payload string) {
+		head, tail := put([]byte(payload), nil)
+		writeRaw(near, h, append(head, tail...))
 	}
-	near.mu.Lock() // no keep-alive can leave
-	defer near.mu.Unlock()
-	if err := next(t, in.ended); !strings.Contains(err.Error(), "silent for 1s") {
-		t.Error(err)
+	say(codec.Header{Kind: codec.Frame}, "first")
+	say(codec.Header{Kind: codec.Frame}, "stale")
+	say(codec.Header{Kind: codec.Fragment, First: true}, strings.Repeat("stale", 1000))
+	say(codec.Header{Kind: codec.Frame, Seq: 1}, "second")
+	if first, second := next(t, in.payloads), next(t, in.payloads); string(first) != "first" || string(second) != "second" || len(in.dropped) != 2 {
+		t.Errorf("got %.10q and %.10q, and %d were dropped", first, second, len(in.dropped))
 	}
 }
 
-func TestLinksThatStallInMidMessageDoNotKeepMemoryFromAnother(t *testing.T) {
-	t.Parallel()
-	o := testOptions(2)
-	head, tail := put(make([]byte, 1<<20), nil)
-	dropped := make(chan struct{}, 64)
-	for range 12 { // twice what both lanes hold
-		near, far := pair(t, testOptions(1), o)
-		go func() { _ = far.Receive(&inbox{dropped: dropped, holdsUpTo: 2 << 20}) }()
-		writeRaw(near, codec.Header{Kind: codec.Fragment, First: true, More: true}, append(head, tail[:100]...))
+func TestADiallerWithAPasswordRequiresThatItIsAccepted(t *testing.T) {
+	o := testOptions(1)
+	o.User, o.Password = "user", "secret"
+	init := codec.Init{Answer: true, ID: []byte{9}, SeqWidth: 2, IDWidth: 2, WireBatchBytes: 65535, Password: true}
+	for _, accepted := range []bool{true, false} {
+		says := appendWireBatch(appendWireBatch(nil, init.Append(nil)), codec.Open{Answer: true, Password: accepted}.Append(nil))
+		if _, err := Dial(&script{says: says}, o); (err == nil) != accepted {
+			t.Errorf("accepted is %v: got %v", accepted, err)
+		}
 	}
-	next(t, dropped)
-	near, far := pair(t, testOptions(1), o)
+}
+
+func TestSilenceEndsALinkButIdlenessAndPushingBackDoNot(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		o := testOptions(1)
+		o.Lease = time.Second
+		near, far := pipedPair(t, o, testMemory())
+		listen(near)
+		in := &inbox{payloads: make(chan []byte), ended: make(chan error, 1)}
+		go func() { in.ended <- far.Receive(in) }()
+		must(t, send(near, codec.Data, []byte("held"), Wait))
+		time.Sleep(3 * o.Lease) // the handler blocks
+		next(t, in.payloads)
+		select {
+		case err := <-in.ended:
+			t.Fatal(err)
+		case <-time.After(time.Minute):
+		}
+		synctest.Wait()
+		near.ticker.Stop() // no keep-alive leaves
+		if err := next(t, in.ended); !strings.Contains(err.Error(), "silent for 1s") {
+			t.Error(err)
+		}
+	})
+}
+
+// beginLarge sends the start of a message of 1 MiB.
+func beginLarge(l *Link, priority codec.Priority) {
+	head, tail := put(make([]byte, 1<<20), nil)
+	writeRaw(l, codec.Header{Kind: codec.Fragment, Channel: codec.Channel{Priority: priority}, First: true, More: true}, append(head, tail[:100]...))
+}
+
+// wantLargeToArrive returns how long a new link needs for a message of 1 MiB.
+func wantLargeToArrive(t *testing.T, memory *Memory) time.Duration {
+	began := time.Now()
+	near, far := pipedPair(t, testOptions(1), memory)
 	in := listen(far)
-	must(t, send(near, codec.Data, tail, Wait))
-	if got := next(t, in.payloads); len(got) != len(tail) {
+	must(t, send(near, codec.Data, make([]byte, 1<<20), Wait))
+	if got := next(t, in.payloads); len(got) != 1<<20 {
 		t.Errorf("got %d bytes", len(got))
 	}
-	o.Memory.mu.Lock()
-	defer o.Memory.mu.Unlock()
-	if used := o.Memory.fast.used + o.Memory.slow.used; used > 8<<20 {
-		t.Errorf("%d bytes are held", used)
+	return time.Since(began)
+}
+
+func TestLinksThatStallInMidMessageDoNotKeepMemoryFromAnother(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		memory, dropped := NewMemory(8<<20, 8<<20), make(chan struct{}, 64)
+		for range 12 { // twice what both lanes hold
+			near, far := pipedPair(t, testOptions(1), memory)
+			go func() { _ = far.Receive(&inbox{dropped: dropped, holdsUpTo: 2 << 20}) }()
+			beginLarge(near, codec.Data)
+		}
+		next(t, dropped)
+		wantLargeToArrive(t, memory)
+		memory.mu.Lock()
+		defer memory.mu.Unlock()
+		if used := memory.fast.used + memory.slow.used; used > 8<<20 {
+			t.Errorf("%d bytes are held", used)
+		}
+	})
+}
+
+func TestOneLinkThatStallsOnEveryPriorityDelaysNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		memory := testMemory()
+		near, far := pipedPair(t, testOptions(1), memory)
+		in := listen(far)
+		go func() {
+			for priority := range codec.Priority(codec.Priorities) {
+				beginLarge(near, priority)
+			}
+		}()
+		synctest.Wait()
+		if waited := wantLargeToArrive(t, memory); waited > 0 || len(in.dropped) != codec.Priorities-2 {
+			t.Errorf("the other link waited for %v, and %d messages were dropped", waited, len(in.dropped))
+		}
+	})
+}
+
+func TestWhatIsForcedOnALinkThatDoesNotReadHasABound(t *testing.T) {
+	for shared, limit := range map[int]int{8 << 20: queueBytesForced, 0: floorBytes} {
+		synctest.Test(t, func(t *testing.T) {
+			_, deaf := pipedPair(t, testOptions(1), NewMemory(0, shared))
+			sent := 0
+			for ; send(deaf, codec.Control, make([]byte, 1001), Force) == nil; sent += 1001 {
+				if sent > 2*queueBytesForced {
+					t.Fatal("it is never closed")
+				}
+			}
+			if want := limit + overdraftBytes; sent < want*9/10 || sent > want {
+				t.Errorf("with %d bytes to share, it was closed after %d", shared, sent)
+			}
+		})
 	}
 }
 
@@ -277,7 +369,7 @@ func TestAFullQueueDropsOnlyItsOwnPriorityAndGivesItsMemoryBack(t *testing.T) {
 	if err := next(t, blocked); !errors.Is(err, ErrClosed) {
 		t.Errorf("the blocked send got %v", err)
 	}
-	if queued := o.Memory.queuedBytes.Load(); queued != 0 {
+	if queued := near.memory.queuedBytes.Load(); queued != 0 {
 		t.Errorf("%d bytes are still counted", queued)
 	}
 }
@@ -331,10 +423,10 @@ type discard struct{}
 
 func (discard) Handle(*codec.Message, bool) error     { return nil }
 func (discard) Holds(_ *codec.Message, size int) bool { return size < 1<<16 }
-func (discard) Dropped()                              {}
+func (discard) Dropped(string)                        {}
 
 func scriptFor(answer, password bool) []byte {
-	init := codec.Init{Answer: answer, Role: codec.Client, ID: []byte{9}, SeqWidth: 2, IDWidth: 2, BatchBytes: 65535, Priorities: true, Markers: true, Password: password}
+	init := codec.Init{Answer: answer, Role: codec.Client, ID: []byte{9}, SeqWidth: 2, IDWidth: 2, WireBatchBytes: 65535, Priorities: true, Markers: true, Password: password}
 	open := codec.Open{Answer: answer, Lease: patience, Cookie: cookieMark, Password: password, User: []byte("user"), Proof: make([]byte, 32)}
 	head, tail := put(make([]byte, 40), nil)
 	first := append(codec.Header{Kind: codec.Fragment, First: true, More: true}.Append(nil), head...)
@@ -342,7 +434,7 @@ func scriptFor(answer, password bool) []byte {
 	frame := append(append(codec.Header{Kind: codec.Frame, Seq: 2}.Append(nil), head...), tail...)
 	var says []byte
 	for _, batch := range [][]byte{init.Append(nil), open.Append(nil), first, last, frame} {
-		says = appendBatch(says, batch)
+		says = appendWireBatch(says, batch)
 	}
 	return says
 }
@@ -351,6 +443,7 @@ func TestTheFuzzersSeedsGetThroughTheHandshake(t *testing.T) {
 	for answer, open := range map[bool]func(net.Conn, Options) (*Link, error){false: Accept, true: Dial} {
 		l, err := open(&script{says: scriptFor(answer, false)}, testOptions(1))
 		must(t, err)
+		l.Start(testMemory())
 		if in := listen(l); len(next(t, in.payloads))+len(next(t, in.payloads)) != 80 {
 			t.Error("the two puts did not come")
 		}
@@ -375,11 +468,12 @@ func FuzzHandshake(f *testing.F) {
 		if err != nil {
 			return
 		}
+		l.Start(testMemory())
 		_ = l.Receive(discard{})
 		if password && !dial {
 			t.Fatal("it got in without the password")
 		}
-		if held := o.Memory.fast.used + o.Memory.slow.used; held != 0 {
+		if held := l.memory.fast.used + l.memory.slow.used; held != 0 {
 			t.Fatalf("%d bytes are still held", held)
 		}
 	})

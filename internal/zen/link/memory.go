@@ -34,6 +34,9 @@ func NewMemory(receiveBytes, queuedBytes int) *Memory {
 	return &Memory{queuedBytesMax: int64(queuedBytes), fast: lane{limit: fastBytes}, slow: lane{limit: receiveBytes - fastBytes}}
 }
 
+// linkBytesMax bounds what one link holds in several messages at once, so that it cannot fill a lane by itself.
+func (m *Memory) linkBytesMax() int { return m.fast.limit * 2 / 3 }
+
 type lane struct {
 	limit, used int
 	waiting     []waiter

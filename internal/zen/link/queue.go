@@ -1,6 +1,6 @@
 // The queue of one priority: bytes as they will go on the wire, with their sequence numbers given.
 //
-// Small messages are copied, and share a frame for as long as it has not been written. A large one
+// Small messages are copied, and share a wire frame for as long as it has not been written. A large one
 // whose sender waits is not copied: it is written from the sender's own memory.
 
 package link
@@ -14,33 +14,45 @@ import (
 )
 
 const (
-	// framingBytes is the most that goes before a message or a fragment in a batch.
+	// framingBytes is the most that goes before a message or a fragment in a wire batch.
 	framingBytes = codec.LengthBytes + codec.HeaderBytesMax
-	// A queue that is already behind takes buffers of this size, so that its frames are long.
+	// busyBufferBytes is the size of the buffers of a queue that is already behind, so that its wire frames are long.
 	busyBufferBytes = 64 << 10
 	noFrame         = -1
 )
 
 type queue struct {
 	first, last *entry
+	// copiedBytes is the memory that its entries own.
 	copiedBytes int
-	nextSeq     uint32
+	// overdrawn counts the bytes that were forced into it since it last had room.
+	overdrawn int
+	nextSeq   uint32
 	// blocked is the number of senders that wait, and blockedSince when the last of them got through.
 	blocked      int
 	blockedSince time.Time
 }
 
-// An entry is a run of whole batches.
+// usedBytes is copiedBytes, less the room that is left in the last entry.
+func (q *queue) usedBytes() int {
+	if e := q.last; e != nil && len(e.pieces) == 0 {
+		return q.copiedBytes - cap(e.own.bytes) + len(e.own.bytes)
+	}
+	return q.copiedBytes
+}
+
+// An entry is a run of whole wire batches.
 type entry struct {
 	next *entry
-	// own holds the batches, or for a lent message only their framing and its head.
+	// own holds the wire batches, or for a lent message only their framing and its head.
 	own *buffer
 	// pieces are what is left to write. They are set when the entry takes no more messages.
-	pieces  [][]byte
-	written int // pieces
-	// frameAt is where in own the frame begins that a further message may join.
+	pieces [][]byte
+	// written counts the pieces that the socket has taken.
+	written int
+	// frameAt is where in own the wire frame begins that a further message may join.
 	frameAt int
-	// lent entries are freed by their sender, once done is set.
+	// lent says that the pieces point into the sender's memory. The sender then frees the entry, once done is set.
 	lent, done bool
 }
 
@@ -97,17 +109,17 @@ func (l *Link) discardQueues() {
 	}
 }
 
-func appendBatch(b, batch []byte) []byte {
+func appendWireBatch(b, batch []byte) []byte {
 	return append(binary.LittleEndian.AppendUint16(b, uint16(len(batch))), batch...)
 }
 
-// queueBatch queues a transport message that is no frame.
-func (l *Link) queueBatch(priority codec.Priority, batch []byte) {
+// queueWireBatch queues a transport message that is no wire frame.
+func (l *Link) queueWireBatch(priority codec.Priority, batch []byte) {
 	e := l.newEntry(&l.queues[priority], codec.LengthBytes+len(batch), false)
-	e.own.bytes = appendBatch(e.own.bytes, batch)
+	e.own.bytes = appendWireBatch(e.own.bytes, batch)
 }
 
-// appendFraming begins a batch that will hold size bytes after its header.
+// appendFraming begins a wire batch that will hold size bytes after its header.
 func (l *Link) appendFraming(b []byte, h codec.Header, size int) []byte {
 	q := &l.queues[h.Priority]
 	h.Reliable, h.Seq = true, q.nextSeq
@@ -118,7 +130,7 @@ func (l *Link) appendFraming(b []byte, h codec.Header, size int) []byte {
 	return b
 }
 
-// queueSmall copies a message that fits a batch.
+// queueSmall copies a message that fits a wire batch.
 func (l *Link) queueSmall(priority codec.Priority, head, tail []byte) {
 	q, size := &l.queues[priority], len(head)+len(tail)
 	e := q.last
@@ -126,7 +138,7 @@ func (l *Link) queueSmall(priority codec.Priority, head, tail []byte) {
 		e = l.newEntry(q, max(framingBytes+size, min(4*q.copiedBytes, busyBufferBytes)), false)
 	}
 	b := e.own.bytes
-	if e.frameAt != noFrame && len(b)-e.frameAt+size <= l.batchBytes {
+	if e.frameAt != noFrame && len(b)-e.frameAt+size <= l.wireBatchBytes {
 		binary.LittleEndian.PutUint16(b[e.frameAt:], uint16(len(b)-e.frameAt-codec.LengthBytes+size))
 	} else {
 		e.frameAt = len(b)
@@ -135,9 +147,9 @@ func (l *Link) queueSmall(priority codec.Priority, head, tail []byte) {
 	e.own.bytes = append(append(b, head...), tail...)
 }
 
-// queueLarge queues a message as batches of its own, in fragments if it needs several.
+// queueLarge queues a message as wire batches of its own, in fragments if it needs several.
 func (l *Link) queueLarge(priority codec.Priority, head, tail []byte, lend bool) *entry {
-	room, left := l.batchBytes-framingBytes, len(head)+len(tail)
+	room, left := l.wireBatchBytes-framingBytes, len(head)+len(tail)
 	ownBytes := (left/room+1)*framingBytes + len(head)
 	if !lend {
 		ownBytes += len(tail)

@@ -1,4 +1,4 @@
-// Receiving: batches off the socket, their sequence numbers, and the other side's lease.
+// Receiving: wire batches off the socket, their sequence numbers, and the other side's lease.
 
 package link
 
@@ -13,34 +13,39 @@ import (
 )
 
 const (
-	// smallBytes is the link's own buffer. A batch that fits it never waits for shared memory.
+	// smallBytes is the size of the link's own buffer. A wire batch that fits it never waits for shared memory.
 	smallBytes = 2 << 10
-	// A frame cannot be dropped, as it may hold declarations. After this long in others' way, its link is.
-	frameGrace = 2 * time.Second
+	// wholeGrace is how long a wire frame may keep memory from others. Then its link is closed:
+	// the wire frame alone cannot be dropped, as it may hold declarations.
+	wholeGrace = 2 * time.Second
 )
 
 // A Handler is given what a link receives, on the goroutine in Receive. While it blocks, the link
 // reads nothing, and that does not count as the other side's silence.
 type Handler interface {
-	// Handle gets each message, borrowed for the call. An error ends the link. An oversized message is
+	// Handle gets each message, borrowed for the call. An error ends the link. An unheld message is
 	// one that Holds refused: it has the fields before its payload.
-	Handle(m *codec.Message, oversized bool) error
+	Handle(m *codec.Message, unheld bool) error
 	// Holds reports whether to gather a message in fragments that has at least this size. m has its first fields.
 	Holds(m *codec.Message, size int) bool
-	// Dropped is told of a message that was given up to make room for others.
-	Dropped()
+	// Dropped is told of each message, or fragment of one, that the link has given up.
+	Dropped(cause string)
 }
 
 type receiver struct {
 	link    *Link
 	handler Handler
-	lease   time.Duration // the other side's
+	// lease is how long the other side has said that it may stay silent.
+	lease time.Duration
 	// quietSince is when the wait for the next byte began, or zero if no read is waiting.
 	quietSince time.Time
-	slow       bool // its claims start in the slow lane
+	// slow makes this link's claims start in the slow lane.
+	slow bool
 
-	nextSeq  [codec.Priorities][2]uint32
-	frame    claim // a batch that is being read, and is too large for small
+	// nextSeq is the number that is due on each priority, for best effort and for reliable traffic.
+	nextSeq [codec.Priorities][2]uint32
+	// whole holds a wire batch that is being read, is no fragment, and is too large for small.
+	whole    claim
 	partials []*partial
 	message  codec.Message
 
@@ -62,9 +67,9 @@ func (l *Link) Receive(h Handler) error {
 	r.handler = h
 	var err error
 	for err == nil {
-		err = r.batch()
+		err = r.wireBatch()
 	}
-	l.memory.release(&r.frame)
+	l.memory.release(&r.whole)
 	for _, p := range r.partials {
 		l.memory.release(&p.claim)
 	}
@@ -74,8 +79,8 @@ func (l *Link) Receive(h Handler) error {
 	return l.cause
 }
 
-func (r *receiver) batch() error {
-	size, err := r.nextBatchSize()
+func (r *receiver) wireBatch() error {
+	size, err := r.nextWireBatchSize()
 	if err != nil {
 		return err
 	}
@@ -83,8 +88,8 @@ func (r *receiver) batch() error {
 	switch unread := size - len(start); {
 	case err != nil:
 		return err
-	case size > r.link.batchBytes:
-		return Broken("a batch has %d bytes, and %d were agreed", size, r.link.batchBytes)
+	case size > r.link.wireBatchBytes:
+		return Broken("a wire batch has %d bytes, and %d were agreed", size, r.link.wireBatchBytes)
 	case unread == 0 || codec.StartsFragment(start[0]):
 		return r.dispatch(start, unread) // the rest of a fragment is read straight into its message
 	}
@@ -93,11 +98,11 @@ func (r *receiver) batch() error {
 	if r.holdsFragments() {
 		w = wait{}
 	}
-	r.frame = r.link.memory.claim(size, r.slow, w)
-	if r.frame.buffer == nil {
+	r.whole = r.link.memory.claim(size, r.slow, w)
+	if r.whole.buffer == nil {
 		return ErrClosed
 	}
-	frame := append(r.frame.bytes, start...)
+	frame := append(r.whole.bytes, start...)
 	for len(frame) < size {
 		if err := r.review(); err != nil {
 			return err
@@ -108,13 +113,13 @@ func (r *receiver) batch() error {
 		}
 		frame = frame[:len(frame)+n]
 	}
-	r.noteFinished(r.frame)
+	r.noteFinished(r.whole)
 	err = r.dispatch(frame, 0)
-	r.link.memory.release(&r.frame)
+	r.link.memory.release(&r.whole)
 	return err
 }
 
-// dispatch handles the messages of a batch. If it ends in a fragment, unread of its bytes are still to come.
+// dispatch handles the messages of a wire batch. If it ends in a fragment, unread of its bytes are still to come.
 func (r *receiver) dispatch(batch []byte, unread int) error {
 	for len(batch) > 0 {
 		h, rest, err := codec.ParseHeader(batch)
@@ -127,20 +132,26 @@ func (r *receiver) dispatch(batch []byte, unread int) error {
 		if h.Kind == codec.KeepAlive {
 			continue
 		}
-		skipped, err := r.checkSeq(h)
-		if err != nil {
+		skipped, stale, err := r.checkSeq(h)
+		switch {
+		case err != nil:
 			return err
-		}
-		if h.Kind == codec.Fragment {
+		case h.Kind == codec.Fragment && stale:
+			r.handler.Dropped(staleCause)
+			return r.readRest(&partial{skipping: true}, unread)
+		case h.Kind == codec.Fragment:
 			return r.fragment(h, skipped, batch, unread)
+		case !stale:
+			r.abandon(h.Channel)
 		}
-		r.abandon(h.Channel)
 		for len(batch) > 0 && codec.StartsMessage(batch[0]) {
 			length, err := r.message.Parse(batch)
 			if err != nil {
 				return Broken("%w", err)
 			}
-			if err := r.handler.Handle(&r.message, false); err != nil {
+			if stale {
+				r.handler.Dropped(staleCause)
+			} else if err := r.handler.Handle(&r.message, false); err != nil {
 				return err
 			}
 			batch = batch[length:]
@@ -149,21 +160,27 @@ func (r *receiver) dispatch(batch []byte, unread int) error {
 	return nil
 }
 
-// checkSeq lets numbers be skipped, as Zenoh does when it drops a message, but never go back.
-func (r *receiver) checkSeq(h codec.Header) (skipped bool, err error) {
+const staleCause = "its sequence number has been used already"
+
+// checkSeq lets numbers be skipped, as Zenoh's sender does when it drops a message. A stale number is
+// one that goes back. It costs only what came under it, as in Zenoh.
+func (r *receiver) checkSeq(h codec.Header) (skipped, stale bool, err error) {
 	mask, next := r.link.seqMask, &r.nextSeq[h.Priority][0]
 	if h.Reliable {
 		next = &r.nextSeq[h.Priority][1]
 	}
+	if h.Seq > mask || !r.link.priorities && h.Priority != codec.Data {
+		return false, false, Broken("a wire frame has number %d and priority %d, which were not agreed", h.Seq, h.Priority)
+	}
 	ahead := (h.Seq - *next) & mask
-	if h.Seq > mask || ahead > mask/2 || !r.link.priorities && h.Priority != codec.Data {
-		return false, Broken("frame %d of priority %d is out of order", h.Seq, h.Priority)
+	if ahead > mask/2 {
+		return false, true, nil
 	}
 	*next = (h.Seq + 1) & mask
-	return ahead > 0, nil
+	return ahead > 0, false, nil
 }
 
-func (r *receiver) nextBatchSize() (int, error) {
+func (r *receiver) nextWireBatchSize() (int, error) {
 	length, err := r.take(codec.LengthBytes)
 	if err != nil {
 		return 0, err
@@ -211,7 +228,7 @@ func (r *receiver) readSocket(into []byte) (int, error) {
 	}
 	left := r.lease - now.Sub(r.quietSince)
 	timeout := left
-	if r.frame.buffer != nil || r.holdsFragments() {
+	if r.whole.buffer != nil || r.holdsFragments() {
 		timeout = min(left, slowAfter)
 	}
 	_ = r.link.socket.plain.SetReadDeadline(now.Add(timeout)) // fails only once Read does
@@ -232,14 +249,14 @@ func (r *receiver) readSocket(into []byte) (int, error) {
 
 // review gives up the shared memory that this link has kept from others for too long.
 func (r *receiver) review() error {
-	inTheWay, age := r.reviewClaim(&r.frame)
-	if inTheWay && age > frameGrace {
-		return Broken("it sent one batch too slowly while memory was short")
+	inTheWay, age := r.reviewClaim(&r.whole)
+	if inTheWay && age > wholeGrace {
+		return Broken("it sent one wire batch too slowly while memory was short")
 	}
 	for _, p := range r.partials {
 		inTheWay, _ := r.reviewClaim(&p.claim)
 		if inTheWay {
-			r.giveUp(p)
+			r.giveUp(p, "it came slowly, while other links needed the memory")
 		}
 	}
 	return nil

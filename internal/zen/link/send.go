@@ -13,16 +13,22 @@ import (
 )
 
 const (
-	// A queue has room while it is under these sizes. The first applies even when shared memory is used up.
-	queueBytesMin      = 2 << 10
+	// A sender that waits goes on while the queue is under queueBytesWaiting. One that may not wait has its
+	// message queued under queueBytesDropping, and one that forces it under queueBytesForced.
 	queueBytesWaiting  = 128 << 10
 	queueBytesDropping = 2 << 20
 	queueBytesForced   = 4 << 20
+	// When the memory that links share is used up, each queue still has a floor of its own. A sender that waits
+	// loses nothing by a low floor, and leaves the rest to those that cannot.
+	floorBytesWaiting = 2 << 10
+	floorBytes        = 64 << 10
+	// overdraftBytes is how much may be forced into a full queue before its link is closed.
+	overdraftBytes = 256 << 10
 
 	// lendFromBytes is the size from which it is cheaper to wait for the write than to copy.
 	lendFromBytes = 16 << 10
-	// A turn at the socket ends after this many pieces, so that a higher priority gets its own.
-	// A batch of a large message is two.
+	// piecesPerTurn ends a turn at the socket, so that a higher priority gets its own.
+	// Each wire batch of a large message is two pieces.
 	piecesPerTurn = 16
 )
 
@@ -30,7 +36,9 @@ const (
 type WhenFull uint8
 
 const (
+	// Drop fails with [ErrFull].
 	Drop WhenFull = iota
+	// Wait returns once there is room, or the link has ended.
 	Wait
 	// Force is for small messages that can neither be lost nor wait. A link that leaves too many unread is closed.
 	Force
@@ -42,9 +50,7 @@ var ErrFull = errors.New("the link's queue is full")
 // Send queues one network message, which is head followed by tail. Both are the caller's again
 // when it returns. With flush, the caller writes the message itself if it can do so without waiting.
 func (l *Link) Send(priority codec.Priority, head, tail []byte, whenFull WhenFull, flush bool) error {
-	if !l.priorities {
-		priority = codec.Data
-	}
+	priority = l.agreed(priority)
 	q, size := &l.queues[priority], len(head)+len(tail)
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -52,17 +58,24 @@ func (l *Link) Send(priority codec.Priority, head, tail []byte, whenFull WhenFul
 	case l.cause != nil:
 	case whenFull == Wait && size >= lendFromBytes:
 		return l.sendLent(priority, head, tail)
-	case whenFull == Wait:
+	case whenFull == Wait && !l.waiterHasRoom(q):
+		q.block()
 		l.awaitRoom(q)
+		q.unblock()
 	case whenFull == Drop && !l.hasRoom(q, queueBytesDropping, size):
 		return ErrFull
-	case whenFull == Force && q.copiedBytes > queueBytesForced:
-		l.end(Broken("it does not read what it has asked for"))
+	case whenFull == Force && l.hasRoom(q, queueBytesForced, size):
+		q.overdrawn = 0
+	case whenFull == Force:
+		q.overdrawn += size
+		if q.overdrawn > overdraftBytes {
+			l.end(Broken("it does not read what it has asked for"))
+		}
 	}
 	if l.cause != nil {
 		return l.cause
 	}
-	if framingBytes+size <= l.batchBytes {
+	if framingBytes+size <= l.wireBatchBytes {
 		l.queueSmall(priority, head, tail)
 	} else {
 		l.queueLarge(priority, head, tail, false)
@@ -71,20 +84,35 @@ func (l *Link) Send(priority codec.Priority, head, tail []byte, whenFull WhenFul
 	return nil
 }
 
-func (l *Link) hasRoom(q *queue, limit, size int) bool {
-	if q.copiedBytes+size <= queueBytesMin {
-		return true
+// agreed is the priority that a message gets on this link.
+func (l *Link) agreed(priority codec.Priority) codec.Priority {
+	if !l.priorities {
+		return codec.Data
 	}
+	return priority
+}
+
+func (l *Link) hasRoom(q *queue, limit, size int) bool {
+	return q.usedBytes() < floorBytes && size <= floorBytes || l.mayShare(q, limit)
+}
+
+func (l *Link) waiterHasRoom(q *queue) bool {
+	return q.copiedBytes <= floorBytesWaiting || l.mayShare(q, queueBytesWaiting)
+}
+
+func (l *Link) mayShare(q *queue, limit int) bool {
 	return q.copiedBytes < limit && l.memory.queuedBytes.Load() < l.memory.queuedBytesMax
 }
 
+// AwaitRoom returns once a message of this priority would not have to wait, or the link has ended.
+func (l *Link) AwaitRoom(priority codec.Priority) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.awaitRoom(&l.queues[l.agreed(priority)])
+}
+
 func (l *Link) awaitRoom(q *queue) {
-	if l.hasRoom(q, queueBytesWaiting, 0) {
-		return
-	}
-	q.block()
-	defer q.unblock()
-	for l.cause == nil && !l.hasRoom(q, queueBytesWaiting, 0) {
+	for l.cause == nil && !l.waiterHasRoom(q) {
 		l.progress.Wait()
 	}
 }
@@ -155,7 +183,7 @@ func (l *Link) handOver() {
 		l.discardQueues()
 	}
 	if l.mostUrgent() != nil {
-		go l.writeAll()
+		go l.writer()
 		return
 	}
 	l.writing = false
@@ -183,7 +211,7 @@ func (l *Link) mostUrgent() *queue {
 	return nil
 }
 
-// writeTurn writes some whole batches, and lets go of mu meanwhile. It reports whether to go on.
+// writeTurn writes some whole wire batches, and lets go of mu meanwhile. It reports whether to go on.
 func (l *Link) writeTurn() bool {
 	q := l.mostUrgent()
 	if q == nil || l.cause != nil {

@@ -15,7 +15,7 @@ const (
 	// stallTimeout is how long the other side may take none of the bytes offered to it.
 	// A link that is only slow is never closed for it.
 	stallTimeout = 7 * time.Second
-	// The kernel wakes a writer only once a third of its buffer is free, so progress is polled for.
+	// stallPoll is how often a writer looks for progress. The kernel wakes it only once a third of its buffer is free.
 	stallPoll = time.Second
 )
 
@@ -27,7 +27,7 @@ type socket struct {
 	// raw is set where a write can be tried without waiting.
 	raw syscall.RawConn
 
-	// These belong to the one goroutine that writes. They are fields so that a write allocates nothing.
+	// pending and attempt belong to the one goroutine that writes. They are fields so that a write allocates nothing.
 	pending net.Buffers
 	attempt struct {
 		bytes   []byte

@@ -17,14 +17,19 @@ import (
 )
 
 const (
-	// A get beyond these is refused as busy. Whoever keeps a get for this session has bounds of its own.
-	openGetsMax    = 16384 // of one neighbour
-	relayedGetsMax = 16384 // of all together
-	// A get that is passed on is given up a little after its asker gives up, so that it never looks complete.
+	// A get is refused as busy if its neighbour has openGetsMax open. So is one to pass on while relayedGetsMax
+	// are being passed on, unless its neighbour has no more than openGetsMin.
+	// Whoever keeps a get for this session has bounds of its own.
+	openGetsMin    = 16
+	openGetsMax    = 16384
+	relayedGetsMax = 16384
+	// shortReplyBytes is the largest first reply that never waits for the asker's link.
+	shortReplyBytes = 60 << 10
+	// relayGrace keeps a get that is passed on open until after its asker gives up, so that it never looks complete.
 	relayGrace      = time.Second
 	relayTimeoutMax = 10 * time.Minute
 
-	// Replies and their end share one priority, which keeps them in order.
+	// replyQoS is for replies and their end alike, which keeps them in order.
 	replyQoS = codec.QoS(codec.Data) | codec.Block
 )
 
@@ -37,6 +42,8 @@ type request struct {
 	key  []byte
 	// open counts those who may still reply.
 	open atomic.Int32
+	// answered is set by the first reply, and refused if there was no room for that.
+	answered, refused atomic.Bool
 }
 
 func (n *neighbour) onRequest(m *codec.Message, oversized bool) {
@@ -72,7 +79,7 @@ func (n *neighbour) onRequest(m *codec.Message, oversized bool) {
 
 func (r *request) relay(m *codec.Message, remote []*neighbour) {
 	s := r.from.session
-	if s.relayedGets.Add(1) > relayedGetsMax {
+	if s.relayedGets.Add(1) > relayedGetsMax && r.from.openGets.Load() > openGetsMin {
 		s.relayedGets.Add(-1)
 		r.refuseAsBusy()
 		return
@@ -118,12 +125,26 @@ func (r *request) Refuse(reason string) error {
 	return r.send(&codec.Message{Kind: codec.Response, Key: r.key, Payload: []byte(reason), Error: true})
 }
 
+// send waits for the asker's link only for a long reply, or for one of several. So a link that asks and
+// does not read holds none of the goroutines that give short answers to others.
 func (r *request) send(m *codec.Message) error {
 	if !r.from.allows(access.Egress, access.Reply, m.Key) {
 		return nil
 	}
+	if r.refused.Load() {
+		return link.ErrFull
+	}
 	m.ID, m.QoS = r.id, replyQoS
-	return r.from.send(m, link.Wait, false)
+	if r.answered.Swap(true) || len(m.Payload)+len(m.Attachment) > shortReplyBytes {
+		return r.from.send(m, link.Wait, false)
+	}
+	err := r.from.send(m, link.Drop, false)
+	if errors.Is(err, link.ErrFull) {
+		r.refused.Store(true)
+		busy := codec.Message{Kind: codec.Response, ID: r.id, QoS: replyQoS, Key: r.key, Payload: []byte("busy"), Error: true}
+		_ = r.from.send(&busy, link.Force, false) // the asker has gone
+	}
+	return err
 }
 
 func (r *request) Finish() {

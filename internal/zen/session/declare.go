@@ -1,4 +1,4 @@
-// Declarations: this session's own, and its neighbours', which have a bound.
+// Declarations: this session's own, and its neighbours'.
 
 package session
 
@@ -11,17 +11,6 @@ import (
 	"slimhub/internal/zen/api"
 	"slimhub/internal/zen/codec"
 	"slimhub/internal/zen/keyexpr"
-	"slimhub/internal/zen/link"
-)
-
-// Each declaration, scope and interest counts as its key and entryBytes, and so does each declaration
-// that is told to a neighbour. A neighbour under declaredBytesMin never pays for what others have taken.
-const (
-	entryBytes       = 256
-	declaredBytesMin = 4 << 10
-	// A client speaks for itself, and a peer or router for all its clients.
-	clientBytesMax   = 1 << 20
-	declaredBytesMax = 16 << 20
 )
 
 // declareMessages is what the access rules call a declaration of each subject.
@@ -55,13 +44,13 @@ func (s *Session) Serve(key string, handle func(api.Query)) (*api.Declaration, e
 func (s *Session) declareCallback(subject codec.Subject, key string, c *callback) (*api.Declaration, error) {
 	var r *route
 	return s.declare(key, &c.running, func() {
-		r = s.routes[subject].route(key)
-		r.local = append(r.local, c)
-		s.announce(subject, key)
+		r = s.routes[subject].findOrAdd(key)
+		r.value.local = append(r.value.local, c)
+		s.announce(declarationKey{subject, key})
 	}, func() {
-		r.local = slices.DeleteFunc(r.local, func(other *callback) bool { return other == c })
-		s.routes[subject].removeIfUnused(r)
-		s.announce(subject, key)
+		r.value.local = slices.DeleteFunc(r.value.local, func(other *callback) bool { return other == c })
+		s.removeIfUnused(subject, r)
+		s.announce(declarationKey{subject, key})
 	})
 }
 
@@ -70,14 +59,14 @@ func (s *Session) declare(key string, running *sync.RWMutex, start, stop func())
 	if err := checkOwnKey(key); err != nil {
 		return nil, fmt.Errorf("declare %q: %w", key, err)
 	}
-	s.mu.Lock()
+	s.lock()
 	defer s.unlockAndNotify()
 	if s.declarations == nil {
 		return nil, api.ErrClosed
 	}
 	d := &api.Declaration{}
 	d.Close = sync.OnceFunc(func() {
-		s.mu.Lock()
+		s.lock()
 		stop()
 		delete(s.declarations, d)
 		s.mu.Unlock()
@@ -95,90 +84,88 @@ func checkOwnKey[K keyexpr.Text](key K) error {
 	return keyexpr.Check(key)
 }
 
-func (n *neighbour) onDeclaration(m *codec.Message) error {
+func (n *neighbour) onDeclaration(m *codec.Message) {
 	declares := m.Kind == codec.Declare
 	if declares && m.Subject != codec.Scope && !n.allows(access.Ingress, declareMessages[m.Subject], m.Key) {
-		return nil
+		return
 	}
 	s, id, key := n.session, declarationID{m.Subject, m.ID}, string(m.Key)
-	s.mu.Lock()
+	s.lock()
 	defer s.unlockAndNotify()
-	if m.Subject == codec.Scope {
-		return n.setScope(uint16(m.ID), key)
+	switch r := n.declared[id]; {
+	case n.ended:
+	case m.Subject == codec.Scope:
+		n.setScope(uint16(m.ID), key)
+	case !declares:
+		s.forget(n, id)
+	case r == nil || r.key != key: // else it is said again, for another interest
+		s.forget(n, id)
+		// A gateway's may have crossed the end of the interest that it answers, and would never be taken back.
+		if n.kind != gateway || s.asksFor(declarationKey{m.Subject, key}) {
+			s.learn(n, id, key)
+		}
 	}
-	if r := n.declared[id]; r != nil && declares && r.key == key {
-		return nil // said again, for another interest
-	}
-	s.forget(n, id)
-	if !declares {
-		return nil
-	}
-	r := s.routes[m.Subject].route(key)
-	r.remote[n]++
-	put(&n.declared, id, r)
-	s.announceRemote(m.Subject, key)
-	return n.charge(entryBytes + len(key))
 }
 
 // setScope ends the scope if key is empty.
-func (n *neighbour) setScope(scope uint16, key string) error {
+func (n *neighbour) setScope(scope uint16, key string) {
 	if old, known := n.scopes[scope]; known {
 		delete(n.scopes, scope)
-		n.refund(entryBytes + len(old))
+		n.charge(-entryBytes - len(old))
 	}
-	if key == "" {
-		return nil
+	if key != "" {
+		put(&n.scopes, scope, key)
+		n.charge(entryBytes + len(key))
 	}
-	put(&n.scopes, scope, key)
-	return n.charge(entryBytes + len(key))
 }
 
-// forget takes back one of a neighbour's declarations, if it is known.
+// learn notes one of a neighbour's declarations. It may pause.
+func (s *Session) learn(n *neighbour, id declarationID, key string) {
+	routes := &s.routes[id.subject]
+	r := routes.findOrAdd(key)
+	put(&r.value.remote, n, append(r.value.remote[n], id.id))
+	put(&n.declared, id, r)
+	n.charge(entryBytes + len(key))
+	siblings := 0
+	for _, sibling := range routes.siblings(key) {
+		siblings += min(len(sibling.value.remote[n]), 1)
+	}
+	n.checkSiblings(siblings)
+	s.announceRemote(declarationKey{id.subject, key})
+}
+
+// forget takes back one of a neighbour's declarations, if it is known. It may pause.
 func (s *Session) forget(n *neighbour, id declarationID) {
 	r := n.declared[id]
 	if r == nil {
 		return
 	}
 	delete(n.declared, id)
-	n.refund(entryBytes + len(r.key))
-	r.remote[n]--
-	if r.remote[n] == 0 {
-		delete(r.remote, n)
+	n.charge(-entryBytes - len(r.key))
+	ids := r.value.remote[n]
+	at := slices.Index(ids, id.id)
+	r.value.remote[n] = slices.Delete(ids, at, at+1)
+	if len(ids) == 1 {
+		delete(r.value.remote, n)
 	}
-	s.routes[id.subject].removeIfUnused(r)
-	s.announceRemote(id.subject, r.key)
+	s.removeIfUnused(id.subject, r)
+	s.turn.spend(len(ids))
+	s.announceRemote(declarationKey{id.subject, r.key})
 }
 
-// onDeclareFinal ends the time in which a peer is sent everything, for want of knowing better.
+// announceRemote is announce for a neighbour's declaration, which this session's watchers care about too.
+func (s *Session) announceRemote(d declarationKey) {
+	for _, w := range s.watchers {
+		w.stale = w.stale || w.interest.covers(d.subject, d.key)
+	}
+	s.announce(d)
+}
+
+// onDeclareFinal ends the time in which an equal is sent everything, for want of knowing better.
 func (n *neighbour) onDeclareFinal(m *codec.Message) {
-	if s := n.session; n.mutual && m.Answers && m.InterestID == 0 {
+	if s := n.session; n.kind == equal && m.Answers && m.InterestID == 0 {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		s.gateways = slices.DeleteFunc(s.gateways, func(other *neighbour) bool { return other == n })
 	}
-}
-
-// charge counts memory that is held for the neighbour. Its error says that the link must end.
-func (n *neighbour) charge(bytes int) error {
-	s := n.session
-	n.declaredBytes += bytes
-	s.declaredBytes += bytes
-	shared := s.declaredBytes - len(s.neighbours)*declaredBytesMin
-	if n.client && n.declaredBytes > clientBytesMax || n.declaredBytes > declaredBytesMin && shared > declaredBytesMax {
-		return link.Broken("it has too many declarations")
-	}
-	return nil
-}
-
-func (n *neighbour) refund(bytes int) {
-	n.declaredBytes -= bytes
-	n.session.declaredBytes -= bytes
-}
-
-// put makes a map only when it gets its first entry, since most neighbours need few of theirs.
-func put[K comparable, V any](m *map[K]V, key K, value V) {
-	if *m == nil {
-		*m = map[K]V{}
-	}
-	(*m)[key] = value
 }

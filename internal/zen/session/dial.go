@@ -20,7 +20,7 @@ import (
 const (
 	// firstDialWait is how long a peer's Open waits for its uplinks, so that its first message usually has a way to go.
 	firstDialWait = 500 * time.Millisecond
-	// An uplink that stays down for one reason is logged again this often.
+	// reminderInterval is how often an uplink that stays down for one reason is logged again.
 	reminderInterval = time.Minute
 )
 
@@ -29,7 +29,7 @@ var errNotTried = errors.New("it has not been tried yet")
 // A dialler keeps one link open, to the first of its endpoints that answers.
 type dialler struct {
 	*Session
-	// first and end are a range of the session's uplinks.
+	// first and end bound its endpoints among the session's uplinks.
 	first, end int
 	loggedAt   time.Time
 }
@@ -152,7 +152,7 @@ func (d *dialler) try(at int) (n *neighbour, err error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%w: %w", api.ErrTurnedAway, err)
 	}
-	return d.attach(l, endpoint, o.Role, held)
+	return d.attach(l, endpoint, o.Role, held, true)
 }
 
 // report notes that an uplink is up, or why it is not, and logs a change.

@@ -19,8 +19,9 @@ const (
 func handshakesMax() int { return min(1024, filesMax()/4) }
 
 type handshakes struct {
-	mu      sync.Mutex
-	pending []handshake // oldest first
+	mu sync.Mutex
+	// pending has the oldest first.
+	pending []handshake
 }
 
 type handshake struct {

@@ -1,22 +1,25 @@
 // Interests: which declarations a neighbour wants to hear of, and telling it as they come and go.
-// Unless it says otherwise, a function here is for a caller that holds Session.mu.
+// Unless it says otherwise, a function here is for a caller that holds Session.mu, and may pause.
 
 package session
 
 import (
-	"time"
-
 	"slimhub/internal/zen/access"
 	"slimhub/internal/zen/codec"
 	"slimhub/internal/zen/keyexpr"
 )
 
 type interest struct {
-	key   string // "" is every key
-	wants uint8  // a bit for each subject
+	// key is empty in an interest for every key.
+	key string
+	// wants has a bit for each subject.
+	wants uint8
 	// aggregate asks for one declaration under key, for as long as any matches.
 	aggregate bool
 }
+
+// everything is the interest of a gateway or of an equal, which they need not state.
+var everything = interest{wants: 1<<codec.Subjects - 1}
 
 func (i interest) covers(subject codec.Subject, key string) bool {
 	return i.wants&(1<<subject) != 0 && (i.key == "" || keyexpr.Intersects(i.key, key))
@@ -26,10 +29,13 @@ func (i interest) aggregates(subject codec.Subject) bool {
 	return i.aggregate && i.key != "" && subject != codec.Token
 }
 
-// A sharedInterest is one that gateways have been told of, on behalf of all who have it.
-type sharedInterest struct {
-	id    uint32
-	users int
+// subjects yields those that it wants. Scopes are never passed on.
+func (i interest) subjects(yield func(codec.Subject) bool) {
+	for subject := codec.Subscriber; subject < codec.Subjects; subject++ {
+		if i.wants&(1<<subject) != 0 && !yield(subject) {
+			return
+		}
+	}
 }
 
 type declarationKey struct {
@@ -37,173 +43,223 @@ type declarationKey struct {
 	key     string
 }
 
-// everything is the interest of a gateway or of a peer's peer, which they need not state.
-var everything = interest{wants: 1<<codec.Subjects - 1}
+// An interestSet finds interests by key.
+type interestSet struct{ table[interestCounts] }
 
-// introduce tells a new gateway or peer all that it must know.
-func (s *Session) introduce(n *neighbour) {
-	for d := range s.declarationsFor(n, everything) {
-		n.setTold(d, true, codec.Message{})
+// interestCounts counts, by subject, the interests in one key that want each declaration, and those that want an aggregate.
+type interestCounts struct{ each, aggregate [codec.Subjects]int32 }
+
+func (set *interestSet) count(i interest, change int32) {
+	r := set.findOrAdd(i.key)
+	for subject := range i.subjects {
+		if i.aggregates(subject) {
+			r.value.aggregate[subject] += change
+		} else {
+			r.value.each[subject] += change
+		}
 	}
-	if n.mutual {
-		n.tell(codec.Message{Kind: codec.DeclareFinal, Answers: true})
-		return
-	}
-	for i, shared := range s.interests {
-		n.tell(interestMessage(i, shared.id))
+	if r.value == (interestCounts{}) {
+		set.remove(r)
 	}
 }
 
-// declarationsFor is what an interest of the neighbour comes to now.
-func (s *Session) declarationsFor(n *neighbour, i interest) map[declarationKey]struct{} {
-	found := map[declarationKey]struct{}{}
-	for subject := codec.Subscriber; subject < codec.Subjects; subject++ {
-		for _, r := range s.routes[subject].byKey {
-			switch {
-			case !i.covers(subject, r.key) || !r.reaches(n):
-			case i.aggregates(subject):
-				found[declarationKey{subject, i.key}] = struct{}{}
-			default:
-				found[declarationKey{subject, r.key}] = struct{}{}
-			}
-		}
+// covers reports whether an interest wants to hear of the declaration itself, and whether one wants it in an aggregate.
+func (set *interestSet) covers(d declarationKey, held *turn) (each, aggregate bool) {
+	for r := range matching(&set.table, d.key, held) {
+		each, aggregate = each || r.value.each[d.subject] > 0, aggregate || r.value.aggregate[d.subject] > 0
 	}
-	return found
+	return each, aggregate
+}
+
+// hasAggregate reports whether d is the very key of an aggregate. It does not pause.
+func (set *interestSet) hasAggregate(d declarationKey) bool {
+	r := set.find(d.key)
+	return r != nil && r.value.aggregate[d.subject] > 0
 }
 
 // onInterest takes Session.mu itself.
-func (n *neighbour) onInterest(m *codec.Message) error {
+func (n *neighbour) onInterest(m *codec.Message) {
 	i := interest{key: string(m.Key), wants: m.Wants, aggregate: m.Aggregate}
-	if i.wants&(1<<codec.Token) != 0 && !n.allowsLiveliness(m) {
+	if i.wants&(1<<codec.Token) != 0 && !n.allows(access.Ingress, livelinessMessage(m.Future), i.ruleKey()) || n.policy.AllowsNothing() {
 		i.wants = 0
 	}
 	s := n.session
-	s.mu.Lock()
-	defer restAfter(time.Now())
+	s.lock()
 	defer s.unlockAndNotify()
-	if old, known := n.interests[m.ID]; known {
-		delete(n.interests, m.ID)
-		s.dropInterest(n, old)
-		// These are not taken back: Zenoh would go on believing that nobody wants its puts on their keys.
-		for d := range n.told {
-			if !s.due(n, d) {
-				delete(n.told, d)
-				n.refund(entryBytes)
-			}
+	n.withdraw(m.ID)
+	// It is noted before it is answered, so that nothing is missed that is declared during a pause.
+	if m.Future && i.wants != 0 && !n.ended {
+		put(&n.interests, m.ID, i)
+		n.wanted.count(i, 1)
+		s.audience[n] = struct{}{}
+		n.charge(entryBytes + len(i.key))
+		n.checkSiblings(len(n.wanted.siblings(i.key)))
+		if n.kind == client {
+			s.shareInterest(i)
 		}
 	}
 	if m.Current {
-		answer := codec.Message{Answers: true, InterestID: m.ID}
-		for d := range s.declarationsFor(n, i) {
-			if m.Future {
-				n.setTold(d, true, answer)
-			} else {
-				n.declare(d, 0, answer)
+		n.answer(i, codec.Message{Answers: true, InterestID: m.ID}, m.Future)
+		n.tell(codec.Message{Kind: codec.DeclareFinal, Answers: true, InterestID: m.ID})
+	}
+}
+
+func livelinessMessage(future bool) access.Message {
+	if future {
+		return access.DeclareLivelinessSubscriber
+	}
+	return access.LivelinessQuery
+}
+
+// ruleKey is the key by which the access rules judge the interest.
+func (i interest) ruleKey() []byte {
+	if i.key == "" {
+		return []byte("**")
+	}
+	return []byte(i.key)
+}
+
+// answer declares all that an interest comes to now, even what the neighbour knows already.
+func (n *neighbour) answer(i interest, m codec.Message, remember bool) {
+	s := n.session
+	declare := func(d declarationKey) {
+		if id, told := n.told[d]; told || !remember {
+			n.declare(d, id, m)
+		} else {
+			n.startTelling(d, m)
+		}
+	}
+	for subject := range i.subjects {
+		if whole := (declarationKey{subject, i.key}); i.aggregates(subject) {
+			if s.reachesAny(n, whole, &s.turn) {
+				declare(whole)
+			}
+			continue
+		}
+		for r := range matching(&s.routes[subject], i.key, &s.turn) {
+			if reaches(n, r) {
+				declare(declarationKey{subject, r.key})
 			}
 		}
-		answer.Kind = codec.DeclareFinal
-		n.tell(answer)
-	}
-	if !m.Future {
-		return nil
-	}
-	put(&n.interests, m.ID, i)
-	s.audience[n] = struct{}{}
-	if n.client {
-		s.shareInterest(i)
-	}
-	return n.charge(entryBytes + len(i.key))
-}
-
-// restAfter keeps a stream of interests, each of which searches every route, from holding Session.mu
-// for more than a tenth of the time. Only that neighbour's link waits.
-func restAfter(began time.Time) {
-	if took := time.Since(began); took > 100*time.Microsecond {
-		time.Sleep(min(9*took, 50*time.Millisecond))
 	}
 }
 
-func (n *neighbour) allowsLiveliness(m *codec.Message) bool {
-	message, key := access.LivelinessQuery, m.Key
-	if m.Future {
-		message = access.DeclareLivelinessSubscriber
+// withdraw ends one of the neighbour's interests, if it is known.
+func (n *neighbour) withdraw(id uint32) {
+	s := n.session
+	i, known := n.interests[id]
+	if !known {
+		return
 	}
-	if len(key) == 0 {
-		key = []byte("**")
-	}
-	return n.allows(access.Ingress, message, key)
-}
-
-func (s *Session) dropInterest(n *neighbour, i interest) {
-	n.refund(entryBytes + len(i.key))
-	if n.client {
+	delete(n.interests, id)
+	n.wanted.count(i, -1)
+	n.charge(-entryBytes - len(i.key))
+	if n.kind == client {
 		s.unshareInterest(i)
 	}
+	if n.ended {
+		return
+	}
+	for subject := range i.subjects {
+		if i.aggregates(subject) {
+			n.forgetUnlessWanted(declarationKey{subject, i.key})
+			continue
+		}
+		for r := range matching(&s.routes[subject], i.key, &s.turn) {
+			n.forgetUnlessWanted(declarationKey{subject, r.key})
+		}
+	}
 }
 
-// announce brings every neighbour up to date, after a declaration of key has come or gone.
-func (s *Session) announce(subject codec.Subject, key string) {
+// forgetUnlessWanted sends no Undeclare. After one, Zenoh would stop sending puts on that key.
+func (n *neighbour) forgetUnlessWanted(d declarationKey) {
+	s := n.session
+	if _, told := n.told[d]; !told || n.wanted.hasAggregate(d) {
+		return
+	}
+	each, _ := n.wanted.covers(d, &s.turn)
+	if wanted := each || n.hearsAll(); !wanted || !reaches(n, s.routes[d.subject].find(d.key)) {
+		n.stopTelling(d)
+	}
+}
+
+// announce brings every neighbour up to date, after a declaration has come or gone.
+func (s *Session) announce(d declarationKey) {
 	for n := range s.audience {
-		s.refresh(n, declarationKey{subject, key})
-		for _, i := range n.interests {
-			if i.aggregates(subject) && i.covers(subject, key) {
-				s.refresh(n, declarationKey{subject, i.key})
+		s.turn.spend(0)
+		each, aggregate := n.wanted.covers(d, &s.turn)
+		if aggregate {
+			n.refreshAggregatesSoon()
+		}
+		switch there := reaches(n, s.routes[d.subject].find(d.key)); {
+		case there && (each || n.hearsAll()):
+			n.startTelling(d, codec.Message{})
+		case !there && !n.wanted.hasAggregate(d):
+			n.takeBack(d)
+		}
+	}
+}
+
+// refreshAggregatesSoon leaves the work to a goroutine of the neighbour's own. Each aggregate takes a
+// search, and whoever made the change should not wait for thousands of them.
+func (n *neighbour) refreshAggregatesSoon() {
+	n.aggregatesStale = true
+	if !n.refreshing {
+		n.refreshing = true
+		go n.refreshAggregates()
+	}
+}
+
+// refreshAggregates takes Session.mu itself.
+func (n *neighbour) refreshAggregates() {
+	s := n.session
+	s.lock()
+	defer s.mu.Unlock()
+	for n.aggregatesStale && !n.ended {
+		n.aggregatesStale = false
+		for r := range matching(&n.wanted.table, "", &s.turn) {
+			for subject := range everything.subjects {
+				if r.value.aggregate[subject] > 0 && !n.ended {
+					n.refreshAggregate(declarationKey{subject, r.key})
+				}
 			}
 		}
 	}
+	n.refreshing = false
 }
 
-// announceRemote is announce for a neighbour's declaration, which this session's watchers care about too.
-func (s *Session) announceRemote(subject codec.Subject, key string) {
-	s.announce(subject, key)
-	for _, w := range s.watchers {
-		w.stale = w.stale || w.interest.covers(subject, key)
+func (n *neighbour) refreshAggregate(d declarationKey) {
+	switch there := n.session.reachesAny(n, d, &n.session.turn); {
+	case !n.wanted.hasAggregate(d): // it was withdrawn during a pause
+	case there:
+		n.startTelling(d, codec.Message{})
+	default:
+		n.takeBack(d)
 	}
 }
 
-// refresh declares a key to a neighbour, or takes it back, if what it was told is no longer right.
-func (s *Session) refresh(n *neighbour, d declarationKey) { n.setTold(d, s.due(n, d), codec.Message{}) }
-
-// due reports whether a neighbour should know of a declaration now.
-func (s *Session) due(n *neighbour, d declarationKey) bool {
-	routes := &s.routes[d.subject]
-	wantsEach, due := n.gateway || n.mutual, false
-	for _, i := range n.interests {
-		if !i.aggregates(d.subject) {
-			wantsEach = wantsEach || i.covers(d.subject, d.key)
-		} else if i.key == d.key && i.wants&(1<<d.subject) != 0 {
-			due = due || anyReaches(routes, d.key, n)
-		}
-	}
-	r := routes.byKey[d.key]
-	return due || wantsEach && r != nil && r.reaches(n)
-}
-
-func anyReaches(t *table, key string, from *neighbour) bool {
-	for r := range matching(t, key) {
-		if r.reaches(from) {
-			return true
-		}
-	}
-	return false
-}
-
-// setTold says what has changed. As an answer to an interest, a declaration is repeated even if nothing has.
-func (n *neighbour) setTold(d declarationKey, due bool, answer codec.Message) {
-	id, told := n.told[d]
-	switch {
-	case told && !due:
-		delete(n.told, d)
-		n.refund(entryBytes)
-		n.tell(codec.Message{Kind: codec.Undeclare, Subject: d.subject, ID: id})
-	case told && answer.Answers:
-		n.declare(d, id, answer)
-	case !told && due && n.declare(d, n.lastToldID+1, answer):
+// startTelling declares d to the neighbour, unless it knows of it.
+func (n *neighbour) startTelling(d declarationKey, m codec.Message) {
+	if _, told := n.told[d]; !told && !n.ended && n.declare(d, n.lastToldID+1, m) {
 		n.lastToldID++
 		put(&n.told, d, n.lastToldID)
-		if err := n.charge(entryBytes); err != nil {
-			n.link.Abort(err)
-		}
+		n.charge(toldBytes)
+	}
+}
+
+// stopTelling returns the id under which the neighbour knew of d, if it did.
+func (n *neighbour) stopTelling(d declarationKey) (id uint32, told bool) {
+	id, told = n.told[d]
+	if told {
+		delete(n.told, d)
+		n.charge(-toldBytes)
+	}
+	return id, told
+}
+
+func (n *neighbour) takeBack(d declarationKey) {
+	if id, told := n.stopTelling(d); told {
+		n.tell(codec.Message{Kind: codec.Undeclare, Subject: d.subject, ID: id})
 	}
 }
 

@@ -85,7 +85,7 @@ func (s *Session) greet(conn net.Conn, endpoint config.Endpoint) {
 	}
 	var n *neighbour
 	if err == nil {
-		n, err = s.attach(l, endpoint, s.role, held)
+		n, err = s.attach(l, endpoint, s.role, held, false)
 	}
 	if err == nil {
 		// A new goroutine, because a handshake grows the stack of this one.
@@ -102,7 +102,7 @@ func (s *Session) greet(conn net.Conn, endpoint config.Endpoint) {
 func (s *Session) linkOptions(endpoint config.Endpoint) link.Options {
 	c := s.config
 	return link.Options{
-		Role: s.role, ID: s.id, Lease: c.Lease, BatchBytes: c.BatchBytes, Priorities: c.QoS, Memory: s.memory,
+		Role: s.role, ID: s.id, Lease: c.Lease, WireBatchBytes: c.WireBatchBytes, Priorities: c.QoS,
 		TLS: endpoint.TLS, CloseOnExpiry: endpoint.CloseOnExpiry,
 	}
 }

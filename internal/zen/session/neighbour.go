@@ -19,28 +19,59 @@ import (
 	"slimhub/internal/zen/link"
 )
 
+// A kind is what a neighbour is to this session, which follows from the roles of both.
+type kind uint8
+
+const (
+	// A client asks for the declarations that it wants, and gets the messages that match its own.
+	client kind = iota
+	// A gateway is a client's peer or router, or a peer's router. It is sent every message and every
+	// declaration, and is asked for the declarations that are of interest here.
+	gateway
+	// An equal is a peer's peer. Each tells the other all its declarations, unasked.
+	equal
+	// A member is a router's peer. It is served as a client is, but has clients of its own.
+	member
+)
+
 type neighbour struct {
 	session *Session
 	link    *link.Link
 	held    reservation
-	serial  uint64
-	name    string // for the log
-	policy  *access.Policy
-	// The package's comment says what these mean. A mutual one is a peer's peer.
-	client, gateway, mutual bool
+	// serial numbers the neighbours in the order in which they came.
+	serial uint64
+	// name is what the log calls it.
+	name      string
+	kind      kind
+	dialled   bool
+	policy    *access.Policy
+	allowance allowance
 	// openGets counts its gets that have not had their final response.
 	openGets atomic.Int32
 
-	// These belong to the goroutine that reads the link.
-	scopes map[uint16]string
-	key    []byte // room for a key that has a scope
+	// The next group belongs to the goroutine that reads the link.
 
-	// Session.mu guards these.
-	declared      map[declarationID]*route
-	interests     map[uint32]interest
-	told          map[declarationKey]uint32 // what this session has declared to it, and under which id
-	lastToldID    uint32
-	declaredBytes int
+	scopes map[uint16]string
+	// key is room to spell out a key that begins with a scope.
+	key []byte
+	// changes counts its declarations and interests, and their ends.
+	changes int
+
+	// Session.mu guards the next group.
+
+	declared  map[declarationID]*route
+	interests map[uint32]interest
+	// wanted holds the same interests, by key.
+	wanted interestSet
+	// told holds what this session has declared to it, and under which id.
+	told       map[declarationKey]uint32
+	lastToldID uint32
+	// aggregatesStale says that a declaration under one of its aggregates has come or gone,
+	// and refreshing that a goroutine is seeing to that.
+	aggregatesStale, refreshing bool
+	declaredBytes               int
+	// ended says that its link has ended, so that it is told and charged nothing more.
+	ended bool
 
 	askedMu sync.Mutex
 	// asked holds the gets that wait for its replies, by their id on this link. It is nil once the link has ended.
@@ -48,19 +79,36 @@ type neighbour struct {
 	lastAsked uint32
 }
 
+// hearsAll reports whether it is told every declaration, unasked.
+func (n *neighbour) hearsAll() bool { return n.kind == gateway || n.kind == equal }
+
 // attach makes a neighbour of a new link, on which this session has the given role. It ends the link if it fails.
-func (s *Session) attach(l *link.Link, endpoint config.Endpoint, role codec.Role, held reservation) (*neighbour, error) {
-	theirs := l.Remote.Role
+func (s *Session) attach(l *link.Link, endpoint config.Endpoint, role codec.Role, held reservation, dialled bool) (*neighbour, error) {
 	n := &neighbour{
-		session: s, link: l, held: held, name: describe(l.Remote), policy: s.policyFor(l, endpoint), asked: map[uint32]*get{},
-		client: theirs == codec.Client, gateway: theirs < role, mutual: theirs == role,
+		session: s, link: l, held: held, name: describe(l.Remote), dialled: dialled,
+		policy: s.policyFor(l, endpoint), allowance: nodeAllowance, asked: map[uint32]*get{},
 	}
-	s.mu.Lock()
+	switch theirs := l.Remote.Role; {
+	case theirs == codec.Client:
+		n.kind, n.allowance = client, clientAllowance
+	case theirs < role:
+		n.kind = gateway
+	case theirs == role:
+		n.kind = equal
+	default:
+		n.kind = member
+	}
+	memory := s.memory
+	if n.policy.AllowsNothing() {
+		memory, n.allowance = s.strangersMemory, strangerAllowance
+	}
+	l.Start(memory)
+	s.lock()
 	defer s.mu.Unlock()
 	var err error
 	if s.neighbours == nil {
 		err = api.ErrClosed
-	} else if n.mutual && role != codec.Peer {
+	} else if l.Remote.Role == role && role != codec.Peer {
 		err = errors.New("both sides of the link are a " + role.String())
 	}
 	if err != nil {
@@ -69,7 +117,7 @@ func (s *Session) attach(l *link.Link, endpoint config.Endpoint, role codec.Role
 	}
 	s.lastSerial++
 	n.serial, s.neighbours[n] = s.lastSerial, struct{}{}
-	if n.gateway || n.mutual {
+	if n.hearsAll() {
 		s.gateways, s.audience[n] = append(s.gateways, n), struct{}{}
 		s.introduce(n)
 	}
@@ -122,17 +170,18 @@ func interfacesWith(ip net.IP) (names []string, err error) {
 // serve reads the link until it ends, takes back all that the neighbour had declared, and returns the cause.
 func (n *neighbour) serve() error {
 	cause, s := n.link.Receive(n), n.session
-	s.mu.Lock()
+	s.lock()
+	n.cutOff(cause)
 	delete(s.neighbours, n)
 	delete(s.audience, n)
 	s.gateways = slices.DeleteFunc(s.gateways, func(other *neighbour) bool { return other == n })
 	for id := range n.declared {
 		s.forget(n, id)
 	}
-	for _, i := range n.interests {
-		s.dropInterest(n, i)
+	for id := range n.interests {
+		n.withdraw(id)
+		s.turn.spend(0)
 	}
-	s.declaredBytes -= n.declaredBytes
 	s.release(n.held)
 	s.unlockAndNotify()
 	n.endAskedGets()

@@ -60,7 +60,7 @@ func (s *Session) push(m *codec.Message) error {
 }
 
 func (n *neighbour) onPush(m *codec.Message, oversized bool) {
-	if !n.allows(access.Ingress, pushMessage(m), m.Key) {
+	if !n.allows(access.Ingress, ruleMessage(m), m.Key) {
 		return
 	}
 	s := n.session
@@ -84,13 +84,6 @@ func (n *neighbour) onPush(m *codec.Message, oversized bool) {
 	}
 }
 
-func pushMessage(m *codec.Message) access.Message {
-	if m.Delete {
-		return access.Delete
-	}
-	return access.Put
-}
-
 func forward(m *codec.Message, remote []*neighbour) {
 	whenFull := link.Drop
 	if m.QoS&codec.Block != 0 {
@@ -99,7 +92,7 @@ func forward(m *codec.Message, remote []*neighbour) {
 	// With several links, writing here saves a goroutine for each.
 	flush := m.QoS&codec.Express != 0 || len(remote) > 1
 	for _, to := range remote {
-		if to.allows(access.Egress, pushMessage(m), m.Key) {
+		if to.allows(access.Egress, ruleMessage(m), m.Key) {
 			_ = to.send(m, whenFull, flush) // a drop is counted, and so is the end of a link
 		}
 	}

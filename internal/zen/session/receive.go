@@ -3,6 +3,9 @@
 package session
 
 import (
+	"slices"
+
+	"slimhub/internal/zen/access"
 	"slimhub/internal/zen/codec"
 	"slimhub/internal/zen/keyexpr"
 	"slimhub/internal/zen/link"
@@ -17,7 +20,7 @@ const (
 )
 
 // Handle implements [link.Handler].
-func (n *neighbour) Handle(m *codec.Message, oversized bool) error {
+func (n *neighbour) Handle(m *codec.Message, unheld bool) error {
 	switch {
 	case m.Kind == codec.Ignored:
 		return nil
@@ -27,10 +30,10 @@ func (n *neighbour) Handle(m *codec.Message, oversized bool) error {
 	case m.Kind == codec.DeclareFinal:
 		n.onDeclareFinal(m)
 		return nil
-	case oversized && m.Kind != codec.Push && m.Kind != codec.Request && m.Kind != codec.Response:
+	case unheld && !m.Kind.HasPayload():
 		return link.Broken("a declaration is too large")
 	}
-	usable, err := n.checkKey(m)
+	usable, err := n.check(m)
 	if !usable {
 		if m.Kind == codec.Request {
 			n.sendFinal(m.ID)
@@ -39,28 +42,52 @@ func (n *neighbour) Handle(m *codec.Message, oversized bool) error {
 	}
 	switch m.Kind {
 	case codec.Push:
-		n.onPush(m, oversized)
+		n.onPush(m, unheld)
 	case codec.Request:
-		n.onRequest(m, oversized)
+		n.onRequest(m, unheld)
 	case codec.Response:
-		n.onResponse(m, oversized)
+		n.onResponse(m, unheld)
 	case codec.Interest:
-		return n.onInterest(m)
+		n.onInterest(m)
+		n.keepToUplinksPace()
 	default:
-		return n.onDeclaration(m)
+		n.onDeclaration(m)
+		n.keepToUplinksPace()
 	}
 	return nil
 }
 
-// checkKey makes m.Key whole. An error ends the link, and without one an unusable message is dropped.
-func (n *neighbour) checkKey(m *codec.Message) (usable bool, err error) {
+// keepToUplinksPace makes a client that declares without end wait for the gateways that this session
+// dialled. They are told all of it by force, and would be closed for falling behind.
+func (n *neighbour) keepToUplinksPace() {
+	const changesPerWait = 64
+	s := n.session
+	n.changes++
+	if n.kind != client || n.changes%changesPerWait != 0 {
+		return
+	}
+	s.mu.RLock()
+	gateways := slices.Clone(s.gateways)
+	s.mu.RUnlock()
+	for _, to := range gateways {
+		if to.dialled {
+			to.link.AwaitRoom(codec.Control)
+		}
+	}
+}
+
+// check makes m.Key whole. An error ends the link, and without one an unusable message is dropped.
+func (n *neighbour) check(m *codec.Message) (usable bool, err error) {
 	if !n.spellKey(m) {
 		// This is no fault: the end of a scope travels at a higher priority than the messages that use it.
 		n.session.events.drop(n, "its key begins with a number that is not declared")
 		return false, nil
 	}
 	switch {
-	case len(m.Key) > keyBytesMax && n.client:
+	case m.SharedMemory: // a router passes the flag on, so it is not this link's fault
+		n.session.events.drop(n, "it says that its payload is in shared memory")
+		return false, nil
+	case len(m.Key) > keyBytesMax && n.kind == client:
 		return false, link.Broken("a key has %d bytes, and the limit is %d", len(m.Key), keyBytesMax)
 	case len(m.Key) > keyBytesMax: // others depend on this link, and it may only have passed the key on
 		n.session.events.drop(n, "its key is too long")
@@ -92,18 +119,20 @@ func (n *neighbour) spellKey(m *codec.Message) bool {
 	return true
 }
 
-// Holds implements [link.Handler].
+// Holds implements [link.Handler]. A large message is judged by its key, before any memory is set aside for it.
 func (n *neighbour) Holds(m *codec.Message, size int) bool {
 	s := n.session
 	over := int64(size) - s.config.MaxPayloadBytes - headBytesMax
 	switch {
-	case m.Kind != codec.Push && m.Kind != codec.Request && m.Kind != codec.Response:
-		return size <= headBytesMax
-	case over <= 0 || over > relayExtraBytes:
-		return over <= 0
-	case m.Kind == codec.Response:
+	case size <= headBytesMax: // its key may not have come yet
 		return true
-	case !n.spellKey(m) || len(m.Key) > keyBytesMax || keyexpr.Check(m.Key) != nil:
+	case !m.Kind.HasPayload() || m.SharedMemory || over > relayExtraBytes:
+		return false
+	case !n.spellKey(m) || len(m.Key) > keyBytesMax || !n.policy.Allows(access.Ingress, ruleMessage(m), m.Key):
+		return false
+	case over <= 0 || m.Kind == codec.Response:
+		return true
+	case keyexpr.Check(m.Key) != nil:
 		return false
 	}
 	subject := codec.Subscriber
@@ -115,7 +144,18 @@ func (n *neighbour) Holds(m *codec.Message, size int) bool {
 	return len(local) == 0 && len(remote) > 0
 }
 
-// Dropped implements [link.Handler].
-func (n *neighbour) Dropped() {
-	n.session.events.drop(n, "it came slowly, while other links needed the memory")
+// ruleMessage is what the access rules call a message that has a payload.
+func ruleMessage(m *codec.Message) access.Message {
+	switch {
+	case m.Kind == codec.Request:
+		return access.Query
+	case m.Kind == codec.Response:
+		return access.Reply
+	case m.Delete:
+		return access.Delete
+	}
+	return access.Put
 }
+
+// Dropped implements [link.Handler].
+func (n *neighbour) Dropped(cause string) { n.session.events.drop(n, cause) }

@@ -25,10 +25,12 @@ const (
 	// closeWait bounds Close, which a frozen peer could otherwise hold for as long as a put may block.
 	closeWait = 2 * time.Second
 
-	// What all links together may hold of incoming messages, and of outgoing ones.
+	// All links together may hold these many bytes of incoming messages, and queuedBytes of outgoing ones.
 	hubReceiveBytes   = 12 << 20
 	otherReceiveBytes = 64 << 20
 	queuedBytes       = 8 << 20
+	// strangersBytes is the same, each way, for the links that the access rules allow nothing.
+	strangersBytes = 256 << 10
 )
 
 // A Session is an open Zenoh session. [api.Session] describes its methods.
@@ -38,8 +40,9 @@ type Session struct {
 	config *config.Config
 	role   codec.Role
 	id     []byte
-	memory *link.Memory
 	events events
+	// Strangers have memory of their own, so that they can keep none from the links that have a role.
+	memory, strangersMemory *link.Memory
 
 	closing   context.Context
 	stop      context.CancelFunc
@@ -52,23 +55,32 @@ type Session struct {
 	// relayedGets counts the open gets of neighbours that went on to other neighbours.
 	relayedGets atomic.Int32
 
-	mu           sync.RWMutex
-	declarations map[*api.Declaration]struct{} // nil once closing has begun
-	neighbours   map[*neighbour]struct{}       // nil once the links are being closed
-	reserved     map[string]chan struct{}      // by the other side's id
-	placesTaken  int                           // by neighbours, and by links that are about to be
-	lastSerial   uint64
-	uplinks      []api.Uplink
-	routes       [codec.Subjects]table
-	// gateways are sent every message. A peer is one too, until it has told all its declarations.
+	// mu guards the rest.
+	mu sync.RWMutex
+	// turn belongs to whoever holds mu for writing.
+	turn turn
+	// declarations are this session's own. The map is nil once closing has begun.
+	declarations map[*api.Declaration]struct{}
+	// neighbours is nil once the links are being closed.
+	neighbours map[*neighbour]struct{}
+	lastSerial uint64
+	// reserved has a channel for the id of each peer and router, which is closed when its link ends.
+	reserved map[string]chan struct{}
+	// placesTaken counts the neighbours, and the links that are about to become one.
+	placesTaken int
+	uplinks     []api.Uplink
+	routes      [codec.Subjects]table[declarers]
+	// gateways are sent every message. An equal is among them until it has told all its declarations.
 	gateways []*neighbour
 	// audience is the neighbours that want to hear of some declarations.
 	audience map[*neighbour]struct{}
-	// interests are those of watchers and clients, which are passed on to gateways.
+	// interests are those of watchers and clients, which are passed on to gateways. wanted holds them by key.
 	interests      map[interest]*sharedInterest
+	wanted         interestSet
 	lastInterestID uint32
 	watchers       []*watcher
-	declaredBytes  int
+	// declaredBytes is the sum of all neighbours' own.
+	declaredBytes int
 }
 
 // Check validates o, and the files that it names, without opening a socket.
@@ -92,7 +104,8 @@ func Open(o api.Options) (*Session, error) {
 		receiveBytes = hubReceiveBytes
 	}
 	s := &Session{
-		Settings: c.Settings, config: c, id: c.ID, memory: link.NewMemory(receiveBytes, queuedBytes),
+		Settings: c.Settings, config: c, id: c.ID,
+		memory: link.NewMemory(receiveBytes, queuedBytes), strangersMemory: link.NewMemory(strangersBytes, strangersBytes),
 		role:         map[string]codec.Role{"router": codec.Router, "peer": codec.Peer, "client": codec.Client}[c.Mode],
 		declarations: map[*api.Declaration]struct{}{}, neighbours: map[*neighbour]struct{}{},
 		audience: map[*neighbour]struct{}{}, interests: map[interest]*sharedInterest{},

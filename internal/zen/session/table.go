@@ -1,121 +1,144 @@
-// Who has declared which key, and so where a message goes.
+// A table of key expressions, and searching one without keeping others from the session's lock.
 
 package session
 
 import (
-	"cmp"
 	"iter"
 	"slices"
+	"strings"
+	"sync"
+	"time"
 
-	"slimhub/internal/zen/codec"
 	"slimhub/internal/zen/keyexpr"
 )
 
-// A route is one key expression, and all who have declared it.
-type route struct {
-	key    string
-	local  []*callback
-	remote map[*neighbour]int // how many times each has
+// A table holds a value for each of some key expressions. The empty key stands for every key.
+//
+// Rows are filed by their stem. A plain key can match only those whose stem it begins with, so a put
+// costs a look-up for each of its parts, however many other keys are declared.
+type table[V any] struct{ byStem map[string][]*row[V] }
+
+type row[V any] struct {
+	key   string
+	value V
 }
 
-// A table finds a plain key by one look-up, so thousands of senders with a key each cost a put nothing.
-type table struct {
-	byKey map[string]*route
-	wild  []*route // those of byKey that have wildcards
+// stem is the parts of key that come before its first wildcard.
+func stem(key string) string {
+	star := strings.IndexByte(key, '*')
+	if star < 0 {
+		return key
+	}
+	return key[:max(strings.LastIndexByte(key[:star], '/'), 0)]
 }
 
-// route returns the one for key, which is new if need be.
-func (t *table) route(key string) *route {
-	r := t.byKey[key]
-	if r != nil {
-		return r
+// siblings returns the rows that have the same stem as key.
+func (t *table[V]) siblings(key string) []*row[V] { return t.byStem[stem(key)] }
+
+// find returns the row of exactly this key, or nil.
+func (t *table[V]) find(key string) *row[V] {
+	for _, r := range t.siblings(key) {
+		if r.key == key {
+			return r
+		}
 	}
-	if t.byKey == nil {
-		t.byKey = map[string]*route{}
-	}
-	r = &route{key: key, remote: map[*neighbour]int{}}
-	t.byKey[key] = r
-	if keyexpr.IsWild(key) {
-		t.wild = append(t.wild, r)
+	return nil
+}
+
+func (t *table[V]) findOrAdd(key string) *row[V] {
+	r := t.find(key)
+	if r == nil {
+		r = &row[V]{key: key}
+		put(&t.byStem, stem(key), append(t.siblings(key), r))
 	}
 	return r
 }
 
-func (t *table) removeIfUnused(r *route) {
-	if len(r.local)+len(r.remote) > 0 {
-		return
-	}
-	delete(t.byKey, r.key)
-	if keyexpr.IsWild(r.key) {
-		t.wild = slices.DeleteFunc(t.wild, func(other *route) bool { return other == r })
+// remove leaves the old list of siblings as it was, since a search may have paused in it.
+func (t *table[V]) remove(r *row[V]) {
+	rest := slices.DeleteFunc(slices.Clone(t.siblings(r.key)), func(other *row[V]) bool { return other == r })
+	if len(rest) == 0 {
+		delete(t.byStem, stem(r.key))
+	} else {
+		t.byStem[stem(r.key)] = rest
 	}
 }
 
-// matching yields the routes that intersect key.
-func matching[K keyexpr.Text](t *table, key K) iter.Seq[*route] {
-	return func(yield func(*route) bool) {
-		if keyexpr.IsWild(key) {
-			for _, r := range t.byKey {
-				if keyexpr.Intersects(r.key, key) && !yield(r) {
+// matching yields the rows that intersect key, and may pause before any of them. A row that is there
+// throughout is yielded once. One that comes or goes during a pause may be yielded or not.
+func matching[V any, K keyexpr.Text](t *table[V], key K, held *turn) iter.Seq[*row[V]] {
+	return func(yield func(*row[V]) bool) {
+		search := func(rows []*row[V]) bool {
+			for _, r := range rows {
+				held.spend(len(key) * len(r.key))
+				if (len(key) == 0 || r.key == "" || keyexpr.Intersects(r.key, key)) && !yield(r) {
+					return false
+				}
+			}
+			return true
+		}
+		if len(t.byStem) == 0 || len(key) == 0 || keyexpr.IsWild(key) {
+			for _, rows := range t.byStem {
+				if !search(rows) {
 					return
 				}
 			}
 			return
 		}
-		if r := t.byKey[string(key)]; r != nil && !yield(r) {
-			return
-		}
-		for _, r := range t.wild {
-			if keyexpr.Intersects(r.key, key) && !yield(r) {
+		for end := range len(key) + 1 {
+			if (end == 0 || end == len(key) || key[end] == '/') && !search(t.byStem[string(key[:end])]) {
 				return
 			}
 		}
 	}
 }
 
-// relays reports whether what one neighbour sends or declares may reach another. A nil one is this session.
-func relays(from, to *neighbour) bool {
-	return from != to && (from == nil || to == nil || from.client || to.client)
+// Work is counted in pairs of bytes compared, and stepWork more for each step.
+const stepWork = 1 << 10
+
+var (
+	// turnTime is how long one piece of work may keep Session.mu before it lets others in.
+	turnTime = 500 * time.Microsecond
+	// workPerLook is the work between two looks at the clock, so that a short turn needs none.
+	workPerLook = 1 << 17
+)
+
+// A turn is a spell of holding Session.mu, for reading or for writing.
+type turn struct {
+	lock  sync.Locker
+	work  int
+	began time.Time
 }
 
-// reaches reports whether anyone has declared the route whom a neighbour, or this session, can reach.
-func (r *route) reaches(from *neighbour) bool {
-	if from != nil && len(r.local) > 0 {
-		return true
+// spend counts one step of work. It pauses if the turn has been long: it lets go of the lock, and takes it again.
+func (t *turn) spend(work int) {
+	t.work += stepWork + work
+	if t.work >= workPerLook {
+		t.pauseIfLong()
 	}
-	for to := range r.remote {
-		if relays(from, to) {
-			return true
-		}
-	}
-	return false
 }
 
-// destinations appends the callbacks and the neighbours that a message on key goes to, each once.
-func (s *Session) destinations(subject codec.Subject, key []byte, from *neighbour, local []*callback, remote []*neighbour) ([]*callback, []*neighbour) {
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	for _, to := range s.gateways {
-		if relays(from, to) {
-			remote = append(remote, to)
-		}
+func (t *turn) pauseIfLong() {
+	t.work = 0
+	if t.began.IsZero() {
+		t.began = time.Now()
+	} else if time.Since(t.began) > turnTime {
+		t.lock.Unlock()
+		t.lock.Lock()
+		t.began = time.Now()
 	}
-	mayRepeat := false
-	for r := range matching(&s.routes[subject], key) {
-		if from != nil {
-			local = append(local, r.local...)
-		}
-		before := len(remote)
-		for to := range r.remote {
-			if relays(from, to) {
-				remote = append(remote, to)
-			}
-		}
-		mayRepeat = mayRepeat || before > 0 && len(remote) > before
+}
+
+// lock takes s.mu for writing, and begins s.turn.
+func (s *Session) lock() {
+	s.mu.Lock()
+	s.turn = turn{lock: &s.mu}
+}
+
+// put makes a map only when it gets its first entry, since most neighbours need few of theirs.
+func put[K comparable, V any](m *map[K]V, key K, value V) {
+	if *m == nil {
+		*m = map[K]V{}
 	}
-	if mayRepeat {
-		slices.SortFunc(remote, func(a, b *neighbour) int { return cmp.Compare(a.serial, b.serial) })
-		remote = slices.Compact(remote)
-	}
-	return local, remote
+	(*m)[key] = value
 }

@@ -1,64 +1,28 @@
-// What only the Go engine does: the bounds on a peer. Package conformance tests what both engines share.
+// Who is let in, and what is let through. These tests use real sockets.
 
 package session
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
-	"strings"
-	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"slimhub/internal/zen/api"
 	"slimhub/internal/zen/codec"
-	"slimhub/internal/zen/link"
+	"slimhub/internal/zen/config"
 )
 
 const patience = 20 * time.Second
 
-type node struct {
-	*Session
-	t    *testing.T
-	path string
-
-	logMu sync.Mutex
-	log   bytes.Buffer
-}
-
-func (n *node) Write(line []byte) (int, error) {
-	n.logMu.Lock()
-	defer n.logMu.Unlock()
-	return n.log.Write(line)
-}
-
-func (n *node) logged(text string) int {
-	n.logMu.Lock()
-	defer n.logMu.Unlock()
-	return strings.Count(n.log.String(), text)
-}
-
 func start(t *testing.T, o api.Options) *node {
-	n := &node{t: t, path: t.TempDir() + "/s"}
-	o.Listen, o.Log = []string{"unixsock-stream/" + n.path}, slog.New(slog.NewTextHandler(n, nil))
-	n.Session = must(Open(o))
-	t.Cleanup(func() { _ = n.Close() })
-	must(n.Serve("ping", func(q api.Query) {
-		asker := q.Keep()
-		_ = asker.Reply(q.Key, nil, nil)
-		asker.Finish()
-	}))
+	path := t.TempDir() + "/s"
+	o.Listen = []string{"unixsock-stream/" + path}
+	n := open(t, o)
+	n.path = path
 	return n
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 func (n *node) dial() (*Session, error) {
@@ -78,59 +42,11 @@ func (n *node) ping(client *Session) {
 	}
 }
 
-// raw is a client that says whatever it is told to.
-func (n *node) raw(messages ...codec.Message) {
-	l := must(link.Dial(must(net.Dial("unix", n.path)), link.Options{
-		Role: codec.Client, ID: randomID(), Lease: patience, Timeout: patience, BatchBytes: 65535,
-		Memory: link.NewMemory(1<<20, 1<<20), Admit: func(link.Remote) error { return nil },
-	}))
-	n.t.Cleanup(func() { l.Abort(link.ErrClosed) })
-	for _, m := range messages {
-		head, tail := m.AppendHead(nil)
-		_ = l.Send(codec.Data, head, tail, link.Wait, false) // it may be cut off at any time
-	}
-}
-
 func (n *node) eventually(what string, holds func() bool) {
 	n.t.Helper()
 	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			n.t.Fatalf("never: %s", what)
-		}
-	}
-}
-
-func many(count int, m codec.Message) (all []codec.Message) {
-	for i := range count {
-		m.ID, m.Key = uint32(i+1), fmt.Appendf(nil, "key/%d", i)
-		all = append(all, m)
-	}
-	return all
-}
-
-func TestAPeerPastABoundLosesItsLinkAndLeavesNothingBehind(t *testing.T) {
-	for _, c := range []struct {
-		cause    string
-		messages []codec.Message
-	}{
-		{"too many declarations", many(5000, codec.Message{Kind: codec.Declare, Subject: codec.Subscriber})},
-		{"too many declarations", many(5000, codec.Message{Kind: codec.Declare, Subject: codec.Scope})},
-		{"too many declarations", many(5000, codec.Message{Kind: codec.Interest, Future: true, Wants: 1 << codec.Subscriber})},
-		{"the limit is 1024", []codec.Message{{Kind: codec.Push, Key: bytes.Repeat([]byte("k"), keyBytesMax+1)}}},
-		{"not a valid Zenoh key", []codec.Message{{Kind: codec.Push, Key: []byte("a//b")}}},
-	} {
-		n := start(t, api.Options{})
-		good := must(n.dial())
-		n.raw(c.messages...)
-		n.eventually(c.cause, func() bool { return n.logged(c.cause) == 1 })
-		n.ping(good)
-		n.mu.RLock()
-		if held := n.declaredBytes + len(n.interests) + len(n.routes[codec.Subscriber].byKey); held != 0 {
-			t.Errorf("%s: %d is left", c.cause, held)
-		}
-		n.mu.RUnlock()
-		if got := n.Network(); got.Connections != 1 || got.BrokenLinks != 1 {
-			t.Errorf("%s: %+v", c.cause, got)
 		}
 	}
 }
@@ -195,22 +111,37 @@ func TestALinkThatFailsAfterItWasLetInGivesItsPlaceBack(t *testing.T) {
 	})
 }
 
-func TestSilentConnectionsGiveWayToARealOne(t *testing.T) {
-	n := start(t, api.Options{})
-	for range handshakesMax() + 20 {
-		conn := must(net.Dial("unix", n.path))
-		defer func() { _ = conn.Close() }()
-	}
-	n.ping(must(n.dial()))
-	n.eventually("the cause is logged", func() bool { return n.logged("others were waiting") > 0 })
+// A queuedListener accepts the connections that it is sent.
+type queuedListener struct {
+	net.Listener
+	queue chan net.Conn
 }
 
-func TestAGetBeyondThoseThatMayBeOpenIsRefused(t *testing.T) {
-	n := start(t, api.Options{})
-	must(n.Serve("key/*", func(q api.Query) { q.Keep() }))
-	n.raw(many(openGetsMax+3, codec.Message{Kind: codec.Request})...)
-	n.eventually("three are refused", func() bool { return n.Network().UnsentMessages == 3 })
-	n.ping(must(n.dial()))
+func (l queuedListener) Accept() (net.Conn, error) {
+	if conn := <-l.queue; conn != nil {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func TestSilentConnectionsGiveWayToARealOne(t *testing.T) {
+	inBubble(t, "", func(t *testing.T, n *node) {
+		listener, began := queuedListener{queue: make(chan net.Conn)}, time.Now()
+		go n.accept(listener, config.Endpoint{})
+		for range handshakesMax() + 20 {
+			silent, _ := net.Pipe()
+			listener.queue <- silent
+		}
+		near, far := net.Pipe()
+		listener.queue <- near
+		n.puppetOn(far, codec.Client, randomID()).wantServed(t)
+		if waited := time.Since(began); waited > silentGrace+time.Second || n.logged("others were waiting") == 0 {
+			t.Errorf("it waited for %v, and the log is:\n%s", waited, &n.log)
+		}
+		close(listener.queue)
+		time.Sleep(time.Second) // it is looking for a free place
+		synctest.Wait()
+	})
 }
 
 func TestAnOversizedPayloadIsLeftOutButALargerOneIsStillRelayed(t *testing.T) {
