@@ -49,5 +49,11 @@ without "the sync of the losses" hub/internal/store/lossfile.go 's/return l.file
 without "the sync of the acknowledged set" index/acked.go 's/return a.file.Sync()/return nil/'
 without "the difference between a failed read and zeros" internal/vfs/read.go 's/if err != nil && !errors.Is(err, io.EOF) {/if err != nil \&\& false {/'
 without "the sync before a batch's receipt" hub/commit.go \
-  's/^\t\tif err := sync(); err != nil {/if c := h.syncing.chunks; len(c) > 0 \&\& c[0].to == nil { (\&unanswered{chunks: c}).answer(); h.syncing.chunks = nil }\n&/'
+  's/^\t\tif err := in.sync(overlap); err != nil {/if c := in.syncing.chunks; len(c) > 0 \&\& c[0].to == nil { (\&unanswered{chunks: c}).answer(); in.syncing.chunks = nil }\n&/'
+# A confirmation that could not be looked up takes a chunk that is out for confirmed, which strands it.
+without "the redelivery of a chunk whose confirmation failed" hub/confirm.go \
+  's/^\t\tr.unreadable = err/&; c.delivery.ForgetID(id)/' hub/internal/delivery/out.go \
+  's/^type outChunk struct {/& id ID/; $a func (d *Delivery) ForgetID(id ID) { for _, c := range d.out { if c.id == id { d.remove(c) } } }' \
+  hub/internal/delivery/next.go 's/outChunk{seq:/outChunk{id: e.ID, seq:/'
+without "the finishing of a loss at the next start" hub/internal/store/discard.go 's/if !d.losses.pair.Uneven {/if true {/'
 exit $status

@@ -10,13 +10,15 @@ import (
 	"slices"
 	"time"
 
+	"slimhub/hub/internal/delivery"
+	"slimhub/hub/internal/store"
 	"slimhub/internal/vfs"
 )
 
 const (
 	// commitSpan ends a commit under endless load, so that the monitor and Get have their turns.
 	commitSpan = 100 * time.Millisecond
-	// No further buffer is written during a sync once this much waits for the next.
+	// unansweredBytesMax and unansweredChunksMax bound what is written during one sync, to wait for the next.
 	unansweredBytesMax  = 8 << 20
 	unansweredChunksMax = stagingChunks
 )
@@ -24,156 +26,158 @@ const (
 // unanswered is the chunks that one sync answers.
 type unanswered struct {
 	chunks []stagedChunk
-	// stored and storedBytes leave out duplicates and refusals.
+	// stored and storedBytes count the chunks that were appended, which leaves out duplicates and refusals.
 	stored, storedBytes int
 	// receipts is where the answer to a PutBatch is put together.
 	receipts []Receipt
 }
 
-// Commit applies the staged confirmations, stores and syncs the staged chunks, and answers both.
-// An error is final.
-func (h *Hub) Commit() error {
-	h.writing.Lock()
-	defer h.writing.Unlock()
-	return h.commitAll()
+// intake takes chunks in: put.go stages them, and this file commits them. The writer's lock guards
+// written and syncing.
+type intake struct {
+	options       *Options
+	writer        *writer
+	store         *store.Store
+	clock         vfs.Clock
+	board         *board
+	levels        *levels
+	delivery      *delivery.Delivery
+	confirmations *confirmations
+	staging       *staging
+
+	// written waits for a sync to begin, and syncing for one to end. Both are empty between steps.
+	written, syncing unanswered
 }
 
 // commitAll commits until the confirmations that are queued now have been applied.
-func (h *Hub) commitAll() error {
-	for queued := h.confirms.added.Load(); ; {
-		if err := h.commit(); err != nil || h.confirms.finished.Load() >= queued {
+func (in *intake) commitAll() error {
+	for queued := in.confirmations.queue.everAdded(); ; {
+		if err := in.commit(); err != nil || in.confirmations.finished >= queued {
 			return err
 		}
 	}
 }
 
-// commitOnce is Commit for Run, which comes back for the next slice of confirmations.
-func (h *Hub) commitOnce() error {
-	h.writing.Lock()
-	defer h.writing.Unlock()
-	return h.commit()
-}
-
-func (h *Hub) commit() error {
-	if h.step(h.writeSyncAndAnswer) != nil {
-		h.collect(h.staging.take()) // staging is closed by now, so this is the last of it
-		for _, u := range []*unanswered{&h.syncing, &h.written} {
+// commit applies one slice of the confirmations, and stores what is staged. The caller holds the writer's lock.
+func (in *intake) commit() error {
+	if in.writer.step(in.writeSyncAndAnswer) != nil {
+		in.collect(in.staging.take()) // staging is closed by now, so this is the last of it
+		for _, u := range []*unanswered{&in.syncing, &in.written} {
 			for i := range u.chunks {
 				u.chunks[i].receipt = Receipt{ID: u.chunks[i].receipt.ID, Refusal: IO}
 			}
 			u.answer()
 		}
 	}
-	return h.answerConfirmations()
+	return in.confirmations.answer()
 }
 
-func (h *Hub) writeSyncAndAnswer() error {
-	for end := h.clock.Elapsed() + commitSpan; ; {
-		if err := h.writeStaged(); err != nil {
+func (in *intake) writeSyncAndAnswer() error {
+	for end := in.clock.Elapsed() + commitSpan; ; {
+		if err := in.writeStaged(); err != nil {
 			return err
 		}
-		h.syncing, h.written = h.written, h.syncing
-		start := h.clock.Elapsed()
-		overlap := h.syncing.storedBytes >= h.staging.overlapBytes && start < end && len(h.waiting) == 0
-		sync := h.store.Sync
-		if overlap {
-			sync = h.syncWhileWriting
-		}
-		if err := sync(); err != nil {
+		in.syncing, in.written = in.written, in.syncing
+		start := in.clock.Elapsed()
+		overlap := in.syncing.storedBytes >= in.staging.overlapBytes && start < end && len(in.confirmations.waiting) == 0
+		if err := in.sync(overlap); err != nil {
 			return err
 		}
-		h.answerSynced(h.clock.Elapsed() - start)
+		in.answerSynced(in.clock.Elapsed() - start)
 		if !overlap {
 			return nil
 		}
 	}
 }
 
-func (h *Hub) syncWhileWriting() error {
-	done, err := h.store.BeginSync()
-	for more := true; err == nil && more && h.staging.awaitOverlap(done); {
-		err = h.writeStaged()
+// sync writes further buffers while it waits, if it is to overlap.
+func (in *intake) sync(overlap bool) error {
+	if !overlap {
+		return in.store.Sync()
+	}
+	done, err := in.store.BeginSync()
+	for more := true; err == nil && more && in.staging.awaitOverlap(done); {
+		err = in.writeStaged()
 		select {
 		case <-done:
 			more = false
 		default:
-			more = h.written.storedBytes < unansweredBytesMax && len(h.written.chunks) < unansweredChunksMax
+			more = in.written.storedBytes < unansweredBytesMax && len(in.written.chunks) < unansweredChunksMax
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return h.store.EndSync()
+	return in.store.EndSync()
 }
 
-// writeStaged takes one buffer into h.written.
-func (h *Hub) writeStaged() error {
-	h.nowMs = h.store.ReadClocks()
+// writeStaged takes one buffer into in.written.
+func (in *intake) writeStaged() error {
+	in.store.ReadClocks()
 	// Confirmations go first, since they make room.
-	if err := h.applyConfirmations(); err != nil {
+	if err := in.confirmations.applySlice(); err != nil {
 		return err
 	}
-	b := h.staging.take()
-	defer h.collect(b)
-	h.store.BeginLookups()
+	b := in.staging.take()
+	defer in.collect(b)
+	in.store.BeginLookups()
 	for i := range b.chunks {
 		c := &b.chunks[i]
 		if c.receipt.Refusal == "" {
-			if err := h.accept(&c.receipt, b.payloads[c.offset:c.end], c.checksum); err != nil {
+			if err := in.accept(&c.receipt, b.payloads[c.offset:c.end], c.checksum); err != nil {
 				return err
 			}
 		}
 		switch {
 		case c.receipt.Refusal != "":
-			h.totals.rejected++
+			in.board.totals.rejected++
 		case c.receipt.Duplicate:
-			h.totals.duplicate++
+			in.board.totals.duplicate++
 		default:
-			h.written.stored++
-			h.written.storedBytes += int(c.end - c.offset)
+			in.written.stored++
+			in.written.storedBytes += int(c.end - c.offset)
 		}
 	}
 	return nil
 }
 
 // accept appends one chunk unless it is a duplicate or there is no room, and fills in its receipt.
-func (h *Hub) accept(r *Receipt, payload []byte, checksum uint64) (err error) {
-	r.Duplicate, r.ArrivalNs, err = h.store.Seen(r.ID)
+func (in *intake) accept(r *Receipt, payload []byte, checksum uint64) (err error) {
+	r.Duplicate, r.ArrivalNs, err = in.store.Seen(r.ID)
 	if r.Duplicate || err != nil {
 		return err
 	}
-	if h.levels.level == Critical {
+	if in.levels.level == Critical {
 		r.Refusal = Full
 		return nil
 	}
-	used := h.store.UsedSegments()
-	stamp, err := h.store.Append(r.ID, payload, checksum)
+	used := in.store.UsedSegments()
+	stamp, err := in.store.Append(r.ID, payload, checksum)
 	if err != nil && vfs.Unreadable(err) { // no descriptor is left for the next segment
 		r.Refusal = Busy
 		return nil
 	}
 	r.ArrivalNs = stamp.ArrivalNs
-	if err != nil || h.store.UsedSegments() == used {
+	if err != nil || in.store.UsedSegments() == used {
 		return err
 	}
-	return h.keepRoom()
+	return in.levels.keepRoom()
 }
 
 // collect keeps the chunks that are owed an answer, since the buffer will be reused.
-func (h *Hub) collect(b *buffer) { h.written.chunks = append(h.written.chunks, b.chunks...) }
+func (in *intake) collect(b *buffer) { in.written.chunks = append(in.written.chunks, b.chunks...) }
 
-func (h *Hub) answerSynced(took time.Duration) {
-	u := &h.syncing
-	h.totals.stored += uint64(u.stored)
-	if u.stored > 0 && h.options.OnSync != nil {
-		h.options.OnSync(took, u.stored, u.storedBytes)
+func (in *intake) answerSynced(took time.Duration) {
+	u := &in.syncing
+	in.board.totals.stored += uint64(u.stored)
+	if u.stored > 0 && in.options.OnSync != nil {
+		in.options.OnSync(took, u.stored, u.storedBytes)
 	}
-	h.publish() // first, so that the status is never behind an ACK
-	h.offDisk.begin(h.clock.Elapsed())
+	in.board.publish() // first, so that the status is never behind an ACK
+	in.board.leaveStore()
 	u.answer()
-	h.offDisk.end()
-	h.stepping.begin(h.clock.Elapsed())
-	h.delivery.Wake()
+	in.board.enterStore()
+	in.delivery.Wake()
 }
 
 func (u *unanswered) answer() {

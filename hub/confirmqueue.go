@@ -4,31 +4,31 @@ package hub
 
 import (
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"slimhub/internal/wakeup"
 )
 
 const (
-	// queuedIDsMax is 8 MiB. A request counts as requestOverheadIDs more than it holds.
-	queuedIDsMax       = 1 << 19
+	// queuedIDsMax bounds the queue at 8 MiB.
+	queuedIDsMax = 1 << 19
+	// requestOverheadIDs is the memory of a request itself, counted in ids.
 	requestOverheadIDs = 8
-	// confirmWaitLimit is short, since the caller's thread may carry other senders' chunks too.
+	// confirmWaitLimit is how long a caller waits for room. It is short, since the caller's thread may carry other senders' chunks too.
 	confirmWaitLimit = 100 * time.Millisecond
 )
 
 type confirmQueue struct {
-	// added and finished count requests.
-	added, finished atomic.Uint64
 	// room gets a token when a request has been taken.
 	room chan struct{}
-	// taken says that the committer has a request that it has not finished. Only the committer uses it.
-	taken bool
 
-	mu        sync.Mutex
-	requests  []confirmRequest
-	ids       int
+	mu       sync.Mutex
+	requests []confirmRequest
+	// ids is how much of queuedIDsMax the requests use.
+	ids int
+	// added counts all requests that were ever queued.
+	added uint64
+	// closedFor is the answer to every caller once the hub is stopping.
 	closedFor Refusal
 }
 
@@ -61,28 +61,28 @@ func (q *confirmQueue) tryAdd(c confirmRequest) (_ Refusal, full bool) {
 	}
 	q.requests = append(q.requests, c)
 	q.ids += len(c.ids) + requestOverheadIDs
-	q.added.Add(1)
+	q.added++
 	return "", false
 }
 
-// next leaves an unfinished request in c, or else moves the oldest queued one there. It is false if
-// there is neither.
-func (q *confirmQueue) next(c *confirmRequest) bool {
-	if q.taken || q.added.Load() == q.finished.Load() {
-		return q.taken
-	}
+func (q *confirmQueue) everAdded() uint64 {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	*c, q.requests[0] = q.requests[0], confirmRequest{}
-	q.requests, q.taken = q.requests[1:], true
-	q.ids -= len(c.ids) + requestOverheadIDs
-	wakeup.Send(q.room)
-	return true
+	return q.added
 }
 
-func (q *confirmQueue) done(c *confirmRequest) {
-	*c, q.taken = confirmRequest{}, false
-	q.finished.Add(1)
+// take removes the oldest request.
+func (q *confirmQueue) take() (c confirmRequest, ok bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.requests) == 0 {
+		return c, false
+	}
+	c, q.requests[0] = q.requests[0], confirmRequest{}
+	q.requests = q.requests[1:]
+	q.ids -= len(c.ids) + requestOverheadIDs
+	wakeup.Send(q.room)
+	return c, true
 }
 
 // close refuses every later caller, for the first reason given.

@@ -1,85 +1,54 @@
-// Reading pending chunks without changing what is due: pulls, snapshots and single chunks.
+// Reading pending chunks one at a time, beside the writer.
 
 package hub
 
 import (
-	"iter"
+	"errors"
 
+	"slimhub/hub/internal/delivery"
 	"slimhub/hub/internal/store"
+	"slimhub/segment"
 )
 
-// Chunk is a pending chunk. It is durable, and its checksum has just been verified.
-type Chunk struct {
-	ID        ID
-	Seq       uint64
-	ArrivalNs int64
-	// Payload is borrowed until the callback returns or the iteration moves on, except from Get.
-	Payload []byte
+// A cursor reads the pending chunks that are durable. It holds at most one file open.
+type cursor struct {
+	// writer is asked to give up the damaged chunks that the cursor meets.
+	writer *writer
+	reader *segment.Reader
+	// entry is the chunk that Next last found.
+	entry segment.Entry
 }
 
-// Pending yields the pending chunks after a seq, oldest first, up to the newest when it began. It
-// holds no lock while the caller has a chunk. An error ends it, and harms nothing else.
-//
-// A chunk that cannot be read is such an error for five seconds. From then on it is passed over, and
-// stays pending, unless there is no other chunk to yield.
-func (h *Hub) Pending(afterSeq uint64) iter.Seq2[Chunk, error] { return h.Pull(afterSeq, nil) }
+func newCursor(w *writer) *cursor { return &cursor{writer: w, reader: w.store.NewReader()} }
 
-// Unreadable is a pending chunk that could not be read. The error that ends a Pending for one is of this type.
-type Unreadable = store.Unreadable
-
-// Pull is Pending that tells passedOver of each chunk that it passes over, so that a reader who goes by
-// seq can come back for it.
-func (h *Hub) Pull(afterSeq uint64, passedOver func(Unreadable)) iter.Seq2[Chunk, error] {
-	return func(yield func(Chunk, error) bool) {
-		h.yieldChunks(store.Span{AfterSeq: afterSeq, ThroughSeq: h.store.SyncedSeq(), AfterNs: store.Always, PassedOver: passedOver}, yield)
-	}
-}
-
-// Snapshot is Pending by time: it yields the first chunk that came after the Unix millisecond sinceMs,
-// and all that follow. Every chunk that is too new for it comes in a later millisecond than the last
-// that it yields, so a reader that passes that one back misses nothing.
-//
-// Arrival times go back if a wall clock that was far ahead is set right. A reader whose sinceMs is from
-// that clock then gets every pending chunk. It misses some only if it does not ask between their
-// arrival and the moment at which the clock reaches its sinceMs again.
-func (h *Hub) Snapshot(sinceMs int64) iter.Seq2[Chunk, error] {
-	return func(yield func(Chunk, error) bool) {
-		h.writing.Lock() // between steps, no chunk is stamped but not yet synced
-		h.store.ReadClocks()
-		span := h.store.BeginSnapshot(sinceMs)
-		h.writing.Unlock()
-		h.yieldChunks(span, yield)
-	}
-}
-
-func (h *Hub) yieldChunks(span store.Span, yield func(Chunk, error) bool) {
-	span.Payloads = true
-	err := h.walk(span, func(c store.Chunk) bool {
-		taken := yield(Chunk{ID: c.ID, Seq: c.Seq, ArrivalNs: c.ArrivalNs, Payload: c.Payload}, nil)
-		if taken {
-			h.counts.delivered.Add(1)
-		}
-		return taken
-	})
-	if err != nil {
-		yield(Chunk{}, err)
-	}
-}
-
-func (h *Hub) walk(span store.Span, visit func(store.Chunk) bool) error {
-	cursor := h.store.NewCursor(h.request)
-	defer cursor.Close()
-	return cursor.Walk(span, visit)
-}
-
-// Get returns the pending chunk with this id. It may wait for one commit.
-func (h *Hub) Get(id ID) (chunk Chunk, ok bool, err error) {
-	err = h.request(func() error {
-		payload, stamp, found, err := h.store.Get(id)
-		if found {
-			chunk, ok = Chunk{ID: id, Seq: stamp.Seq, ArrivalNs: stamp.ArrivalNs, Payload: payload}, true
-		}
+// Next implements [delivery.Cursor].
+func (c *cursor) Next(afterSeq uint64) (_ delivery.Entry, found bool, err error) {
+	err = store.ReadPastDamage(c.writer.salvage, func() (err error) {
+		c.entry, found, err = c.reader.Next(afterSeq)
 		return err
 	})
-	return chunk, ok, err
+	return delivery.Entry{ID: c.entry.ID, Seq: c.entry.Seq, Size: c.entry.Size}, found, err
+}
+
+// Read implements [delivery.Cursor]. With a nil payload it reads only when the chunk came.
+func (c *cursor) Read(payload []byte) (arrivalNs int64, ok bool, err error) {
+	for seq := c.entry.Seq; ; {
+		var stamp segment.Stamp
+		err := store.ReadPastDamage(c.writer.salvage, func() (err error) {
+			if payload == nil {
+				stamp, err = c.reader.Stamp(c.entry)
+			} else {
+				stamp, err = c.reader.Read(c.entry, payload)
+			}
+			return err
+		})
+		if !errors.Is(err, segment.ErrGone) {
+			return stamp.ArrivalNs, err == nil, err
+		}
+		// A merge may have moved it.
+		e, found, err := c.Next(seq - 1)
+		if !found || e.Seq != seq {
+			return 0, false, err
+		}
+	}
 }

@@ -3,6 +3,18 @@
 // hub/internal/store, and which chunk goes out next that of hub/internal/delivery. Beside those it
 // imports only segment, index, internal/vfs and the helpers wakeup and logged.
 //
+// # The parts
+//
+// A [Hub] is a front for these. Each uses only those below it.
+//
+//	intake           stages chunks, and commits them                      put.go, commit.go
+//	confirmations    queues confirmations, and applies them               confirm.go
+//	operator         drops chunks                                         operator.go
+//	walker, outlet   read chunks out, for pulls and for pushes and takes  walk.go, push.go
+//	writer           runs one step at a time, and stops at a failure      writer.go
+//	board            keeps the counts, and publishes the status           status.go
+//	levels           expires, merges and evicts, and knows the level      levels.go
+//
 // # The pipeline
 //
 //	Put, PutBatch ─► staging (two buffers, swapped) ─► Commit: append, sync, answer
@@ -14,7 +26,7 @@
 // chunk waits for one sync only. No answer, a duplicate's included, is given before that sync has
 // returned; commit.go explains how writing overlaps it. [Hub.Commit], [Hub.Tick] and [Hub.Deliver]
 // are plain steps on an injected clock; [Hub.Run] and [Hub.Push] only call them.
-// Whichever goroutine holds Hub.writing is "the writer", and while it runs Commit, "the committer".
+// Whichever goroutine holds the writer's lock is "the writer", and while it runs Commit, "the committer".
 //
 // # Errors
 //
@@ -25,11 +37,11 @@
 //
 // They are taken from the top down, and never upwards.
 //
-//	Hub.pushing       one Deliver at a time, and its buffer. It alone is held while a send blocks.
+//	pusher            one Deliver at a time, and its buffer. It alone is held while a send blocks.
 //	outlet.mu         the cursors of pushes, or of takes. A cursor that meets damage goes on to:
-//	Hub.writing       the store's writer side, the levels and the totals; held for a whole step,
+//	writer            the store's writer side, the levels and the totals; held for a whole step,
 //	                  syncs included
-//	staging.mu, confirmQueue.mu, published.mu, delivery's lock and the store's own
+//	staging.mu, confirmQueue.mu, board.mu, delivery's lock and the store's own
 //	                  memory only, one at a time
 //
 // So Put, Status and a slow consumer neither wait for the disk nor hold it up.

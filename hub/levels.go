@@ -1,4 +1,4 @@
-// The ring's level, and keeping room in it: merge first, then evict or refuse.
+// The ring's level, and keeping room in it: expire, merge, and then evict or refuse.
 
 package hub
 
@@ -7,7 +7,9 @@ import (
 	"log/slog"
 	"time"
 
+	"slimhub/hub/internal/delivery"
 	"slimhub/hub/internal/store"
+	"slimhub/internal/logged"
 	"slimhub/internal/vfs"
 	"slimhub/segment"
 )
@@ -30,9 +32,31 @@ const (
 
 func (l Level) String() string { return [...]string{"Normal", "Warning", "Critical"}[min(l, Critical)] }
 
+// marks are a ring's marks, counted in used segments.
+type marks struct {
+	low, high int
+	// full is the most that are ever used: the high mark under Evict, and the critical one under Reject.
+	full int
+}
+
+func (o *Options) marks(segments int) marks {
+	// Whatever the marks say, the open segment and a spare one must stay available.
+	reached := func(pct int) int { return min(max((pct*segments+99)/100, 2), segments-2) }
+	high, full := reached(o.HighMarkPct), reached(o.CriticalMarkPct)
+	if o.OnFull == Evict {
+		full = high
+	}
+	return marks{low: min(max(o.LowMarkPct*segments/100, 1), high-1), high: high, full: full}
+}
+
+// levels keeps room in the ring, and knows the level. Its methods run within the writer's steps.
 type levels struct {
-	// low, high and critical are the marks, in used segments.
-	low, high, critical int
+	marks
+	options           *Options
+	store             *store.Store
+	clock             vfs.Clock
+	delivery          *delivery.Delivery
+	failedSpaceChecks *logged.Counter
 
 	level Level
 	// warned is set at the high mark, and stays so until usage is back at the low one.
@@ -40,66 +64,91 @@ type levels struct {
 	lastEviction time.Duration
 	// evictFrom is the time until which eviction is put off, because a merge could not read. It is
 	// otherwise zero.
-	evictFrom    time.Duration
+	evictFrom time.Duration
+	// diskCritical says that the file system is at its critical mark, and diskUsedPct how full it is.
 	diskCritical bool
 	diskUsedPct  int
 }
 
-func newLevels(o Options, segments int) levels {
-	// Whatever the marks say, the open segment and a spare one must stay available.
-	reached := func(pct int) int { return min(max((pct*segments+99)/100, 2), segments-2) }
-	high := reached(o.HighMarkPct)
-	return levels{low: min(max(o.LowMarkPct*segments/100, 1), high-1), high: high, critical: reached(o.CriticalMarkPct)}
+func newLevels(o *Options, s *store.Store, d *delivery.Delivery) *levels {
+	return &levels{
+		marks: o.marks(s.Usage().Segments), options: o, store: s, clock: o.Machine.Clock, delivery: d,
+		failedSpaceChecks: logged.NewCounter(o.Log, slog.LevelWarn, time.Minute, "cannot tell how full the file system is"),
+	}
 }
 
-// fullAt is the most segments that are ever used under a policy.
-func (l levels) fullAt(policy Policy) int {
-	if policy == Evict {
-		return l.high
+// monitor does what time asks for: it expires, merges and flushes.
+func (l *levels) monitor() error {
+	// With nothing to sync, this only checks that the next start would find the ring.
+	if err := l.store.Sync(); err != nil {
+		return err
 	}
-	return l.critical
+	if err := l.expire(); err != nil {
+		return err
+	}
+	// A few pending chunks in each of many segments must not hold the level at Warning.
+	// One merge a tick keeps the pause in ACKs short.
+	if l.warned && l.store.UsedSegments() > l.low && l.options.OnFull == Reject {
+		if err := l.store.Merge(); err != nil && !vfs.Unreadable(err) {
+			return err
+		}
+	}
+	if err := l.keepRoom(); err != nil {
+		return err
+	}
+	return l.store.Flush()
+}
+
+func (l *levels) expire() error {
+	nowMs, throughMs := l.store.NowMs(), int64(-1)
+	if l.options.TTL > 0 {
+		throughMs = nowMs - l.options.TTL.Milliseconds()
+	}
+	throughSeq, err := l.store.Discards.Expire(nowMs, throughMs)
+	if throughSeq > 0 {
+		l.delivery.LostThrough(throughSeq)
+	}
+	return err
 }
 
 // keepRoom runs whenever usage may have changed, and leaves the level up to date.
-func (h *Hub) keepRoom() error {
-	l := &h.levels
-	if err := h.mergeToHighMark(); err != nil {
+func (l *levels) keepRoom() error {
+	if err := l.mergeToHighMark(); err != nil {
 		return err
 	}
-	if h.store.UsedSegments() >= l.high {
+	if l.store.UsedSegments() >= l.high {
 		l.warned = true
 		// A hub that is being drained takes nothing in, so it has no need to let anything go.
-		if h.options.OnFull == Evict && !h.options.Drain && h.clock.Elapsed() >= l.evictFrom {
-			if err := h.evict(); err != nil {
+		if l.options.OnFull == Evict && !l.options.Drain && l.clock.Elapsed() >= l.evictFrom {
+			if err := l.evict(); err != nil {
 				return err
 			}
 		}
-	} else if h.options.OnFull == Evict {
-		l.warned = l.warned && h.clock.Elapsed()-l.lastEviction < warningAfterEviction
+	} else if l.options.OnFull == Evict {
+		l.warned = l.warned && l.clock.Elapsed()-l.lastEviction < warningAfterEviction
 	} else {
-		l.warned = l.warned && h.store.UsedSegments() > l.low
+		l.warned = l.warned && l.store.UsedSegments() > l.low
 	}
 
 	level := Normal
-	if h.options.Drain || l.diskCritical || h.store.UsedSegments() >= l.fullAt(h.options.OnFull) {
+	if l.options.Drain || l.diskCritical || l.store.UsedSegments() >= l.full {
 		level = Critical
 	} else if l.warned {
 		level = Warning
 	}
 	if level != l.level {
 		l.level = level
-		h.log.Log(context.Background(), [...]slog.Level{slog.LevelInfo, slog.LevelWarn, slog.LevelError}[level], "the level has changed",
-			"to", level.String(), "usage_pct", usagePct(h.store.Usage()), "file_system_used_pct", l.diskUsedPct, "drain", h.options.Drain)
+		l.options.Log.Log(context.Background(), [...]slog.Level{slog.LevelInfo, slog.LevelWarn, slog.LevelError}[level], "the level has changed",
+			"to", level.String(), "usage_pct", usagePct(l.store.Usage()), "file_system_used_pct", l.diskUsedPct, "drain", l.options.Drain)
 	}
 	return nil
 }
 
 // mergeToHighMark merges while the ring is at the high mark. A merge that cannot read puts eviction off
 // for a while: chunks are not to be lost to a passing fault, and senders can wait.
-func (h *Hub) mergeToHighMark() error {
-	l := &h.levels
-	for failures := 0; failures < failedMergesMax && h.store.UsedSegments() >= l.high && h.store.CanMerge(); {
-		err := h.store.Merge()
+func (l *levels) mergeToHighMark() error {
+	for failures := 0; failures < failedMergesMax && l.store.UsedSegments() >= l.high && l.store.CanMerge(); {
+		err := l.store.Merge()
 		if err == nil {
 			continue
 		} else if !vfs.Unreadable(err) {
@@ -107,19 +156,19 @@ func (h *Hub) mergeToHighMark() error {
 		}
 		failures++
 		if l.evictFrom == 0 {
-			l.evictFrom = h.clock.Elapsed() + store.ReadPatience
+			l.evictFrom = l.clock.Elapsed() + readPatience
 		}
 	}
-	if h.store.UsedSegments() < l.high {
+	if l.store.UsedSegments() < l.high {
 		l.evictFrom = 0
 	}
 	return nil
 }
 
-func (h *Hub) evict() error {
-	throughSeq, err := h.store.Evict(h.levels.low)
-	h.levels.lastEviction, h.levels.evictFrom = h.clock.Elapsed(), 0
-	h.delivery.LostThrough(throughSeq)
+func (l *levels) evict() error {
+	l.delivery.LostThrough(l.store.Discards.Evict(l.low))
+	err := l.store.Flush()
+	l.lastEviction, l.evictFrom = l.clock.Elapsed(), 0
 	return err
 }
 

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"slimhub/hub/internal/delivery"
-	"slimhub/hub/internal/store"
-	"slimhub/internal/vfs"
 )
 
 // pauseAfterFailedRead keeps a short outage from putting a whole backlog off until its next turn.
@@ -21,35 +19,40 @@ const pauseAfterFailedRead = 10 * time.Millisecond
 // push that is stuck on the network holds up no take.
 type outlet struct {
 	mu             sync.Mutex
-	fresh, repeats deliveryCursor
+	fresh, repeats *cursor
 	closed         bool
 }
 
-func (o *outlet) open(h *Hub) {
-	o.fresh.Cursor, o.repeats.Cursor = h.store.NewCursor(h.request), h.store.NewCursor(h.request)
-}
-
-func (o *outlet) cursors() delivery.Cursors {
-	return delivery.Cursors{Fresh: o.fresh, Repeats: o.repeats}
-}
+func newOutlet(w *writer) *outlet { return &outlet{fresh: newCursor(w), repeats: newCursor(w)} }
 
 func (o *outlet) close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.fresh.Close()
-	o.repeats.Close()
+	o.fresh.reader.Close()
+	o.repeats.reader.Close()
 	o.closed = true
 }
 
-// deliveryCursor is a cursor as the delivery package wants it.
-type deliveryCursor struct{ *store.Cursor }
+// A pusher sends one chunk at a time. Its lock, and not the outlet's, is held while a send blocks.
+type pusher struct {
+	sync.Mutex
+	outlet *outlet
+	buffer []byte
+}
 
-func (c deliveryCursor) Next(afterSeq uint64) (delivery.Entry, bool, error) {
-	e, found, err := c.Cursor.Next(afterSeq)
-	if err != nil && vfs.Unreadable(err) {
-		err = &delivery.Unreadable{ThroughSeq: e.Seq, Err: err}
+func (p *pusher) next(from *delivery.Delivery) (delivery.Chunk, bool, error) {
+	o := p.outlet
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.closed {
+		return delivery.Chunk{}, false, nil
 	}
-	return delivery.Entry{ID: e.ID, Seq: e.Seq, Size: e.Size}, found, err
+	return from.Push(delivery.Cursors{Fresh: o.fresh, Repeats: o.repeats}, p.room)
+}
+
+func (p *pusher) room(size int) []byte {
+	p.buffer = slices.Grow(p.buffer[:0], size)[:size]
+	return p.buffer
 }
 
 // Postpone says that a subscriber has got the chunks with these seqs, and leaves them pending. They
@@ -78,28 +81,14 @@ func (h *Hub) Push(ctx context.Context, send func(Chunk)) {
 // Deliver sends one chunk, if one is due. Push calls it. A chunk that cannot be read is the error, and
 // has its turn again later, like one that was not confirmed.
 func (h *Hub) Deliver(send func(Chunk)) (sent bool, err error) {
-	h.pushing.Lock()
-	defer h.pushing.Unlock()
-	chunk, ok, err := h.nextPush()
+	h.pusher.Lock()
+	defer h.pusher.Unlock()
+	chunk, ok, err := h.pusher.next(h.delivery)
 	if ok {
-		h.counts.delivered.Add(1)
+		h.board.delivered.Add(1)
 		send(Chunk(chunk))
 	}
 	return ok, err
-}
-
-func (h *Hub) nextPush() (delivery.Chunk, bool, error) {
-	h.pusher.mu.Lock()
-	defer h.pusher.mu.Unlock()
-	if h.pusher.closed {
-		return delivery.Chunk{}, false, nil
-	}
-	return h.delivery.Push(h.pusher.cursors(), h.pushRoom)
-}
-
-func (h *Hub) pushRoom(size int) []byte {
-	h.pushBuffer = slices.Grow(h.pushBuffer[:0], size)[:size]
-	return h.pushBuffer
 }
 
 // A Taker receives the chunks of one Take, which reads each payload straight to where it is wanted.
@@ -136,11 +125,11 @@ func (h *Hub) Take(limit TakeLimit, to Taker) (release func(), err error) {
 		return nil, errStopped
 	}
 	counted := &countingTaker{Taker: to}
-	lease, err := h.delivery.Take(h.taker.cursors(), delivery.Limit(limit), counted)
+	lease, err := h.delivery.Take(delivery.Cursors{Fresh: h.taker.fresh, Repeats: h.taker.repeats}, delivery.Limit(limit), counted)
 	if lease == nil {
 		return nil, err
 	}
-	h.counts.delivered.Add(counted.added)
+	h.board.delivered.Add(counted.added)
 	return func() { h.delivery.Release(lease) }, err
 }
 

@@ -39,15 +39,17 @@ type Answerer interface {
 
 // Put stages a copy of payload, and allocates nothing. The Answerer is called exactly once: after
 // the sync, or within Put for an early refusal. While staging is full, Put waits for up to a second.
-func (h *Hub) Put(id ID, payload []byte, to Answerer) {
+func (h *Hub) Put(id ID, payload []byte, to Answerer) { h.intake.put(id, payload, to) }
+
+func (in *intake) put(id ID, payload []byte, to Answerer) {
 	chunk := [1]BatchChunk{{ID: id, Payload: payload}}
-	payloadBytes := h.examine(chunk[:])
+	payloadBytes := in.examine(chunk[:])
 	refusal := chunk[0].refusal
 	if refusal == "" {
-		refusal = h.staging.addChunks(chunk[:], payloadBytes, to, nil)
+		refusal = in.staging.addChunks(chunk[:], payloadBytes, to, nil)
 	}
 	if refusal != "" {
-		h.counts.refusedEarly.Add(1)
+		in.board.refusedEarly.Add(1)
 		to.Answer(Receipt{ID: id, Refusal: refusal})
 	}
 }
@@ -72,14 +74,18 @@ type BatchAnswerer interface {
 // the batch is empty or too large, which is the error. It may hold 4,096 chunks, and 256 KiB more
 // than Options.MaxChunkBytes.
 func (h *Hub) PutBatch(chunks []BatchChunk, to BatchAnswerer) error {
+	return h.intake.putBatch(chunks, to)
+}
+
+func (in *intake) putBatch(chunks []BatchChunk, to BatchAnswerer) error {
 	if len(chunks) == 0 || len(chunks) > stagingChunks {
 		return fmt.Errorf("a batch holds 1 to %d chunks, not %d", stagingChunks, len(chunks))
 	}
-	payloadBytes := h.examine(chunks)
-	if limit := h.options.maxBatchBytes(); int64(payloadBytes) > limit {
+	payloadBytes := in.examine(chunks)
+	if limit := in.options.maxBatchBytes(); int64(payloadBytes) > limit {
 		return fmt.Errorf("a batch holds up to %d bytes of chunks, not %d", limit, payloadBytes)
 	}
-	refusal := h.staging.addChunks(chunks, payloadBytes, nil, to)
+	refusal := in.staging.addChunks(chunks, payloadBytes, nil, to)
 	if refusal == "" {
 		return nil
 	}
@@ -87,19 +93,19 @@ func (h *Hub) PutBatch(chunks []BatchChunk, to BatchAnswerer) error {
 	for i, c := range chunks {
 		receipts[i] = Receipt{ID: c.ID, Refusal: cmp.Or(c.refusal, refusal)}
 	}
-	h.counts.refusedEarly.Add(uint64(len(chunks)))
+	in.board.refusedEarly.Add(uint64(len(chunks)))
 	to.AnswerBatch(receipts)
 	return nil
 }
 
 // examine refuses the chunks of a wrong size, and returns the size of the rest. It works out their
 // checksums on the caller's goroutine, to spare the committer.
-func (h *Hub) examine(chunks []BatchChunk) (payloadBytes int) {
+func (in *intake) examine(chunks []BatchChunk) (payloadBytes int) {
 	for i := range chunks {
 		switch c := &chunks[i]; {
 		case len(c.Payload) == 0:
 			c.refusal = Empty
-		case int64(len(c.Payload)) > h.options.MaxChunkBytes:
+		case int64(len(c.Payload)) > in.options.MaxChunkBytes:
 			c.refusal = TooLarge
 		default:
 			c.refusal, c.checksum = "", segment.Checksum(c.Payload)

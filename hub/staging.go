@@ -15,22 +15,26 @@ import (
 const (
 	// stagingBytes is each buffer's room for payloads, unless the largest chunk needs more.
 	stagingBytes = 1 << 20
-	// While Run empties the buffers, one takes no more once it holds runningFullBytes. Small chunks then
-	// leave the rest of it out of memory.
+	// runningFullBytes is where a buffer counts as full while Run empties them. Small chunks then leave
+	// the rest of it out of memory.
 	runningFullBytes = 2 * overlapBytesMax
-	stagingChunks    = 4096
+	// stagingChunks is the most chunks in one buffer.
+	stagingChunks = 4096
 	// batchSpareBytes is how much a PutBatch may hold beside the largest chunk.
-	batchSpareBytes  = 256 << 10
-	overlapBytesMax  = 256 << 10
+	batchSpareBytes = 256 << 10
+	// overlapBytesMax is the most that must be staged before it is written during a sync.
+	overlapBytesMax = 256 << 10
+	// stagingWaitLimit is how long callers wait for a committer that takes nothing.
 	stagingWaitLimit = time.Second
 )
 
 type stagedChunk struct {
 	receipt Receipt
 	// to is set for a chunk that came alone, and batchTo for the last one of a PutBatch.
-	to          Answerer
-	batchTo     BatchAnswerer
-	checksum    uint64
+	to       Answerer
+	batchTo  BatchAnswerer
+	checksum uint64
+	// offset and end say where the payload lies in its buffer.
 	offset, end int32
 }
 
@@ -43,22 +47,22 @@ type buffer struct {
 type staging struct {
 	// filled has a token whenever the committer has work.
 	filled chan struct{}
-	// worthOverlap gets one as the payloads reach overlapBytes: enough to be worth writing during a sync.
+	// worthOverlap gets a token as the payloads reach overlapBytes, which is enough to write during a sync.
 	worthOverlap chan struct{}
 	overlapBytes int
 	clock        vfs.Clock
 	// waited runs from when something is staged until the committer takes it.
-	waited   stopwatch
-	isClosed atomic.Bool
+	waited stopwatch
 	// running is set by Run. A program that calls Commit itself may fill a whole buffer first.
 	running atomic.Bool
 
 	mu      sync.Mutex
 	swapped sync.Cond
-	filling *buffer
-	spare   *buffer // the committer's
+	// filling is the callers' buffer, and spare the committer's.
+	filling, spare *buffer
 	// timedOut is set when a caller has waited out the limit, and until the next swap.
-	timedOut  bool
+	timedOut bool
+	// waitTimer runs, and waiting is set, from the first caller who has to wait until the next swap.
 	waitTimer *time.Timer
 	waiting   bool
 	// closedFor is the answer to every caller once the hub is stopping.
@@ -189,13 +193,16 @@ func (s *staging) close(reason Refusal) {
 	defer s.mu.Unlock()
 	if s.closedFor == "" {
 		s.closedFor = reason
-		s.isClosed.Store(true)
 	}
 	s.swapped.Broadcast()
 	wakeup.Send(s.filled)
 }
 
-func (s *staging) closed() bool { return s.isClosed.Load() }
+func (s *staging) closed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.closedFor != ""
+}
 
 func (s *staging) free() {
 	s.close(Busy)

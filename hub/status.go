@@ -4,6 +4,7 @@
 package hub
 
 import (
+	"crypto/rand"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -11,10 +12,16 @@ import (
 
 	"slimhub/hub/internal/store"
 	"slimhub/internal/logged"
+	"slimhub/internal/vfs"
 	"slimhub/internal/wakeup"
 )
 
-const stalledAfter = 5 * time.Second
+const (
+	// stalledAfter is how long work may wait for the disk before the status says so.
+	stalledAfter = 5 * time.Second
+	// deadAfter is how long the writer may stay away from the store before the hub counts as stuck.
+	deadAfter = 20 * monitorInterval
+)
 
 // A stopwatch can be read without a lock. It holds its start plus one, or zero while it is stopped.
 type stopwatch struct{ start atomic.Int64 }
@@ -69,7 +76,7 @@ type Status struct {
 	// LastConfirmAge is the uptime until something is confirmed.
 	LastConfirmAge time.Duration
 
-	// The counts are since Open.
+	// Stored and the counts that follow it begin at Open.
 	Stored, Duplicate, Rejected, Malformed uint64
 	Delivered, Confirmed, UnknownConfirm   uint64
 	Evicted, Expired, Corrupt, Dropped     uint64
@@ -81,78 +88,114 @@ type Status struct {
 // totals are the counts that the writer keeps.
 type totals struct {
 	stored, duplicate, rejected, confirmed, unknownConfirm uint64
+	// lastConfirm is when a chunk was last confirmed, or else when the hub started.
+	lastConfirm time.Duration
 }
 
-// counts are those that any goroutine adds to.
-type counts struct {
-	// refusedEarly counts the chunks that were refused before they were staged.
-	refusedEarly, delivered                       atomic.Uint64
-	malformed, refusedConfirms, failedSpaceChecks *logged.Counter
-}
-
-func (c *counts) logTo(log *slog.Logger) {
-	c.malformed = logged.NewCounter(log, slog.LevelWarn, time.Second, "ignored a malformed request")
-	c.refusedConfirms = logged.NewCounter(log, slog.LevelWarn, time.Second, "confirmations were not applied, so their chunks will be delivered again")
-	c.failedSpaceChecks = logged.NewCounter(log, slog.LevelWarn, time.Minute, "cannot tell how full the file system is")
-}
-
-// published is the status as of the writer's last step.
-type published struct {
+// A board is where the hub's parts keep their counts, and where the status is published.
+type board struct {
+	options      *Options
+	store        *store.Store
+	levels       *levels
+	clock        vfs.Clock
+	started      time.Duration
+	instanceID   ID
 	levelChanged chan struct{}
 
+	// totals belongs to the writer.
+	totals totals
+	// refusedEarly counts the chunks that were refused before they were staged. Any goroutine may add to
+	// it, and to the three counts after it.
+	refusedEarly               atomic.Uint64
+	delivered                  atomic.Uint64
+	malformed, refusedConfirms *logged.Counter
+	// inStore runs while the writer uses the store, and so may be waiting for the disk. outOfStore runs
+	// while it is between steps, or is answering senders.
+	inStore, outOfStore stopwatch
+
 	mu sync.Mutex
-	// status has its ages as of publishedAt.
+	// status is as of the writer's last step, and publishedAt is the time that its ages count to.
 	status      Status
 	publishedAt time.Duration
 }
 
-func (h *Hub) publish() {
-	o, l, t, u, now := &h.options, &h.levels, &h.totals, h.store.Usage(), h.clock.Elapsed()
-	lost, oldest := h.store.Lost(), h.store.Oldest()
+func newBoard(o *Options, s *store.Store, l *levels) *board {
+	b := &board{
+		options: o, store: s, levels: l, clock: o.Machine.Clock, levelChanged: make(chan struct{}, 1),
+		malformed:       logged.NewCounter(o.Log, slog.LevelWarn, time.Second, "ignored a malformed request"),
+		refusedConfirms: logged.NewCounter(o.Log, slog.LevelWarn, time.Second, "confirmations were not applied, so their chunks will be delivered again"),
+	}
+	_, _ = rand.Read(b.instanceID[:]) // never fails
+	return b
+}
+
+func (b *board) enterStore() {
+	b.outOfStore.end()
+	b.inStore.begin(b.clock.Elapsed())
+}
+
+func (b *board) leaveStore() {
+	b.inStore.end()
+	b.outOfStore.begin(b.clock.Elapsed())
+}
+
+// publish is for the writer.
+func (b *board) publish() {
+	o, l, t, u, now := b.options, b.levels, &b.totals, b.store.Usage(), b.clock.Elapsed()
+	lost, oldest := b.store.Losses.Totals(), b.store.Discards.Oldest()
 	s := Status{
-		RingID: h.store.RingID(), InstanceID: h.instanceID, Level: l.level, OnFull: o.OnFull, MaxChunkBytes: o.MaxChunkBytes, WindowBytes: o.WindowBytes,
+		RingID: b.store.ShownID(), InstanceID: b.instanceID, Level: l.level, OnFull: o.OnFull, MaxChunkBytes: o.MaxChunkBytes, WindowBytes: o.WindowBytes,
 		SuggestedInterval: suggestedInterval(l.level, usagePct(u)-o.LowMarkPct),
 		UsagePct:          usagePct(u), FileSystemUsedPct: l.diskUsedPct, CapacityBytes: int64(u.Segments) * u.SegmentBytes,
 		// The high mark is reached with the first byte in its segment.
 		BytesUntilHighMark: max(int64(l.high-1-u.UsedSegments)*u.SegmentBytes+u.SlackBytes, 0),
 		PendingChunks:      u.PendingChunks, PendingBytes: u.PendingBytes, LastSeq: u.LastSeq,
-		OldestPendingAge: time.Duration(h.nowMs-oldest.RunningMs) * time.Millisecond, LastConfirmAge: now - h.lastConfirm,
+		OldestPendingAge: time.Duration(b.store.NowMs()-oldest.RunningMs) * time.Millisecond, LastConfirmAge: now - t.lastConfirm,
 		Stored: t.stored, Duplicate: t.duplicate, Rejected: t.rejected, Confirmed: t.confirmed, UnknownConfirm: t.unknownConfirm,
 		Evicted: lost[store.Evicted], Expired: lost[store.Expired], Corrupt: lost[store.Corrupt], Dropped: lost[store.Dropped],
 		Draining: o.Drain, OldestPendingArrivalNs: oldest.ArrivalNs,
 	}
-	h.published.mu.Lock()
-	defer h.published.mu.Unlock()
-	if s.Level != h.published.status.Level {
-		wakeup.Send(h.published.levelChanged)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if s.Level != b.status.Level {
+		wakeup.Send(b.levelChanged)
 	}
-	h.published.status, h.published.publishedAt = s, now
+	b.status, b.publishedAt = s, now
 }
 
 // Status already counts every chunk and confirmation that has been answered.
 func (h *Hub) Status() Status {
-	h.published.mu.Lock()
-	s, publishedAt := h.published.status, h.published.publishedAt
-	h.published.mu.Unlock()
+	b, staging := h.board, h.intake.staging
+	b.mu.Lock()
+	s, publishedAt := b.status, b.publishedAt
+	b.mu.Unlock()
 
-	now := h.clock.Elapsed()
-	s.Uptime, s.Stopped = now-h.started, h.staging.closed()
+	now := b.clock.Elapsed()
+	s.Uptime, s.Stopped = now-b.started, staging.closed()
 	s.LastConfirmAge += now - publishedAt
 	s.OldestPendingAge += now - publishedAt
-	s.OldestPendingRealAge = max(time.Duration(h.clock.WallNs()-s.OldestPendingArrivalNs), s.OldestPendingAge)
+	s.OldestPendingRealAge = max(time.Duration(b.clock.WallNs()-s.OldestPendingArrivalNs), s.OldestPendingAge)
 	if s.PendingChunks == 0 {
 		s.OldestPendingAge, s.OldestPendingRealAge, s.OldestPendingArrivalNs = 0, 0, 0
 	}
-	s.Stalled = max(h.staging.waited.read(now), h.stepping.read(now)) >= stalledAfter
+	s.Stalled = max(staging.waited.read(now), b.inStore.read(now)) >= stalledAfter
 	s.ConsumerMatched, s.InFlightChunks = h.delivery.State()
-	s.Rejected += h.counts.refusedEarly.Load()
-	s.Malformed, s.Delivered = h.counts.malformed.Total(), h.counts.delivered.Load()
-	s.ReadErrors, s.RefusedConfirms = h.store.ReadErrors(), h.counts.refusedConfirms.Total()
+	s.Rejected += b.refusedEarly.Load()
+	s.Malformed, s.Delivered = b.malformed.Total(), b.delivered.Load()
+	s.ReadErrors, s.RefusedConfirms = h.store.ReadErrors(), b.refusedConfirms.Total()
 	return s
 }
 
+// Alive is for a watchdog. It is false if Run has not gone on for ten seconds, although it was not
+// waiting for the disk, and it never returns if a lock on memory is stuck. A slow disk is no failure.
+func (h *Hub) Alive() bool {
+	h.Status()
+	h.store.SyncedSeq()
+	return h.board.outOfStore.read(h.board.clock.Elapsed()) < deadAfter
+}
+
 // LevelChanged gets a token when the level changes. It serves one reader.
-func (h *Hub) LevelChanged() <-chan struct{} { return h.published.levelChanged }
+func (h *Hub) LevelChanged() <-chan struct{} { return h.board.levelChanged }
 
 // Malformed counts a request that a front end could not understand, and logs at a bounded rate.
-func (h *Hub) Malformed(cause error) { h.counts.malformed.Add(1, "cause", cause) }
+func (h *Hub) Malformed(cause error) { h.board.malformed.Add(1, "cause", cause) }

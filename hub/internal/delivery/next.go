@@ -7,10 +7,7 @@
 
 package delivery
 
-import (
-	"errors"
-	"time"
-)
+import "time"
 
 // Entry is a pending chunk as the ring's directory describes it.
 type Entry struct {
@@ -29,7 +26,8 @@ type Chunk struct {
 
 // A Cursor reads the pending chunks that are durable.
 type Cursor interface {
-	// Next returns the oldest one with a seq above afterSeq.
+	// Next returns the oldest one with a seq above afterSeq. After an error, e.Seq is how far the trouble
+	// reaches, or zero if that is not known. Delivery goes on after it, and comes back later.
 	Next(afterSeq uint64) (e Entry, ok bool, err error)
 	// Read fills payload with the chunk that Next last returned. It is false if that is no longer pending.
 	Read(payload []byte) (arrivalNs int64, ok bool, err error)
@@ -37,16 +35,6 @@ type Cursor interface {
 
 // Cursors serve one call at a time. There are two, so that each reads the disk in order.
 type Cursors struct{ Fresh, Repeats Cursor }
-
-// Unreadable is an error of [Cursor.Next] that says how far the trouble reaches.
-// Delivery goes on after ThroughSeq, and comes back to what it passed over.
-type Unreadable struct {
-	ThroughSeq uint64
-	Err        error
-}
-
-func (u *Unreadable) Error() string { return u.Err.Error() }
-func (u *Unreadable) Unwrap() error { return u.Err }
 
 // An attempt is what one pass through begin, look and claim has learnt.
 type attempt struct {
@@ -120,14 +108,14 @@ func (d *Delivery) look(a *attempt, from Cursors) (err error) {
 	if a.wantsFresh {
 		a.fresh, a.hasFresh, err = from.Fresh.Next(a.freshAfter)
 		if err != nil {
-			d.retryUnreadRange(a, sendFresh, err)
+			d.retryUnreadRange(a, sendFresh, a.fresh.Seq)
 			return err
 		}
 	}
 	if !a.repeats.empty() {
 		a.repeat, a.hasRepeat, err = from.Repeats.Next(a.repeats.after)
 		if err != nil {
-			d.retryUnreadRange(a, sendRepeat, err)
+			d.retryUnreadRange(a, sendRepeat, a.repeat.Seq)
 		}
 	}
 	return err
@@ -198,9 +186,8 @@ func (d *Delivery) retryUnreadChunk(e Entry, now time.Duration) {
 }
 
 // retryUnreadRange puts off a stretch of the directory that could not be read, so that the rest go on.
-// If the error does not say how long it is, fresh chunks wait at it, and a pass is put off as a whole.
-func (d *Delivery) retryUnreadRange(a *attempt, failed choice, err error) {
-	unreadable, bounded := errors.AsType[*Unreadable](err)
+// If its end is not known, fresh chunks wait at it, and a pass is put off as a whole.
+func (d *Delivery) retryUnreadRange(a *attempt, failed choice, throughSeq uint64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	switch {
@@ -208,14 +195,14 @@ func (d *Delivery) retryUnreadRange(a *attempt, failed choice, err error) {
 		return
 	case failed == sendRepeat:
 		passed := a.repeats
-		if bounded && passed.covers(unreadable.ThroughSeq) {
-			passed.through = unreadable.ThroughSeq
+		if passed.covers(throughSeq) {
+			passed.through = throughSeq
 		}
 		d.retries.schedule(passed, true, a.now)
 		d.retries.pass.after = passed.through
-	case bounded && unreadable.ThroughSeq > d.freshAfter:
-		d.retries.schedule(seqRange{d.freshAfter, unreadable.ThroughSeq}, false, a.now)
-		d.freshAfter = unreadable.ThroughSeq
+	case throughSeq > d.freshAfter:
+		d.retries.schedule(seqRange{d.freshAfter, throughSeq}, false, a.now)
+		d.freshAfter = throughSeq
 	default:
 		return
 	}

@@ -88,7 +88,7 @@ func (c *listCursor) Next(afterSeq uint64) (e Entry, ok bool, err error) {
 		after()
 	}
 	if c.badEntries.covers(e.Seq) {
-		return Entry{}, false, &Unreadable{ThroughSeq: c.badEntries.through, Err: errDisk}
+		return Entry{Seq: c.badEntries.through}, false, errDisk
 	}
 	return e, ok, nil
 }

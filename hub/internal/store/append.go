@@ -1,4 +1,4 @@
-// Taking chunks in: is it a duplicate, where does it go, and when is it durable.
+// A chunk's way through the store: is it a duplicate, where does it go, and when may it leave.
 
 package store
 
@@ -12,20 +12,20 @@ import (
 
 // BeginLookups starts a run of calls to Seen that one sync will answer. It makes them open files by
 // name again, so that no duplicate is ACKed from a file that has since been deleted.
-func (s *Store) BeginLookups() { s.reader.Close() }
+func (s *Store) BeginLookups() { s.Pending.reader.Close() }
 
 // Seen reports whether id is a duplicate: pending with a copy that was just read back whole, or
 // lately confirmed. A copy that cannot be read counts for nothing, so the chunk is stored again.
 func (s *Store) Seen(id ID) (duplicate bool, arrivalNs int64, err error) {
-	_, stamp, ok, err := s.findSound(id)
+	_, stamp, ok, err := s.Pending.Get(id)
 	if ok || (err != nil && !vfs.Unreadable(err)) {
 		return ok, stamp.ArrivalNs, err
 	}
-	if s.options.AckTTL == 0 {
+	if s.ackTTL == 0 {
 		return false, 0, nil
 	}
 	confirmedMs, ok := s.acked.ConfirmedAt(id)
-	return ok && s.nowMs-confirmedMs < s.options.AckTTL.Milliseconds(), 0, nil
+	return ok && s.nowMs-confirmedMs < s.ackTTL.Milliseconds(), 0, nil
 }
 
 // Append stores a chunk, which is durable after the next sync. It needs a free segment.
@@ -40,9 +40,9 @@ func (s *Store) Append(id ID, payload []byte, checksum uint64) (segment.Stamp, e
 	if err != nil {
 		return segment.Stamp{}, err
 	}
-	s.pending.Add(id, group)
+	s.Pending.index.Add(id, group)
 	if wasEmpty {
-		s.oldest = stamp
+		s.Discards.oldest = stamp
 	}
 	return stamp, nil
 }
@@ -53,38 +53,50 @@ func (s *Store) roll() error {
 			return err
 		}
 	}
-	s.forgetFreed()
+	s.Pending.forgetFreed()
 	return s.ring.Roll()
 }
 
-// forgetFreed drops the index's hints into segments that are about to be reused.
-func (s *Store) forgetFreed() {
-	groups := s.ring.TakeVacated()
-	if groups != nil {
-		s.pending.RemovePlaces(groups)
+// Confirm settles the copies of id up to throughSeq, which is a past SyncedSeq, and remembers the id.
+// It calls settled for each, and returns their number, also beside an error. That is durable after Flush.
+func (s *Store) Confirm(id ID, throughSeq uint64, settled func(seq uint64)) (copies int, err error) {
+	copies, err = s.Pending.settleCopies(id, throughSeq, func(e segment.Entry) { settled(e.Seq) })
+	if copies > 0 && (err == nil || vfs.Unreadable(err)) {
+		if err := s.acked.Add(id, s.nowMs); err != nil {
+			return copies, err
+		}
 	}
+	return copies, err
 }
 
-// Sync makes every appended chunk durable, and checks that the next start would find it.
-func (s *Store) Sync() error { return s.ring.Sync() }
+// Merge frees at least one segment, if that is still possible once any damage that it meets is given up.
+func (s *Store) Merge() error {
+	return ReadPastDamage(s.Pending.Salvage, func() error {
+		if !s.ring.CanMerge() {
+			return nil
+		}
+		if err := s.Flush(); err != nil {
+			return err
+		}
+		s.Pending.forgetFreed()
+		relist, err := s.ring.Merge()
+		if err != nil {
+			return err
+		}
+		s.Pending.forgetFreed()
+		relist(s.Pending.index.AddAll)
+		return nil
+	})
+}
 
-// BeginSync starts a Sync of what has been appended so far, and lets appending go on. The channel is
-// closed when EndSync would not wait.
-func (s *Store) BeginSync() (done <-chan struct{}, err error) { return s.ring.BeginSync() }
-
-// EndSync completes the Sync that BeginSync started.
-func (s *Store) EndSync() error { return s.ring.EndSync() }
-
-// SyncedSeq returns a seq that no durable chunk is above. Any goroutine may ask.
-func (s *Store) SyncedSeq() uint64 { return s.ring.SyncedSeq() }
-
-// BeginSnapshot returns the span of the durable chunks that came after a Unix millisecond, and makes
-// the next chunk arrive in another one than they did. All that was appended must be synced.
-func (s *Store) BeginSnapshot(sinceMs int64) Span {
+// BeginSnapshot returns the time after which a snapshot since a Unix millisecond begins, and makes the
+// next chunk arrive in another millisecond than the last. All that was appended must be synced.
+func (s *Store) BeginSnapshot(sinceMs int64) (afterNs int64) {
 	const nsPerMs = int64(time.Millisecond)
+	s.ReadClocks()
 	s.ring.CloseMillisecond()
 	if s.ring.Retracted(sinceMs) {
 		sinceMs = -1
 	}
-	return Span{ThroughSeq: s.ring.SyncedSeq(), AfterNs: (min(max(sinceMs, -1), math.MaxInt64/nsPerMs-1)+1)*nsPerMs - 1}
+	return (min(max(sinceMs, -1), math.MaxInt64/nsPerMs-1)+1)*nsPerMs - 1
 }

@@ -76,13 +76,14 @@ func (r *Report) checkAcked(disk vfs.Disk) error {
 }
 
 func (r *Report) checkLosses(disk vfs.Disk) error {
-	losses, err := readLossLog(disk, r.RingID, vfs.ReadOnly)
-	if err != nil {
-		return err
-	}
+	losses := Losses{ringID: r.RingID}
+	err := vfs.With(disk, cell.LossesFile, vfs.ReadOnly, func(file vfs.File) error {
+		losses.file = file
+		return losses.read(disk)
+	})
 	r.Losses, r.FormatVersion = losses.entries, max(r.FormatVersion, int(losses.pair.Version))
 	if damaged := losses.pair.Damaged; damaged > 0 {
 		r.Faults = append(r.Faults, segment.Fault{File: cell.LossesFile, Problem: fmt.Sprintf("%d of 2 copies are damaged", damaged), Torn: !r.Clean && damaged == 1})
 	}
-	return losses.file.Close()
+	return err
 }

@@ -13,14 +13,9 @@ import (
 // fruitlessSalvagesMax stops a read from spinning on a record that a scan finds sound.
 const fruitlessSalvagesMax = 3
 
-// A salvager gives up the damaged records of one segment, and says whether there were any.
-type salvager func(*segment.Damage) (lost bool, err error)
-
-// readPastDamage serves the writer, who can salvage without asking anyone.
-func (s *Store) readPastDamage(read func() error) error { return readPastDamage(read, s.salvage) }
-
-// readPastDamage repeats read, salvaging in between, for as long as it meets damage.
-func readPastDamage(read func() error, salvage salvager) error {
+// ReadPastDamage repeats read for as long as it meets damage, and has that salvaged in between. The
+// writer passes [Pending.Salvage] itself, and any other goroutine has the writer run it.
+func ReadPastDamage(salvage func(*segment.Damage) (lost bool, err error), read func() error) error {
 	for fruitless := 0; ; {
 		err := read()
 		if err == nil {
@@ -44,27 +39,18 @@ func readPastDamage(read func() error, salvage salvager) error {
 	}
 }
 
-// next finds the oldest pending chunk above afterSeq, salvaging any damage on the way.
-// After a failed read, e.Seq is above afterSeq, and says where to go on.
-func next(reader *segment.Reader, afterSeq uint64, salvage salvager) (e segment.Entry, found bool, err error) {
-	err = readPastDamage(func() (err error) {
-		e, found, err = reader.Next(afterSeq)
-		return err
-	}, salvage)
-	return e, found, err
-}
-
-func (s *Store) salvage(damage *segment.Damage) (lost bool, err error) {
-	loss, err := s.ring.Salvage(damage)
-	s.recordDamage()
+// Salvage gives up the damaged chunks of one segment, and says whether there were any.
+func (p *Pending) Salvage(damage *segment.Damage) (lost bool, err error) {
+	loss, err := p.ring.Salvage(damage)
+	p.losses.addDamage()
 	return loss.Count > 0, err
 }
 
-func (s *Store) recordDamage() {
-	for _, loss := range s.damage.losses {
-		s.lose(loss)
+func (l *Losses) addDamage() {
+	for _, loss := range l.damage.losses {
+		l.add(loss)
 	}
-	s.damage = damageList{}
+	l.damage = damageList{}
 }
 
 // damageList turns the damaged chunks of one salvage, or of one start, into entries for the list of

@@ -2,7 +2,12 @@
 // acknowledged set and the list of losses. It keeps them in step, and hides the order of their
 // writes. When to evict, merge or expire is the caller's business.
 //
-// It imports segment, index, internal/vfs and internal/logged, and nothing above them.
+//	[Store]      takes chunks in, confirms and merges them, and flushes
+//	[Discards]   gives chunks up: by eviction, by expiry, or for an operator
+//	[Pending]    finds a chunk by its id or its seq, and gives up the damaged ones that it meets
+//	[Losses]     counts, logs and keeps every loss
+//
+// Each uses only those below it. The package imports segment, index, internal/vfs and internal/logged.
 //
 // # The order of a flush
 //
@@ -18,9 +23,9 @@
 //
 // # Concurrency
 //
-// One goroutine at a time, the writer, calls the methods of [Store], except those that say otherwise.
-// A [Cursor] reads beside it. Three locks guard what both see, and none is held while another is
-// taken or the disk is used: the ring's own, lossLog.mu and unreadableRuns.mu.
+// One goroutine at a time, the writer, calls the methods here, except those that say otherwise.
+// Others read beside it through a [segment.Reader]. Two locks guard what both see, and neither is held
+// while the other is taken or the disk is used: the ring's own, and Losses.mu.
 package store
 
 // ID is a blind id.

@@ -17,8 +17,8 @@ const (
 	lossesMax = 256
 	// expiryRunMs is how long a trickle of expiries adds to one entry, and to one line of the log.
 	expiryRunMs = 60_000
-	// One drop or one finding of damage gives only so many chunks an entry of their own, with their id.
-	// More would push all other losses off the list.
+	// namedDropsMax and namedDamageMax are how many chunks of one drop, or of one finding of damage, get an
+	// entry of their own, with their id. More would push all other losses off the list.
 	namedDropsMax  = 16
 	namedDamageMax = 64
 )
@@ -55,16 +55,20 @@ func (l Loss) HexID() string {
 	return hex.EncodeToString(l.ID[:])
 }
 
-type lossLog struct {
+// Losses is the list of losses, in memory and in its file.
+type Losses struct {
 	file   vfs.File
 	pair   cell.Pair
 	ringID ID
 	log    *slog.Logger
+	// dirty says that the file is behind the entries.
 	dirty  bool
 	totals [Reasons]uint64
-	// Until runEndMs, further expiries are added to the last entry. unlogged is those that have been,
-	// and have no line in the log yet.
-	runEndMs int64
+	// damage collects what the ring reports during one salvage or one start.
+	damage damageList
+	// nowMs is the running time, and runEndMs the time until which further expiries join the last entry.
+	nowMs, runEndMs int64
+	// unlogged is the expiries that have joined it, and have no line in the log yet.
 	unlogged segment.Loss
 
 	// mu guards entries. Only the writer changes them, so it reads them without the lock.
@@ -72,25 +76,22 @@ type lossLog struct {
 	entries []Loss
 }
 
-// Losses returns the last 256 losses, oldest first. Any goroutine may ask.
-func (s *Store) Losses() []Loss {
-	s.losses.mu.Lock()
-	defer s.losses.mu.Unlock()
-	return slices.Clone(s.losses.entries)
+// List returns the last 256 losses, oldest first. Any goroutine may ask.
+func (l *Losses) List() []Loss {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.entries)
 }
 
-// Lost counts the chunks lost since Open, by reason.
-func (s *Store) Lost() [Reasons]uint64 { return s.losses.totals }
+// Totals counts the chunks lost since Open, by reason.
+func (l *Losses) Totals() [Reasons]uint64 { return l.totals }
 
-func (s *Store) lose(loss Loss) {
-	if loss.Count > 0 {
-		s.losses.add(loss, s.nowMs)
+func (l *Losses) add(loss Loss) {
+	if loss.Count == 0 {
+		return
 	}
-}
-
-func (l *lossLog) add(loss Loss, nowMs int64) {
 	last := len(l.entries) - 1
-	joinsLast := loss.Reason == Expired && nowMs < l.runEndMs && l.entries[last].Reason == Expired
+	joinsLast := loss.Reason == Expired && l.nowMs < l.runEndMs && l.entries[last].Reason == Expired
 	if !joinsLast {
 		l.logRun()
 	}
@@ -99,7 +100,7 @@ func (l *lossLog) add(loss Loss, nowMs int64) {
 	if joinsLast {
 		l.unlogged.Extend(loss.Loss)
 	} else {
-		l.runEndMs = nowMs + expiryRunMs
+		l.runEndMs = l.nowMs + expiryRunMs
 		l.logLoss(loss)
 	}
 
@@ -114,7 +115,7 @@ func (l *lossLog) add(loss Loss, nowMs int64) {
 
 // forgetBeyond removes the losses of seqs that the ring has yet to give, so that they are never taken
 // for those of new chunks. There are such only if the ring was put back to an earlier state.
-func (l *lossLog) forgetBeyond(lastSeq uint64) {
+func (l *Losses) forgetBeyond(lastSeq uint64) {
 	all := len(l.entries)
 	l.entries = slices.DeleteFunc(l.entries, func(loss Loss) bool {
 		return loss.LastSeq > lastSeq && (loss.Reason != Corrupt || loss.ID != nil)
@@ -125,7 +126,7 @@ func (l *lossLog) forgetBeyond(lastSeq uint64) {
 	}
 }
 
-func (l *lossLog) logLoss(loss Loss) {
+func (l *Losses) logLoss(loss Loss) {
 	attrs := []any{"reason", loss.Reason.String(), "chunks", loss.Count, "first_seq", loss.FirstSeq, "last_seq", loss.LastSeq, "since_start", l.totals[loss.Reason]}
 	if loss.ID != nil {
 		attrs = append(attrs, "id", loss.HexID())
@@ -134,15 +135,15 @@ func (l *lossLog) logLoss(loss Loss) {
 }
 
 // logRun logs the expiries that joined the last entry after its own line.
-func (l *lossLog) logRun() {
+func (l *Losses) logRun() {
 	if l.unlogged.Count > 0 {
 		l.logLoss(Loss{Reason: Expired, Loss: l.unlogged})
 		l.unlogged = segment.Loss{}
 	}
 }
 
-func (l *lossLog) sync(nowMs int64) error {
-	if nowMs >= l.runEndMs {
+func (l *Losses) sync() error {
+	if l.nowMs >= l.runEndMs {
 		l.logRun()
 	}
 	if !l.dirty {
@@ -151,7 +152,7 @@ func (l *lossLog) sync(nowMs int64) error {
 	return l.store()
 }
 
-func (l *lossLog) close() error {
+func (l *Losses) close() error {
 	l.logRun()
 	return l.file.Close()
 }

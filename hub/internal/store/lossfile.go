@@ -11,9 +11,7 @@ package store
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"log/slog"
 	"slices"
 
 	"slimhub/internal/vfs"
@@ -63,43 +61,35 @@ func parseLosses(body []byte) (losses []Loss, ok bool) {
 	return losses, true
 }
 
-// readLossLog changes nothing. A log with no sound copy is empty, and dirty.
-func readLossLog(disk vfs.Disk, ringID ID, mode vfs.Mode) (*lossLog, error) {
-	file, err := disk.Open(cell.LossesFile, mode)
+// read changes nothing on the disk. A file with no sound copy gives an empty list that is dirty.
+func (l *Losses) read(disk vfs.Disk) error {
+	l.pair = cell.Pair{Kind: cell.LossLog, CellBytes: lossCellBytes}
+	envelope, err := l.pair.Load(l.file)
 	if err != nil {
-		return nil, err
+		return fmt.Errorf("%s: %w", disk.Path(cell.LossesFile), err)
 	}
-	l := &lossLog{file: file, ringID: ringID, pair: cell.Pair{Kind: cell.LossLog, CellBytes: lossCellBytes}}
-	envelope, err := l.pair.Load(file)
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", disk.Path(cell.LossesFile), err), file.Close())
-	}
-	if entries, ok := parseLosses(envelope.Body); ok && envelope.Body != nil && envelope.RingID == ringID {
+	if entries, ok := parseLosses(envelope.Body); ok && envelope.Body != nil && envelope.RingID == l.ringID {
 		l.entries, l.pair.Version = entries, envelope.Version
 	} else {
 		l.dirty = true
 	}
-	return l, nil
+	return nil
 }
 
-func openLossLog(disk vfs.Disk, ringID ID, log *slog.Logger) (*lossLog, error) {
-	l, err := readLossLog(disk, ringID, vfs.Create)
-	if err != nil {
-		return nil, err
+// open reads the list, and makes sure that the copy which it read is on the disk, and not only in the
+// page cache. The file stays open even after an error.
+func (l *Losses) open(disk vfs.Disk, ringID ID) (err error) {
+	l.ringID = ringID
+	if l.file, err = disk.Open(cell.LossesFile, vfs.Create); err != nil {
+		return err
 	}
-	l.log = log
+	if err := l.read(disk); err != nil {
+		return err
+	}
 	if l.pair.Damaged > 0 {
-		log.Warn("the list of losses is torn or damaged: writing it again", "file", disk.Path(cell.LossesFile), "sound_copies", 2-l.pair.Damaged)
+		l.log.Warn("the list of losses is torn or damaged: writing it again", "file", disk.Path(cell.LossesFile), "sound_copies", 2-l.pair.Damaged)
 		l.dirty = true
 	}
-	if err := l.rewrite(disk); err != nil {
-		return nil, errors.Join(err, l.file.Close())
-	}
-	return l, nil
-}
-
-// rewrite makes sure that the copy which was read is on the disk, and not only in the page cache.
-func (l *lossLog) rewrite(disk vfs.Disk) error {
 	if err := l.file.Allocate(2 * lossCellBytes); err != nil {
 		return err
 	}
@@ -112,7 +102,7 @@ func (l *lossLog) rewrite(disk vfs.Disk) error {
 	return disk.SyncDir()
 }
 
-func (l *lossLog) store() error {
+func (l *Losses) store() error {
 	var body []byte
 	body, l.pair.Version = encodeLosses(l.entries)
 	if err := l.pair.Store(l.file, l.ringID, body); err != nil {
@@ -123,7 +113,7 @@ func (l *lossLog) store() error {
 }
 
 // storeSecondCopy makes both copies alike after a sync, so that a flipped bit in either costs nothing.
-func (l *lossLog) storeSecondCopy() error {
+func (l *Losses) storeSecondCopy() error {
 	if !l.pair.Uneven {
 		return nil
 	}

@@ -22,7 +22,7 @@ func NewRingID(machine *vfs.Machine) (id ID, err error) {
 	if err == nil {
 		err = changeLocked(machine, report, func(s *Store) error {
 			err := s.ring.NewID()
-			id = s.RingID()
+			id = s.ShownID()
 			return err
 		})
 	}
@@ -55,7 +55,7 @@ func GiveUp(machine *vfs.Machine, write bool, progress Progress) (unreadable []S
 			return unreadable, report, err
 		}
 	}
-	err = changeLocked(machine, report, func(s *Store) error { return s.recordFaults(report.Faults) })
+	err = changeLocked(machine, report, func(s *Store) error { return s.Pending.recordFaults(report.Faults) })
 	if failed, ok := errors.AsType[*vfs.ReadError](err); ok {
 		err = fmt.Errorf("the blocks were overwritten, but reads still fail: copy the folder to a sound disk: %w", failed)
 	}
@@ -63,15 +63,21 @@ func GiveUp(machine *vfs.Machine, write bool, progress Progress) (unreadable []S
 }
 
 // recordFaults records the loss of the chunks that the checker found damaged, by reading them.
-func (s *Store) recordFaults(faults []segment.Fault) error {
-	cursor := s.NewCursor(func(salvage func() error) error { return salvage() })
-	defer cursor.Close()
+func (p *Pending) recordFaults(faults []segment.Fault) error {
 	for _, fault := range faults {
-		if fault.Loss.Count > 0 {
-			span := Span{AfterSeq: fault.Loss.FirstSeq - 1, ThroughSeq: fault.Loss.LastSeq, AfterNs: Always, Payloads: true}
-			if err := cursor.Walk(span, func(Chunk) bool { return true }); err != nil {
+		var readErr error
+		err := p.each(fault.Loss.FirstSeq, fault.Loss.LastSeq, func(e segment.Entry) bool {
+			readErr = ReadPastDamage(p.Salvage, func() error {
+				_, err := p.read(e)
 				return err
+			})
+			if errors.Is(readErr, segment.ErrGone) {
+				readErr = nil
 			}
+			return readErr == nil
+		})
+		if err := errors.Join(err, readErr); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -27,61 +27,69 @@ type Options struct {
 	UsedSegmentsMax func(segments int) int
 }
 
+// Ring is the part of the ring that a store's caller may use directly, since it moves no chunk.
+// Any goroutine may call the first four.
+type Ring interface {
+	ShownID() ID
+	SyncedSeq() uint64
+	SeqBefore(arrivalNs int64) (uint64, bool)
+	NewReader() *segment.Reader
+
+	Usage() segment.Usage
+	UsedSegments() int
+	CanMerge() bool
+	Sync() error
+	BeginSync() (done <-chan struct{}, err error)
+	EndSync() error
+}
+
 // Store is an open data folder.
 type Store struct {
-	options Options
-	disk    *watchedDisk
-	ring    *segment.Ring
-	pending *index.Table
-	acked   *index.Acked
-	losses  *lossLog
+	Ring
+	Pending  *Pending
+	Discards *Discards
+	Losses   *Losses
 
-	// reader, payload and groups serve the writer's own lookups.
-	reader  *segment.Reader
-	payload []byte
-	groups  []uint32
-
+	disk   *watchedDisk
+	ring   *segment.Ring
+	acked  *index.Acked
+	ackTTL time.Duration
 	// nowMs is the running time as of ReadClocks.
 	nowMs int64
-	// oldest is the stamp of the oldest pending chunk, as of the last Expire.
-	oldest segment.Stamp
-	// Until expiryRetryMs, Expire does not try to read again at or below expiryPassedSeq.
-	expiryPassedSeq uint64
-	expiryRetryMs   int64
-
-	damage     damageList
-	unreadable unreadableRuns
 }
 
 // Open locks the folder, and creates or recovers its ring. What it finds lost is durable after Flush.
 func Open(o Options) (*Store, error) {
-	s := &Store{options: o, disk: watch(o.Machine.Disk, o.Log)}
+	disk, losses := watch(o.Machine.Disk, o.Log), &Losses{log: o.Log}
 	machine := *o.Machine
-	machine.Disk = s.disk
+	machine.Disk = disk
 	ring, _, err := segment.Open(segment.Options{
 		Sizes: o.Sizes, Machine: &machine, Log: o.Log, MustExist: o.MustExist,
-		BeforeAllocating: o.BeforeAllocating, OnDamage: s.damage.add,
+		BeforeAllocating: o.BeforeAllocating, OnDamage: losses.damage.add,
 	})
 	if err != nil {
-		return nil, adviseOnUnreadable(s.disk, err)
+		return nil, adviseOnUnreadable(disk, err)
 	}
-	s.ring, s.reader = ring, ring.NewReader()
-	if err := s.load(); err != nil {
-		return nil, errors.Join(adviseOnUnreadable(s.disk, err), s.Abandon())
+	pending := &Pending{ring: ring, losses: losses, reader: ring.NewReader()}
+	s := &Store{
+		Ring: ring, Pending: pending, Discards: &Discards{ring: ring, pending: pending, losses: losses}, Losses: losses,
+		disk: disk, ring: ring, ackTTL: o.AckTTL,
+	}
+	if err := s.load(o); err != nil {
+		return nil, errors.Join(adviseOnUnreadable(disk, err), s.Abandon())
 	}
 	return s, nil
 }
 
 // load rebuilds what lives in memory.
-func (s *Store) load() (err error) {
-	o, usage := s.options, s.ring.Usage()
-	s.losses, err = openLossLog(s.disk, s.ring.ID(), o.Log)
-	if err != nil {
+func (s *Store) load(o Options) (err error) {
+	if err := s.Losses.open(s.disk, s.ring.ID()); err != nil {
 		return err
 	}
 	// An earlier policy may have filled more of the ring than this one will.
+	usage := s.ring.Usage()
 	capacity := max(o.UsedSegmentsMax(usage.Segments), usage.UsedSegments+1) * s.ring.RecordsPerSegment()
-	s.pending, err = index.NewTable(capacity, s.ring.Groups(), s.ring.Secret())
+	s.Pending.index, err = index.NewTable(capacity, s.ring.Groups(), s.ring.Secret())
 	if err != nil {
 		return err
 	}
@@ -89,16 +97,14 @@ func (s *Store) load() (err error) {
 		s.acked, err = index.OpenAcked(s.disk, s.ring.ID(), o.AckSlots, s.ring.Secret(), o.Log)
 		return err
 	})
-	_, err = s.ring.Load(s.pending.AddAll)
+	_, err = s.ring.Load(s.Pending.index.AddAll)
 	if err := errors.Join(err, loadingAcked.Wait()); err != nil {
 		return err
 	}
 	s.ReadClocks()
-	if err := s.finishLosses(); err != nil {
-		return err
-	}
-	s.recordDamage()
-	return nil
+	err = s.Discards.finish()
+	s.Losses.addDamage()
+	return err
 }
 
 // adviseOnUnreadable names the way out of a read that keeps a ring from being opened or checked.
@@ -110,44 +116,31 @@ func adviseOnUnreadable(disk vfs.Disk, err error) error {
 	return err
 }
 
-// ReadClocks sets the times by which the next calls stamp and judge chunks, and returns the running time.
-func (s *Store) ReadClocks() (runningMs int64) {
+// ReadClocks sets the times by which the next calls stamp and judge chunks.
+func (s *Store) ReadClocks() {
 	s.nowMs = s.ring.ReadClocks()
-	return s.nowMs
+	s.Losses.nowMs = s.nowMs
 }
 
-// RingID is the id by which others know the ring. Any goroutine may ask.
-func (s *Store) RingID() ID { return s.ring.ShownID() }
-
-// Usage counts appended chunks as pending whether or not they are synced yet.
-func (s *Store) Usage() segment.Usage { return s.ring.Usage() }
-
-// UsedSegments is Usage().UsedSegments, cheap enough to ask after each append.
-func (s *Store) UsedSegments() int { return s.ring.UsedSegments() }
-
-// Oldest is the stamp of the oldest pending chunk, as of the last Expire.
-func (s *Store) Oldest() segment.Stamp { return s.oldest }
+// NowMs is the running time as of ReadClocks.
+func (s *Store) NowMs() int64 { return s.nowMs }
 
 // Flush makes confirmations and losses durable. The package's comment explains the order.
 func (s *Store) Flush() error {
 	if err := s.acked.Sync(); err != nil {
 		return err
 	}
-	if err := s.losses.sync(s.nowMs); err != nil {
+	if err := s.Losses.sync(); err != nil {
 		return err
 	}
 	return s.ring.Flush()
 }
 
-// CheckFiles returns an error that wraps [vfs.ErrMoved] if the next start would not find this ring.
-// Every sync checks that too: this is for a store that is idle.
-func (s *Store) CheckFiles() error { return s.ring.Sync() }
-
 // Close makes everything durable and frees the folder. Appended chunks must have been synced.
 func (s *Store) Close() error {
 	err := s.Flush()
 	if err == nil {
-		err = s.losses.storeSecondCopy()
+		err = s.Losses.storeSecondCopy()
 	}
 	if err != nil {
 		return errors.Join(err, s.Abandon())
@@ -160,15 +153,15 @@ func (s *Store) Abandon() error { return errors.Join(s.release(), s.ring.Abandon
 
 // release frees all but the ring, whichever parts exist.
 func (s *Store) release() (err error) {
-	s.reader.Close()
-	if s.pending != nil {
-		s.pending.Close()
+	s.Pending.reader.Close()
+	if s.Pending.index != nil {
+		s.Pending.index.Close()
 	}
 	if s.acked != nil {
 		err = s.acked.Close()
 	}
-	if s.losses != nil {
-		err = errors.Join(err, s.losses.close())
+	if s.Losses.file != nil {
+		err = errors.Join(err, s.Losses.close())
 	}
 	return err
 }
