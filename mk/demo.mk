@@ -9,8 +9,9 @@ bin/slimrelay bin/filerelay: zenoh
 demo: bin/slimhub bin/slimrelay ## Relay DEMO_FOLDER (default: Go's src/net) through a hub that is killed midway
 	scripts/demo.sh
 
-relay-test: zenoh ## Relay the Go toolchain's folder and a 2 GiB stream while hubs and the receiver are killed
+relay-test: zenoh ## Relay the Go toolchain's folder and a 2 GiB stream while hubs and the receiver are killed; simulate power cuts for 20,000 seeds
 	$(GO) test -tags long -count=1 -timeout 30m -v -run '^TestFullSize' ./cmd/slimrelay
+	$(GO) test -count=1 -timeout 30m -run '^TestWhatIsConfirmed' ./cmd/slimrelay/internal/inbound -seeds 20000
 
 bench-relay: static-$(GOARCH) ## Measure the static slimrelay's speed and memory
 	SLIMHUB_TEST_PROGRAMS="$(CURDIR)/bin/static/$(GOARCH)" CGO_ENABLED=0 $(GO) test -run '^$$' -bench . -benchtime 1x ./cmd/slimrelay

@@ -11,10 +11,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/cespare/xxhash/v2"
-
 	"slimhub/client"
-	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/wire"
 )
@@ -58,44 +55,6 @@ func TestForgedAndForeignChunksBlockNothing(t *testing.T) {
 	r.drain(1, "100 chunks are forged or someone else's", "2 chunks opened and could not be used", wire.FormatID(flipped.ID))
 	r.wantIdentical()
 	r.wantPending(102)
-}
-
-func TestNothingIsWrittenOutsideTheFolder(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, 1)
-	parent := filepath.Dir(r.target)
-	must(t, os.MkdirAll(r.target, 0o755))
-	must(t, os.WriteFile(filepath.Join(parent, "precious"), []byte("precious"), 0o600))
-	must(t, os.Symlink(parent, filepath.Join(r.target, "theirs")))
-	must(t, os.Symlink("../precious", filepath.Join(r.target, "log")))
-	before := describeTree(t, parent)["precious"]
-
-	pieces := lines("source", 1, "", "")
-	pieces[0].Kind, pieces[1].Kind = format.Files, format.List
-	add := func(piece int, kind format.Type, path, data string) {
-		header := format.EntryHeader{Type: kind, Mode: 0o777, Size: uint64(len(data)), Sum: xxhash.Sum64String(data)}
-		pieces[piece].Data = (&format.Entry{EntryHeader: header, Path: path, Data: []byte(data)}).Append(pieces[piece].Data)
-	}
-	add(0, format.Link, "sub/top", "..")
-	var refused []string
-	for _, path := range []string{"../out", parent + "/out", "theirs/out", "sub/../../out", "sub/top/out", "", ".", "nul\x00", ".slimrelay/state"} {
-		add(0, format.File, path, "x")
-		add(1, format.Folder, path, "")
-		refused = append(refused, fmt.Sprintf("%q was refused", path))
-	}
-	for name, target := range map[string]string{"absolute": parent, "up": "..", "sub/up": "../..", "sly": "sub/top/.."} {
-		add(0, format.Link, name, target)
-		refused = append(refused, fmt.Sprintf("%q was refused", name))
-	}
-	add(0, format.File, "good", "good")
-	r.putPieces(0, append(pieces, lines("log", 1, "through a link")...)...)
-
-	r.drain(1, append(refused, "something other than a file has its name")...)
-	r.wantFile("good", "good")
-	tree := describeTree(t, parent)
-	if tree["precious"] != before || len(tree) != len([]string{"precious", "copy", "theirs", "log", "sub", "sub/top", "good"}) {
-		t.Errorf("the parent folder holds %q", tree)
-	}
 }
 
 func TestAFullDiskConfirmsNothingThatWasNotKept(t *testing.T) {

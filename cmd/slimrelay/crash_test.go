@@ -89,3 +89,17 @@ func TestAReceiverGoesOnAfterAFaultAtEachStep(t *testing.T) {
 		})
 	}
 }
+
+// setarch makes the kernel call itself 2.6, whose syncfs would say nothing of a write that failed.
+func TestOnAnOldKernelAFailedWriteIsNotConfirmed(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	r.write("file", randomBytes(100))
+	r.sendFolder()
+	receive := slices.Concat([]string{"setarch", "--uname-2.6"}, r.command("recv", "--until-drained", r.target).Args)
+	failPart := []string{"-f", "-o", os.DevNull, "-e", "inject=fsync:error=EIO", "-P", filepath.Join(r.target, ".slimrelay/parts/1")}
+	r.run(exec.Command("strace", slices.Concat(failPart, receive)...), 1, "parts/1: input/output error")
+	r.wantFile("file", "")
+	r.run(exec.Command(receive[0], receive[1:]...), 0)
+	r.wantIdentical()
+}

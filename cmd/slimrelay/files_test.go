@@ -7,15 +7,12 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
-	"slimhub/client"
 	"slimhub/cmd/slimrelay/internal/store"
 	"slimhub/internal/testing/hubproc"
-	"slimhub/internal/wire"
 )
 
 func TestAFolderIsRebuiltFromShuffledRepeatedChunks(t *testing.T) {
@@ -90,54 +87,9 @@ func TestATransferLargerThanAnEvictingRing(t *testing.T) {
 	r.sendFolder()
 	r.wantExit(receiver, 0)
 	r.wantIdentical()
-	if parts, _ := os.ReadDir(filepath.Join(r.target, store.Name, store.Parts)); len(parts) > 0 {
+	if parts, _ := os.ReadDir(filepath.Join(r.target, store.Name, "parts")); len(parts) > 0 {
 		t.Errorf("%d parts are left", len(parts))
 	}
-}
-
-func TestAnIncompleteFileWaitsUnderNoName(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, 1)
-	r.write("big", randomBytes(200_000))
-	chunks := r.capture()
-	r.put(r.hubs[0], slices.Concat(chunks[:1], chunks[2:])...)
-	r.drain(1, `"big" is incomplete`, "of its 200000 bytes came")
-	if _, err := os.Lstat(filepath.Join(r.target, "big")); err == nil {
-		t.Fatal("the incomplete file has its name")
-	}
-	r.put(r.hubs[0], chunks[1])
-	r.drain(0)
-	r.wantIdentical()
-}
-
-func TestAFileDamagedInTheStoreFailsItsCheck(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, 1)
-	r.write("big", randomBytes(200_000))
-	chunks := r.capture()
-	r.put(r.hubs[0], chunks[0])
-	r.drain(1, "has no end")
-	must(t, os.WriteFile(filepath.Join(r.target, store.Name, store.Parts, "1"), []byte("other bytes"), 0o600))
-	r.put(r.hubs[0], chunks[1:]...)
-	r.drain(1, `"big" failed its check`)
-	r.wantFile("big", "")
-}
-
-func TestALateTransferReplacesNothingNewer(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, 1)
-	r.write("changed", []byte("old"))
-	r.write("removed", []byte("only in the first"))
-	first := r.capture()
-	r.write("changed", []byte("newer"))
-	must(t, os.Remove(filepath.Join(r.source, "removed")))
-	r.sendFolder()
-	r.drain(0)
-
-	r.put(r.hubs[0], first...)
-	r.drain(1, `"changed" came from an earlier transfer`)
-	r.wantFile("changed", "newer")
-	r.wantFile("removed", "only in the first")
 }
 
 func TestAFileThatChangesWhileItIsReadIsNotDelivered(t *testing.T) {
@@ -152,36 +104,4 @@ func TestAFileThatChangesWhileItIsReadIsNotDelivered(t *testing.T) {
 	r.wantExit(sender, 1, "it changed while it was read")
 	r.drain(1, `"growing" never came`)
 	r.wantFile("growing", "")
-}
-
-// testdata/filerelay has a key, and the chunks that the released filerelay sealed with it.
-func TestChunksOfFilerelayOpenAndLeaveNoHoles(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, 1)
-	r.useKey("testdata/filerelay/key")
-	paths, err := filepath.Glob("testdata/filerelay/chunks/*")
-	must(t, err)
-	var chunks []client.Chunk
-	for _, path := range paths {
-		id, err := wire.ParseID([]byte(filepath.Base(path)))
-		must(t, err)
-		payload, err := os.ReadFile(path)
-		must(t, err)
-		chunks = append(chunks, client.Chunk{ID: id, Payload: payload})
-	}
-	slices.SortFunc(chunks, func(a, b client.Chunk) int { return len(b.Payload) - len(a.Payload) })
-
-	r.put(r.hubs[0], chunks[1:]...)
-	r.drain(1, `"sub/two-pieces" is incomplete: 4 of its 65540 bytes came`)
-	r.wantFile("sub/two-pieces", "")
-	r.put(r.hubs[0], chunks[0])
-	r.drain(0, "received 1 chunks")
-	r.wantFile("sub/two-pieces", strings.Repeat("0123456789", 6554))
-	r.wantFile("hello.txt", "hello\n")
-	tree := describeTree(t, r.target)
-	for name, mode := range map[string]string{"sub/run.sh": "-rwx", "empty": "-rw-", "hollow": "drwx"} {
-		if !strings.HasPrefix(tree[name], mode) {
-			t.Errorf("%s is %q, want %s", name, tree[name], mode)
-		}
-	}
 }

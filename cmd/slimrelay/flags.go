@@ -46,8 +46,10 @@ Flags:
 
 // A command is a checked command line.
 type command struct {
-	answer     string // to --help or --version, which is then all there is to do
-	verb, path string // path is empty for Zenoh traffic
+	// answer is the text for --help or --version. If it is set, there is nothing else to do.
+	answer string
+	// verb is keygen, send or recv, and path is its argument, which is empty for Zenoh traffic.
+	verb, path string
 
 	keyFile, name, state            string
 	hubs                            client.Options
@@ -61,22 +63,22 @@ func parseCommand(args []string) (*command, error) {
 	c := &command{}
 	flags := pflag.NewFlagSet("slimrelay", pflag.ContinueOnError)
 	flags.SortFlags, flags.Usage = false, func() {}
-	flags.StringVar(&c.keyFile, "key", "", "the `FILE` that keygen wrote")
-	flags.StringArrayVar(&c.hubs.Connect, "connect", nil, "`ENDPOINT` of a hub or router; repeatable (default "+zen.DefaultEndpoint+")")
-	flags.StringVar(&c.hubs.ZenohConfigFile, "zenoh-config", "", "a Zenoh JSON5 `FILE`, for TLS or a password")
+	flags.StringVar(&c.keyFile, "key", "", "read the key from this `FILE`, which keygen wrote")
+	flags.StringArrayVar(&c.hubs.Connect, "connect", nil, "connect to the hub or router at this `ENDPOINT`; repeatable (default "+zen.DefaultEndpoint+")")
+	flags.StringVar(&c.hubs.ZenohConfigFile, "zenoh-config", "", "read Zenoh's settings, such as TLS or a password, from this JSON5 `FILE`")
 	flags.StringSliceVar(&c.hubs.Hubs, "hub", nil, "use only the hub with this `ID`; repeatable")
-	flags.StringVar(&c.name, "name", "", "the `NAME` of the stream (default \""+defaultStream+"\"), or of a folder's source (default host:path)")
-	rate := flags.String("rate", "0", "send: at most this many `BYTES` a second, such as 500000 or 10MiB; 0 is no limit")
-	flags.BoolVar(&c.untilDrained, "until-drained", false, "recv: stop once the hubs hold nothing for this receiver")
-	flags.BoolVar(&c.untilEnd, "until-end", false, "recv: stop once one transfer or stream has come to its end")
-	flags.DurationVar(&c.giveUpAfter, "give-up-after", time.Hour, "recv: `TIME` that a stream waits at a gap that may be only late")
+	flags.StringVar(&c.name, "name", "", "call the stream by this `NAME` (default \""+defaultStream+"\"), or the source of a file or folder (default host:path)")
+	rate := flags.String("rate", "0", "send at most this many `BYTES` a second, such as 500000 or 10MiB; 0 is no limit")
+	flags.BoolVar(&c.untilDrained, "until-drained", false, "stop receiving once the hubs hold nothing for this receiver")
+	flags.BoolVar(&c.untilEnd, "until-end", false, "stop receiving once one transfer or stream has come to its end")
+	flags.DurationVar(&c.giveUpAfter, "give-up-after", time.Hour, "let a received stream wait this `TIME` for a chunk that may be only late, and then count it as lost")
 	flags.Lookup("rate").DefValue, flags.Lookup("give-up-after").DefValue = "", "1h" // as the help shows them
-	flags.StringVar(&c.state, "state", "", "recv - and --publish: the `FOLDER` for the spool (default under ~/.local/state/slimrelay)")
-	subscribe := flags.StringArray("subscribe", nil, "send: carry the samples that match these `KEYS`; repeatable")
-	publish := flags.StringArray("publish", nil, "recv: publish the samples within these `KEYS`; repeatable")
-	flags.StringArrayVar(&c.local.Connect, "local-connect", nil, "`ENDPOINT` at which to reach the Zenoh programs; repeatable")
-	flags.StringArrayVar(&c.local.Listen, "local-listen", nil, "`ENDPOINT` at which the Zenoh programs reach slimrelay; repeatable")
-	flags.StringVar(&c.local.ConfigFile, "local-config", "", "a Zenoh JSON5 `FILE` for that local session")
+	flags.StringVar(&c.state, "state", "", "keep the state and spool of recv - or recv --publish in this `FOLDER` (default under ~/.local/state/slimrelay)")
+	subscribe := flags.StringArray("subscribe", nil, "send the Zenoh samples that match these `KEYS`; repeatable")
+	publish := flags.StringArray("publish", nil, "publish the received samples that lie within these `KEYS`; repeatable")
+	flags.StringArrayVar(&c.local.Connect, "local-connect", nil, "connect to the local Zenoh programs at this `ENDPOINT`; repeatable")
+	flags.StringArrayVar(&c.local.Listen, "local-listen", nil, "listen for the local Zenoh programs at this `ENDPOINT`; repeatable")
+	flags.StringVar(&c.local.ConfigFile, "local-config", "", "read the settings of the local Zenoh session from this JSON5 `FILE`")
 	flags.BoolVarP(&c.verbose, "verbose", "v", false, "also log hubs as they are found")
 	help := flags.BoolP("help", "h", false, "show this help")
 	showVersion := flags.Bool("version", false, "print the version")

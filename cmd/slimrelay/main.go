@@ -8,7 +8,7 @@
 //	files, stream       what is carried; bridge makes a stream of Zenoh samples
 //	store               what a receiver keeps on disk
 //
-// Outside its own folder, slimrelay imports only client and internal/{wire,zen,program,wakeup}.
+// Outside its own folder, slimrelay imports only client and internal/{wire,zen,program,wakeup,vfs/tree}.
 // This package has no state that goroutines share.
 package main
 
@@ -22,6 +22,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/debug"
+	"syscall"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -34,6 +35,7 @@ import (
 	"slimhub/cmd/slimrelay/internal/seal"
 	"slimhub/cmd/slimrelay/internal/stream"
 	"slimhub/internal/program"
+	"slimhub/internal/vfs/tree"
 )
 
 var version = "dev"
@@ -125,19 +127,24 @@ func (c *command) runName() (string, error) {
 
 func (c *command) receive(ctx context.Context, key *seal.Key, meter *progress.Meter) (err error) {
 	options := inbound.Options{
-		Hubs: c.hubs, Key: key, Folder: c.path, Name: c.name, Meter: meter, Report: meter,
+		Hubs: c.hubs, Key: key, Name: c.name, Meter: meter, Report: meter,
 		UntilDrained: c.untilDrained, UntilEnd: c.untilEnd, GiveUpAfter: c.giveUpAfter,
 	}
-	summary := io.Writer(os.Stdout)
+	folder, summary := c.path, io.Writer(os.Stdout)
 	switch c.path {
 	case "":
 		options.Publish = &c.local
-		options.Folder, err = c.stateFolder(key, "samples", c.name)
+		folder, err = c.stateFolder(key, "samples", c.name)
 	case "-":
-		options.Stdout, options.Name, summary = os.Stdout, cmp.Or(c.name, defaultStream), io.Discard
-		options.Folder, err = c.stateFolder(key, "bytes", options.Name)
+		options.Stdout, options.Name, summary = tree.Adopt(os.Stdout), cmp.Or(c.name, defaultStream), io.Discard
+		folder, err = c.stateFolder(key, "bytes", options.Name)
 	}
-	if err != nil {
+	if err == nil {
+		options.Folder, err = tree.Open(folder)
+	}
+	if errors.Is(err, syscall.EWOULDBLOCK) {
+		return fmt.Errorf("another slimrelay recv is using %s", folder)
+	} else if err != nil {
 		return err
 	}
 	if c.path != "-" || !program.IsTerminal(os.Stdout) { // the line would run into a stream on the same terminal

@@ -16,23 +16,21 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"slimhub/client"
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/seal"
 	"slimhub/cmd/slimrelay/internal/store"
+	"slimhub/cmd/slimrelay/internal/testing/pieces"
 	"slimhub/internal/testing/hubproc"
 )
 
 func TestMain(m *testing.M) { hubproc.Main(m) }
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
+var (
+	must  = pieces.Must
+	lines = pieces.Lines
+)
 
 // A rig is a key, some hubs, and two folders.
 type rig struct {
@@ -253,22 +251,10 @@ func (r *rig) capture() (chunks []client.Chunk) {
 	return chunks
 }
 
-// lines makes the pieces of a run that began at the given second, one for each text.
-// Each says that all before it were ACKed, and the last ends the run.
-func lines(name string, second int64, texts ...string) (pieces []format.Piece) {
-	header := format.Header{Kind: format.Bytes, Run: format.RunID(randomBytes(16)), StartedNs: second * int64(time.Second)}
-	for _, text := range texts {
-		pieces = append(pieces, format.Piece{Header: header, Name: name, Data: []byte(text)})
-		header.Number, header.AckedBelow, header.Offset = header.Number+1, header.Number+1, header.Offset+uint64(len(text))
-	}
-	pieces[len(pieces)-1].End = format.Finished
-	return pieces
-}
-
-func (r *rig) putPieces(hub int, pieces ...format.Piece) {
+func (r *rig) putPieces(hub int, all ...format.Piece) {
 	r.tb.Helper()
 	var chunks []client.Chunk
-	for _, piece := range pieces {
+	for _, piece := range all {
 		chunks = append(chunks, r.seal(piece))
 	}
 	r.put(r.hubs[hub], chunks...)

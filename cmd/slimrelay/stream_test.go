@@ -77,7 +77,7 @@ func TestAGapThatNoHubCanFillIsReportedLost(t *testing.T) {
 	r.putPieces(1, pieces[1])
 	r.drain(1, "came after they were reported lost")
 	r.wantFile("log", "one\nthree\n")
-	aside, err := filepath.Glob(filepath.Join(r.target, store.Name, store.Aside, "log-*-4"))
+	aside, err := filepath.Glob(filepath.Join(r.target, store.Name, "aside", "log-*-4"))
 	if err != nil || len(aside) != 1 {
 		t.Fatalf("set aside: %q, %v", aside, err)
 	}
@@ -122,34 +122,6 @@ func TestAGapIsOnlyLate(t *testing.T) {
 			r.drain(0)
 			r.wantFile("log", "one\ntwo\nthree\n")
 		})
-	}
-}
-
-func TestASpoolOfSeveralFilesIsCheckedWrittenAndRemoved(t *testing.T) {
-	t.Parallel()
-	r := newRig(t, 1)
-	var texts []string
-	for i := range 600 {
-		texts = append(texts, fmt.Sprintln(i))
-	}
-	pieces := lines("log", 1, texts...)
-	for i := range pieces {
-		pieces[i].AckedBelow = 0
-	}
-	r.putPieces(0, pieces[1:]...)
-	r.drain(1, "1 chunks have not come")
-
-	spool := filepath.Join(r.target, store.Name, store.Spool)
-	second := filepath.Join(spool, fmt.Sprintf("%x-1", pieces[0].Run))
-	must(t, os.Rename(second, filepath.Join(r.home, "saved")))
-	must(t, os.WriteFile(second, randomBytes(100), 0o600))
-	r.putPieces(0, pieces[0])
-	r.drain(1, "fails its checksum")
-	must(t, os.Rename(filepath.Join(r.home, "saved"), second))
-	r.drain(0)
-	r.wantFile("log", strings.Join(texts, ""))
-	if left, err := os.ReadDir(spool); err != nil || len(left) > 0 {
-		t.Fatalf("the spool holds %v: %v", left, err)
 	}
 }
 

@@ -1,5 +1,5 @@
 // Package bridge carries Zenoh samples as a stream: it subscribes at one end, and publishes at the other.
-// It imports zen, keyexpr, wire, wakeup, format, outbound, store and stream.
+// It imports zen, keyexpr, wire, wakeup, vfs/tree, format, outbound, store and stream.
 //
 // At the sending end, queue.mu guards what Zenoh's callbacks hand to the sender.
 // At the other, the caller's lock guards a Publisher, and its watches are atomic.

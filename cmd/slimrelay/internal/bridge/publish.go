@@ -13,6 +13,7 @@ import (
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/store"
 	"slimhub/cmd/slimrelay/internal/stream"
+	"slimhub/internal/vfs/tree"
 	"slimhub/internal/wakeup"
 	"slimhub/internal/zen"
 	"slimhub/internal/zen/keyexpr"
@@ -32,8 +33,10 @@ type Publisher struct {
 	session *zen.Session
 	store   *store.Store
 	watches map[string]*watch
-	held    map[string]*watch // by the name of the stream that waits for it
-	refused map[string]bool   // the streams of which a sample has been set aside
+	// held has, by the name of each stream that waits for a subscriber, the watch that it waits on.
+	held map[string]*watch
+	// refused has the streams of which a sample has been set aside.
+	refused map[string]bool
 }
 
 type watch struct {
@@ -144,15 +147,10 @@ func (p *Publisher) watch(key string) (w *watch, err error) {
 }
 
 func (p *Publisher) setAside(name string, encoded []byte, cause string) error {
-	path := store.Aside + "/" + name + ".samples"
+	path := name + ".samples"
 	if !p.refused[name] {
 		p.refused[name] = true
-		p.store.Problem("stream %q: %s. Such samples are not published, and are kept in %s", name, cause, p.store.Path(path))
+		p.store.Problem("stream %q: %s. Such samples are not published, and are kept in %s", name, cause, p.store.Aside.Path(path))
 	}
-	file, err := p.store.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(encoded)
-	return errors.Join(err, file.Close())
+	return tree.WriteFile(p.store.Aside, path, os.O_APPEND, encoded)
 }

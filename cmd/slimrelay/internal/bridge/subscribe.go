@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"slimhub/cmd/slimrelay/internal/format"
@@ -23,8 +25,8 @@ const (
 	queueBytesMax = 8 << 20
 	// itemBytes is about what an item adds. Counting it bounds a flood of tiny samples.
 	itemBytes = 64
-	// A callback that waits slows the publisher down, which is wanted, but one that
-	// waits long has its link closed, and then nobody counts what is lost.
+	// roomPatience is how long a callback waits for room. That slows the publisher down, which is wanted,
+	// but one that waits long has its link closed, and then nobody counts what is lost.
 	roomPatience = 3 * time.Second
 )
 
@@ -36,14 +38,16 @@ type item struct {
 
 type queue struct {
 	log           *slog.Logger
-	added, sent   chan struct{}
+	added         chan struct{}
 	complaints    rate.Sometimes
 	hubKeyWarning sync.Once
+	// room counts the bytes of the items, and of those being sent.
+	room *semaphore.Weighted
+	// stalled means that a callback has waited for room in vain, so the next ones do not wait.
+	stalled atomic.Bool
 
 	mu      sync.Mutex
 	items   []item
-	bytes   int  // of the items, and of those being sent
-	stalled bool // a callback has waited in vain, so the next ones do not wait
 	dropped uint64
 }
 
@@ -53,7 +57,7 @@ func Send(ctx context.Context, run *outbound.Run, local Local) error {
 	if err != nil {
 		return err
 	}
-	q := &queue{log: run.Log, added: make(chan struct{}, 1), sent: make(chan struct{}, 1), complaints: rate.Sometimes{Interval: 10 * time.Second}}
+	q := &queue{log: run.Log, added: make(chan struct{}, 1), room: semaphore.NewWeighted(queueBytesMax), complaints: rate.Sometimes{Interval: 10 * time.Second}}
 	for i, keys := range local.Keys {
 		_, err := session.Subscribe(keys, func(sample zen.Sample) {
 			if !anyIntersects(local.Keys[:i], sample.Key) { // an earlier subscription has that one
@@ -98,41 +102,38 @@ func (q *queue) add(s zen.Sample) {
 	}
 	sample := format.Sample{Key: s.Key, Payload: s.Payload, Attachment: s.Attachment, Delete: s.Delete}
 	size := sample.EncodedBytes()
-	q.mu.Lock()
-	defer q.mu.Unlock()
 	switch {
 	case s.Oversized || size > format.SampleBytesMax:
 		q.drop(sample, "it is over 8 MiB")
-	case !q.awaitRoom(size + itemBytes):
+	case !q.awaitRoom(size):
 		q.drop(sample, "no hub is taking chunks, and the queue is full")
 	default:
-		q.items = append(q.items, item{sample: sample.Append(make([]byte, 0, size))})
-		q.bytes += size + itemBytes
+		encoded := sample.Append(make([]byte, 0, size))
+		q.mu.Lock()
+		q.items = append(q.items, item{sample: encoded})
+		q.mu.Unlock()
 	}
 	wakeup.Send(q.added)
 }
 
-// awaitRoom lets go of the lock while it waits.
-func (q *queue) awaitRoom(bytes int) bool {
-	for q.bytes > 0 && q.bytes+bytes > queueBytesMax {
-		if q.stalled {
-			return false
-		}
-		q.mu.Unlock()
-		timedOut := false
-		select {
-		case <-q.sent:
-		case <-time.After(roomPatience):
-			timedOut = true
-		}
-		q.mu.Lock()
-		q.stalled = timedOut
+// weight lets the largest sample into an empty queue.
+func weight(sampleBytes int) int64 { return min(int64(sampleBytes+itemBytes), queueBytesMax) }
+
+func (q *queue) awaitRoom(sampleBytes int) bool {
+	if fits := q.room.TryAcquire(weight(sampleBytes)); fits || q.stalled.Load() {
+		return fits
 	}
-	return true
+	patience, cancel := context.WithTimeout(context.Background(), roomPatience)
+	defer cancel()
+	fits := q.room.Acquire(patience, weight(sampleBytes)) == nil
+	q.stalled.Store(!fits)
+	return fits
 }
 
 // drop leaves a gap in the stream, so that the far end reports the loss too.
 func (q *queue) drop(sample format.Sample, cause string) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	q.dropped++
 	if len(q.items) == 0 || q.items[len(q.items)-1].sample != nil {
 		q.items = append(q.items, item{})
@@ -159,10 +160,8 @@ func (q *queue) sendAll(ctx context.Context, w *stream.Writer) error {
 		if err := w.WriteWhole(ctx, next.sample); err != nil {
 			return err
 		}
-		q.mu.Lock()
-		q.bytes, q.stalled = q.bytes-len(next.sample)-itemBytes, false
-		q.mu.Unlock()
-		wakeup.Send(q.sent)
+		q.room.Release(weight(len(next.sample)))
+		q.stalled.Store(false)
 	}
 	return w.FlushIfDue(ctx)
 }

@@ -11,11 +11,11 @@ import (
 	"maps"
 	"path"
 	"slices"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/store"
+	"slimhub/internal/vfs/tree"
 )
 
 // rememberedMax bounds the transfers that are over, and are remembered so that their repeats are known.
@@ -23,15 +23,19 @@ const rememberedMax = 1024
 
 // AfterCommit must be called only when the state is durable. It may change the state again.
 func (r *Receiver) AfterCommit() error {
-	defer r.tree.closeLast()
+	defer r.walker.closeLast()
+	inUse := r.state.partsInUse()
+	if err := store.Sweep(r.store.Parts, func(name string) bool { return inUse[name] }); err != nil {
+		return err
+	}
 	for _, file := range r.state.Ready {
 		if err := r.place(file); err != nil {
 			return fmt.Errorf("putting %q in its place: %w", file.Version.Path, err)
 		}
 	}
 	r.state.Ready = r.state.Ready[:0]
-	for _, t := range r.state.Transfers {
-		if !t.Done && t.Pieces > 0 && t.Seen.FirstMissing(0) >= t.Pieces {
+	for _, id := range r.state.earliestFirst() {
+		if t := r.state.Transfers[id]; t != nil && !t.Done && t.Pieces > 0 && t.Seen.FirstMissing(0) >= t.Pieces {
 			if err := r.finish(t); err != nil {
 				return err
 			}
@@ -41,16 +45,13 @@ func (r *Receiver) AfterCommit() error {
 }
 
 func (r *Receiver) place(file readyFile) error {
-	parts, name := int(r.parts.Fd()), file.Version.Path
-	err := setModeAndTime(parts, file.Part.name(), file.Mode, file.Type == format.File && !file.Filerelay, file.Version.ModifiedNs)
-	if errors.Is(err, fs.ErrNotExist) {
+	parts, name := r.store.Parts, file.Version.Path
+	if _, err := parts.Stat(file.Part.name()); errors.Is(err, fs.ErrNotExist) {
 		return nil // it was placed before a crash
-	} else if err != nil {
-		return err
 	}
 	if file.Outdated {
-		if exists, same := r.tree.stat(file.Version); same {
-			return r.store.Remove(file.Part.path())
+		if exists, same := r.walker.stat(file.Version); same {
+			return nil
 		} else if exists {
 			return r.setOutdatedAside(file)
 		}
@@ -59,9 +60,9 @@ func (r *Receiver) place(file readyFile) error {
 	if file.Filerelay {
 		folderMode = filerelayFolderMode
 	}
-	parent, err := r.tree.openParent(name, folderMode)
+	parent, err := r.walker.openParent(name, folderMode)
 	if err == nil {
-		err = unix.Renameat(parts, file.Part.name(), parent, path.Base(name))
+		err = parts.Rename(file.Part.name(), parent, path.Base(name))
 	}
 	if err == nil {
 		r.meter.Files.Add(1)
@@ -69,28 +70,28 @@ func (r *Receiver) place(file readyFile) error {
 	if err == nil || isFatal(err) {
 		return err
 	}
-	r.store.Problem("%q was refused: %v. It is kept as %s", name, err, r.store.Path(asideName(file)))
-	return r.store.Rename(file.Part.path(), asideName(file))
+	r.store.Problem("%q was refused: %v. It is kept as %s", name, err, r.store.Aside.Path(asideName(file)))
+	return r.store.Parts.Rename(file.Part.name(), r.store.Aside, asideName(file))
 }
 
-func asideName(file readyFile) string { return store.Aside + "/file-" + file.Part.name() }
+func asideName(file readyFile) string { return "file-" + file.Part.name() }
 
 func (r *Receiver) setOutdatedAside(file readyFile) error {
 	text := fmt.Sprintf("%q came from an earlier transfer than one already seen, and replaced nothing. It is kept as %s",
-		file.Version.Path, r.store.Path(asideName(file)))
+		file.Version.Path, r.store.Aside.Path(asideName(file)))
 	if file.Behind {
 		r.store.Problem("%s. If it was sent later, the sender's clock has gone back: set it, or send under another --name", text)
 	} else {
 		r.store.Log.Warn(text)
 	}
-	return r.store.Rename(file.Part.path(), asideName(file))
+	return r.store.Parts.Rename(file.Part.name(), r.store.Aside, asideName(file))
 }
 
 // isFatal tells trouble with this machine, which stops the receiver, from trouble with one path.
 func isFatal(err error) bool {
-	var errno unix.Errno
+	var errno syscall.Errno
 	errors.As(err, &errno)
-	return slices.Contains([]unix.Errno{unix.ENOSPC, unix.EDQUOT, unix.EIO, unix.EROFS, unix.EMFILE, unix.ENFILE, unix.ENOMEM}, errno)
+	return slices.Contains([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM}, errno)
 }
 
 func (r *Receiver) reportUnlessFatal(name string, err error) error {
@@ -116,11 +117,8 @@ func (r *Receiver) finish(t *transfer) error {
 	if err != nil {
 		return err
 	}
-	for _, file := range t.Partials { // the sender gave these up
-		r.store.RemoveLater(file.Part.path())
-	}
-	r.dropList(t)
-	t.Done, t.Partials, r.store.Changed = true, nil, true
+	t.Done, t.List, r.store.Changed = true, nil, true
+	t.Partials = nil // the sender gave these up
 	r.Finished++
 	for _, earlier := range r.state.Transfers {
 		if !earlier.Done && earlier.Source == t.Source && earlier.StartedNs < t.StartedNs {
@@ -134,14 +132,14 @@ func (r *Receiver) finish(t *transfer) error {
 
 func (r *Receiver) placeFolder(e *format.Entry, outdated bool) error {
 	if outdated {
-		if exists, _ := r.tree.stat(versionOf(e)); exists {
+		if exists, _ := r.walker.stat(versionOf(e)); exists {
 			return nil
 		}
 	}
-	if _, err := r.tree.open(e.Path, privateFolderMode); err != nil {
+	if _, err := r.walker.open(e.Path, privateFolderMode); err != nil {
 		return err
 	}
-	parent, err := r.tree.openParent(e.Path, privateFolderMode)
+	parent, err := r.walker.openParent(e.Path, privateFolderMode)
 	if err != nil {
 		return err
 	}
@@ -151,7 +149,7 @@ func (r *Receiver) placeFolder(e *format.Entry, outdated bool) error {
 // eachListed visits, in order, what there is of a transfer's list.
 func (r *Receiver) eachListed(t *transfer, visit func(*format.Entry) error) error {
 	for _, number := range slices.Sorted(maps.Keys(t.List)) {
-		data, err := r.store.ReadFile(t.List[number].path())
+		data, err := tree.ReadFile(r.store.Parts, t.List[number].name())
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -168,34 +166,21 @@ func (r *Receiver) eachListed(t *transfer, visit func(*format.Entry) error) erro
 	return nil
 }
 
-func (r *Receiver) dropList(t *transfer) {
-	for _, piece := range t.List {
-		r.store.RemoveLater(piece.path())
-	}
-	t.List = nil
-}
-
 // dropPartials gives up the incomplete files that have come some other way.
 func (r *Receiver) dropPartials(partials map[version]*partial, anyVersionWillDo bool) {
-	for v, file := range partials {
-		if exists, same := r.tree.stat(v); same || exists && anyVersionWillDo {
-			r.store.RemoveLater(file.Part.path())
+	for v := range partials {
+		if exists, same := r.walker.stat(v); same || exists && anyVersionWillDo {
 			delete(partials, v)
 		}
 	}
 }
 
 func (r *Receiver) forgetOldest() {
-	var over []format.RunID
-	for id, t := range r.state.Transfers {
-		if (t.Done || t.Reported) && len(t.Partials)+len(t.List) == 0 {
-			over = append(over, id)
-		}
-	}
-	slices.SortFunc(over, func(a, b format.RunID) int {
-		return cmp.Compare(r.state.Transfers[b].StartedNs, r.state.Transfers[a].StartedNs)
+	over := slices.DeleteFunc(r.state.earliestFirst(), func(id format.RunID) bool {
+		t := r.state.Transfers[id]
+		return !t.Done && !t.Reported || len(t.Partials)+len(t.List) > 0
 	})
-	for _, id := range over[min(len(over), rememberedMax):] {
+	for _, id := range over[:max(len(over)-rememberedMax, 0)] {
 		delete(r.state.Transfers, id)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/progress"
 	"slimhub/cmd/slimrelay/internal/store"
+	"slimhub/internal/vfs/tree"
 )
 
 // A Receiver rebuilds files in the folder that its store is in.
@@ -22,11 +23,10 @@ type Receiver struct {
 	// Finished counts the transfers that it has completed.
 	Finished int
 
-	state *State
-	store *store.Store
-	meter *progress.Meter
-	parts *os.File
-	tree  tree
+	state  *State
+	store  *store.Store
+	meter  *progress.Meter
+	walker walker
 }
 
 // NewReceiver goes on from state. Call AfterCommit before anything else.
@@ -34,12 +34,12 @@ func NewReceiver(state *State, s *store.Store, meter *progress.Meter) (*Receiver
 	if state.Transfers == nil {
 		state.Transfers = map[format.RunID]*transfer{}
 	}
-	inUse := state.partsInUse()
-	if err := s.RemoveUnneeded(store.Parts, func(name string) bool { return inUse[name] }); err != nil {
-		return nil, err
+	for _, file := range state.Ready { // release affae6c committed these with no mode or time yet
+		if err := file.stamp(s.Parts, file.Part.name()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
 	}
-	parts, err := s.Open(store.Parts)
-	return &Receiver{state: state, store: s, meter: meter, parts: parts, tree: tree{top: s.Folder}}, err
+	return &Receiver{state: state, store: s, meter: meter, walker: walker{top: s.Top}}, nil
 }
 
 // Accept writes a piece of a transfer to the store. It is safe after the next Commit.
@@ -85,7 +85,7 @@ func (r *Receiver) AcceptFilerelay(plaintext []byte) error {
 		if e.Path == "." {
 			return nil
 		}
-		_, err := r.tree.open(e.Path, filerelayFolderMode)
+		_, err := r.walker.open(e.Path, filerelayFolderMode)
 		return r.reportUnlessFatal(e.Path, err)
 	}
 	return r.keepFile(&r.state.Filerelay, &e, readyFile{Filerelay: true})
@@ -96,7 +96,7 @@ func (r *Receiver) keepList(t *transfer, piece *format.Piece) error {
 		t.List = map[uint64]part{}
 	}
 	t.List[piece.Number] = r.state.newPart()
-	return r.store.WriteFile(t.List[piece.Number].path(), piece.Data, 0o600)
+	return tree.WriteFile(r.store.Parts, t.List[piece.Number].name(), os.O_TRUNC, piece.Data)
 }
 
 func (r *Receiver) keepEntries(t *transfer, entries []format.Entry) (err error) {
@@ -117,12 +117,12 @@ func (r *Receiver) keepLink(e *format.Entry, ready readyFile) error {
 	link := r.state.newPart()
 	err := checkLink(e.Path, string(e.Data))
 	if err == nil {
-		err = r.store.Symlink(string(e.Data), link.path())
+		err = r.store.Parts.Symlink(string(e.Data), link.name())
 	}
-	if err == nil {
-		r.addReady(ready, e, link)
+	if err != nil {
+		return r.reportUnlessFatal(e.Path, err)
 	}
-	return r.reportUnlessFatal(e.Path, err)
+	return r.addReady(ready, e, link)
 }
 
 // keepFile writes part of a file, and makes the file ready if that was the last to come.
@@ -131,16 +131,11 @@ func (r *Receiver) keepFile(partials *map[version]*partial, e *format.Entry, rea
 	if !begun {
 		file = &partial{Part: r.state.newPart()}
 	}
-	mode := fs.FileMode(0o600)
-	if ready.Filerelay {
-		mode = fs.FileMode(e.Mode)
-	}
-	if err := r.writeAt(file.Part, begun, mode, e); errors.Is(err, syscall.EFBIG) {
-		if !begun {
-			r.store.RemoveLater(file.Part.path())
-		}
+	err := r.write(file.Part, begun, ready.Filerelay, e)
+	removed := begun && errors.Is(err, fs.ErrNotExist) // by someone else, so the file will fail its check
+	if errors.Is(err, syscall.EFBIG) {
 		return format.Unusable{Cause: fmt.Errorf("%q is larger than a file may be here", e.Path)}
-	} else if err != nil {
+	} else if err != nil && !removed {
 		return err
 	}
 	end := e.Offset + uint64(len(e.Data))
@@ -156,53 +151,61 @@ func (r *Receiver) keepFile(partials *map[version]*partial, e *format.Entry, rea
 		return nil
 	}
 	delete(*partials, versionOf(e))
-	sound, err := r.check(file, e, ready.Filerelay)
-	if sound {
-		r.addReady(ready, e, file.Part)
-	} else if err == nil {
-		r.store.Problem("%q failed its check, and was not kept: send it again", e.Path)
-		r.store.RemoveLater(file.Part.path())
+	sound := !removed
+	if sound && !ready.Filerelay { // filerelay sent no sums
+		sum, err := r.sum(file.Part, e)
+		if err != nil {
+			return err
+		}
+		sound = sum == file.Sum
 	}
-	return err
+	if !sound {
+		r.store.Problem("%q failed its check, and was not kept: send it again", e.Path)
+		return nil
+	}
+	return r.addReady(ready, e, file.Part)
 }
 
-func (r *Receiver) writeAt(p part, begun bool, mode fs.FileMode, e *format.Entry) error {
-	flags := os.O_WRONLY
+func (r *Receiver) write(p part, begun, filerelay bool, e *format.Entry) error {
+	flags, mode := os.O_WRONLY, uint32(0o600)
 	if !begun {
 		flags |= os.O_CREATE | os.O_EXCL
+	} else if e.Mode&0o600 != 0o600 {
+		// It may have been whole, and got that mode, just before a crash. If this fails, so does the write.
+		_ = r.store.Parts.SetMode(p.name(), mode)
 	}
-	file, err := r.store.OpenFile(p.path(), flags, mode)
-	if errors.Is(err, fs.ErrNotExist) && begun {
-		return nil // someone removed it, which its check will show
-	} else if err != nil {
+	if filerelay {
+		mode = uint32(e.Mode)
+	}
+	file, err := r.store.Parts.Open(p.name(), flags, mode)
+	if err != nil {
 		return err
 	}
 	_, err = file.WriteAt(e.Data, int64(e.Offset))
-	r.store.Wrote(file, len(e.Data))
 	return errors.Join(err, file.Close())
 }
 
-// check reads back a file that came in several entries, of which last is the latest.
-func (r *Receiver) check(file *partial, last *format.Entry, hasNoSum bool) (sound bool, err error) {
-	written, err := r.store.Open(file.Part.path())
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	defer func() { _ = written.Close() }() // only read from
-	if hasNoSum {
-		return true, nil
-	}
+// sum reads a file back, unless last, which is the latest of its entries, has all of it.
+func (r *Receiver) sum(p part, last *format.Entry) (uint64, error) {
 	if uint64(len(last.Data)) == last.Size {
-		return xxhash.Sum64(last.Data) == file.Sum, nil
+		return xxhash.Sum64(last.Data), nil
 	}
-	sum := xxhash.New()
-	_, err = io.Copy(sum, written)
-	return err == nil && sum.Sum64() == file.Sum, err
+	digest := xxhash.New()
+	err := tree.With(r.store.Parts, p.name(), os.O_RDONLY, func(file tree.File) error {
+		_, err := io.Copy(digest, tree.Reader(file))
+		return err
+	})
+	return digest.Sum64(), err
 }
 
-func (r *Receiver) addReady(ready readyFile, e *format.Entry, p part) {
+// addReady sets the mode and time before the commit. After it, a power cut could keep the file's name and lose them.
+func (r *Receiver) addReady(ready readyFile, e *format.Entry, p part) error {
 	ready.Version, ready.Type, ready.Mode, ready.Part = versionOf(e), e.Type, e.Mode&modeBits, p
 	r.state.Ready = append(r.state.Ready, ready)
+	return ready.stamp(r.store.Parts, p.name())
+}
+
+// stamp gives name the file's mode and time.
+func (f readyFile) stamp(folder tree.Folder, name string) error {
+	return setModeAndTime(folder, name, f.Mode, f.Type == format.File && !f.Filerelay, f.Version.ModifiedNs)
 }

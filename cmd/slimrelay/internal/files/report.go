@@ -10,7 +10,7 @@ import (
 
 // TellMissing calls tell once for each thing that is missing.
 func (r *Receiver) TellMissing(tell func(format string, args ...any)) error {
-	defer r.tree.closeLast()
+	defer r.walker.closeLast()
 	r.dropPartials(r.state.Filerelay, false) // these were repeats, or slimrelay has sent them since
 	tellPartials(r.state.Filerelay, tell)
 	for _, t := range r.state.Transfers {
@@ -24,8 +24,7 @@ func (r *Receiver) TellMissing(tell func(format string, args ...any)) error {
 			}
 		}
 		if t.Replaced { // sending again cannot mend what is left, so it is told only once
-			t.Reported = true
-			r.dropList(t)
+			t.Reported, t.List = true, nil
 		}
 	}
 	return nil
@@ -44,7 +43,7 @@ func (r *Receiver) tellTransfer(t *transfer, tell func(string, ...any)) error {
 		if came || t.Partials[versionOf(e)] != nil {
 			return nil
 		}
-		if exists, same := r.tree.stat(versionOf(e)); !same && (!exists || !t.Replaced) {
+		if exists, same := r.walker.stat(versionOf(e)); !same && (!exists || !t.Replaced) {
 			tell("%q never came", e.Path)
 		}
 		return nil

@@ -3,9 +3,7 @@
 package files
 
 import (
-	"bufio"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -29,13 +27,14 @@ const modeBits = 0o1777
 type unreadable struct{ error }
 
 type sender struct {
-	run    *outbound.Run
-	top    string
-	piece  []byte // entries that have not been sent yet
-	buffer []byte
-	// The list waits in a temporary file, as pieces that each follow their length.
-	list      *bufio.Writer
-	listPiece []byte
+	run *outbound.Run
+	top string
+	// piece and listPiece are the entries that wait to fill a piece of contents, and one of the list.
+	piece, listPiece []byte
+	buffer           []byte
+	// listFile holds the full pieces of the list until the end, and listSizes has the size of each.
+	listFile  *os.File
+	listSizes []int
 	unsent    int
 }
 
@@ -57,7 +56,7 @@ func Send(ctx context.Context, run *outbound.Run, source string) error {
 	if err := os.Remove(listFile.Name()); err != nil {
 		return err
 	}
-	s := &sender{run: run, top: top, buffer: make([]byte, run.DataBytesMax), list: bufio.NewWriter(listFile)}
+	s := &sender{run: run, top: top, buffer: make([]byte, run.DataBytesMax), listFile: listFile}
 	switch {
 	case info.IsDir():
 		err = s.sendChildren(ctx, "")
@@ -69,7 +68,7 @@ func Send(ctx context.Context, run *outbound.Run, source string) error {
 	if err != nil {
 		return err
 	}
-	if err := s.sendList(ctx, listFile); err != nil {
+	if err := s.sendList(ctx); err != nil {
 		return err
 	}
 	if s.unsent > 0 {
@@ -128,8 +127,7 @@ func (s *sender) sendEntry(ctx context.Context, name, local string) error {
 	} else if err != nil {
 		return err
 	}
-	s.addToList(e)
-	return ctx.Err()
+	return errors.Join(s.addToList(e), ctx.Err())
 }
 
 func describe(e *format.Entry, kind format.Type, info fs.FileInfo) {
@@ -203,35 +201,25 @@ func (s *sender) makeRoom(ctx context.Context, bytes int) error {
 	return s.run.Send(ctx, format.Header{Kind: format.Files}, full)
 }
 
-// addToList leaves a failed write for sendList to find: a bufio.Writer keeps its first error.
-func (s *sender) addToList(e format.Entry) {
+func (s *sender) addToList(e format.Entry) (err error) {
 	if len(s.listPiece)+e.EncodedBytes() > s.run.DataBytesMax {
-		_ = binary.Write(s.list, binary.BigEndian, uint32(len(s.listPiece)))
-		_, _ = s.list.Write(s.listPiece)
-		s.listPiece = s.listPiece[:0]
+		_, err = s.listFile.Write(s.listPiece)
+		s.listSizes, s.listPiece = append(s.listSizes, len(s.listPiece)), s.listPiece[:0]
 	}
 	s.listPiece = e.Append(s.listPiece)
+	return err
 }
 
 // sendList ends the transfer. A hub evicts the oldest chunks, so the list outlasts what it names.
-func (s *sender) sendList(ctx context.Context, listFile *os.File) error {
+func (s *sender) sendList(ctx context.Context) error {
 	if err := s.makeRoom(ctx, s.run.DataBytesMax); err != nil {
 		return err
 	}
-	if err := s.list.Flush(); err != nil {
+	if _, err := s.listFile.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	if _, err := listFile.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
-	for {
-		var size uint32
-		if err := binary.Read(listFile, binary.BigEndian, &size); errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			return err
-		}
-		if _, err := io.ReadFull(listFile, s.buffer[:size]); err != nil {
+	for _, size := range s.listSizes {
+		if _, err := io.ReadFull(s.listFile, s.buffer[:size]); err != nil {
 			return err
 		}
 		if err := s.run.Send(ctx, format.Header{Kind: format.List}, s.buffer[:size]); err != nil {

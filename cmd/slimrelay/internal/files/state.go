@@ -5,21 +5,23 @@
 // it is ready, and only after that state is durable does the file get its name. A receiver that
 // starts gives the names again, so a crash at any step leaves the old file or the whole new one.
 //
-// The package imports format, outbound, store, ranges and progress. Its caller's lock guards a Receiver.
+// The package imports format, outbound, store, ranges, progress and vfs/tree. Its caller's lock guards a Receiver.
 package files
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"strconv"
 
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/ranges"
-	"slimhub/cmd/slimrelay/internal/store"
 )
 
 // State is what a receiver of files remembers from one start to the next.
 type State struct {
 	Transfers map[format.RunID]*transfer
-	// Filerelay has the incomplete files that filerelay sent. It knew no transfers.
+	// Filerelay has the incomplete files from filerelay, which knew no transfers.
 	Filerelay map[version]*partial
 	Ready     []readyFile
 	NextPart  part
@@ -29,20 +31,26 @@ type State struct {
 type part uint64
 
 func (p part) name() string { return strconv.FormatUint(uint64(p), 10) }
-func (p part) path() string { return store.Parts + "/" + p.name() }
 
 type transfer struct {
 	Source    string
 	StartedNs int64
-	Seen      ranges.Set // the numbers of the pieces that came
-	Pieces    uint64     // how many there are, or 0 until the last has come
-	Partials  map[version]*partial
-	List      map[uint64]part // the pieces of the list, by their number
+	// Seen has the numbers of the pieces that came.
+	Seen ranges.Set
+	// Pieces is how many pieces the transfer has, or 0 until the last has come.
+	Pieces   uint64
+	Partials map[version]*partial
+	// List has the parts that hold the pieces of the list, by the number of the piece.
+	List map[uint64]part
 
-	Done     bool // every piece came, and the folders have their modes and times
-	Behind   bool // its first piece came when a later transfer of its source was done
-	Replaced bool // it is incomplete, and a later transfer of its source is done
-	Reported bool // it was replaced, and the user has been told what that did not mend
+	// Done means that every piece came, and the folders have their modes and times.
+	Done bool
+	// Behind means that a later transfer of its source was already done when its first piece came.
+	Behind bool
+	// Replaced means that it is incomplete, and a later transfer of its source is done.
+	Replaced bool
+	// Reported means that it was replaced, and the user has been told what is still missing.
+	Reported bool
 }
 
 // A version tells one content of a file from another.
@@ -67,10 +75,17 @@ type readyFile struct {
 	Part    part
 	Type    format.Type
 	Mode    uint16
-	// Filerelay carried no modes, so its files and folders have the usual ones, less the umask.
+	// Filerelay means that filerelay sent it, so it and its folders get the usual modes, less the umask.
 	Filerelay bool
 	// Outdated says that a later transfer of the same source has begun, so this file replaces nothing.
+	// Behind is copied from its transfer.
 	Outdated, Behind bool
+}
+
+func (s *State) earliestFirst() []format.RunID {
+	return slices.SortedFunc(maps.Keys(s.Transfers), func(a, b format.RunID) int {
+		return cmp.Compare(s.Transfers[a].StartedNs, s.Transfers[b].StartedNs)
+	})
 }
 
 // later reports whether a transfer from the same source began after t, and whether one such is done.

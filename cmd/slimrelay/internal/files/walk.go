@@ -7,30 +7,30 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 
 	"slimhub/cmd/slimrelay/internal/store"
+	"slimhub/internal/vfs/tree"
 )
 
 const (
-	// A new folder is private until the transfer's list gives its mode.
-	privateFolderMode   = 0o700
+	// privateFolderMode is the mode of a new folder, until the transfer's list gives the right one.
+	privateFolderMode = 0o700
+	// filerelayFolderMode is the mode of a folder from filerelay, which sent none.
 	filerelayFolderMode = 0o755
-	// onlyIfThere makes open create and change nothing.
+	// onlyIfThere, in the place of a mode, makes open create and change nothing.
 	onlyIfThere = 0
 )
 
-// A tree keeps the last folder open, since files come folder by folder.
-type tree struct {
-	top      *os.File
-	last     *os.File
-	lastPath string
+// A walker keeps the last folder open, since files come folder by folder.
+type walker struct {
+	top, last tree.Folder
+	lastPath  string
 }
 
 func checkPath(name string) error {
@@ -56,86 +56,81 @@ func checkLink(name, target string) error {
 	return checkPath(name)
 }
 
-// open returns the descriptor of a folder, valid until the next call. It
-// creates what is missing with the given mode, and makes the folders writable.
-func (t *tree) open(folder string, mode uint32) (int, error) {
-	if t.last != nil && t.lastPath == folder {
-		return int(t.last.Fd()), nil
+// open returns a folder that is valid until the next call. It creates
+// what is missing with the given mode, and makes the folders writable.
+func (w *walker) open(folder string, mode uint32) (tree.Folder, error) {
+	if w.last != nil && w.lastPath == folder {
+		return w.last, nil
 	}
-	t.closeLast()
+	w.closeLast()
 	if err := checkPath(folder); err != nil {
-		return -1, err
+		return nil, err
 	}
 	for name := range strings.SplitSeq(folder, "/") {
-		child, err := openChild(int(cmp.Or(t.last, t.top).Fd()), name, mode)
-		t.closeLast()
-		if errors.Is(err, unix.ENOTDIR) || errors.Is(err, unix.ELOOP) {
-			return -1, fmt.Errorf("%q is a link or a file here, and not a folder", name)
+		child, err := enter(cmp.Or(w.last, w.top), name, mode)
+		w.closeLast()
+		if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP) {
+			return nil, fmt.Errorf("%q is a link or a file here, and not a folder", name)
 		} else if err != nil {
-			return -1, err
+			return nil, err
 		}
-		t.last = os.NewFile(uintptr(child), name)
+		w.last = child
 	}
 	if mode != onlyIfThere {
-		t.lastPath = folder
+		w.lastPath = folder
 	}
-	return int(t.last.Fd()), nil
+	return w.last, nil
 }
 
 // openParent is open for the folder that name is in.
-func (t *tree) openParent(name string, mode uint32) (int, error) {
-	if err := checkPath(name); err != nil {
-		return -1, err
+func (w *walker) openParent(name string, mode uint32) (tree.Folder, error) {
+	if err := checkPath(name); err != nil || path.Dir(name) == "." {
+		return w.top, err
 	}
-	if path.Dir(name) == "." {
-		return int(t.top.Fd()), nil
-	}
-	return t.open(path.Dir(name), mode)
+	return w.open(path.Dir(name), mode)
 }
 
 // closeLast closes the last folder, which someone may move.
-func (t *tree) closeLast() {
-	if t.last != nil {
-		_ = t.last.Close() // not written through
+func (w *walker) closeLast() {
+	if w.last != nil {
+		_ = w.last.Close() // not written through
 	}
-	t.last, t.lastPath = nil, ""
+	w.last, w.lastPath = nil, ""
 }
 
-func openChild(parent int, name string, mode uint32) (int, error) {
+func enter(parent tree.Folder, name string, mode uint32) (tree.Folder, error) {
 	if mode != onlyIfThere {
-		var stat unix.Stat_t
-		err := unix.Fstatat(parent, name, &stat, unix.AT_SYMLINK_NOFOLLOW)
-		if errors.Is(err, unix.ENOENT) {
-			err = unix.Mkdirat(parent, name, mode)
-		} else if err == nil && stat.Mode&unix.S_IFMT == unix.S_IFDIR && stat.Mode&0o700 != 0o700 {
-			err = unix.Fchmodat(parent, name, stat.Mode&0o7777|0o700, 0) // the list will give its mode back
+		info, err := parent.Stat(name)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = parent.Mkdir(name, mode)
+		} else if err == nil && info.IsFolder() && info.Mode&0o700 != 0o700 {
+			err = parent.SetMode(name, info.Mode&0o7777|0o700) // the list will give its mode back
 		}
 		if err != nil {
-			return -1, err
+			return nil, err
 		}
 	}
-	return unix.Openat(parent, name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+	return parent.Enter(name)
 }
 
 // stat reports whether anything has the path of v, and whether that has its size and time too.
-func (t *tree) stat(v version) (exists, same bool) {
-	parent, err := t.openParent(v.Path, onlyIfThere)
-	var stat unix.Stat_t
-	if err != nil || unix.Fstatat(parent, path.Base(v.Path), &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
+func (w *walker) stat(v version) (exists, same bool) {
+	parent, err := w.openParent(v.Path, onlyIfThere)
+	if err != nil {
 		return false, false
 	}
-	return true, uint64(stat.Size) == v.Size && stat.Mtim.Nano() == v.ModifiedNs
+	info, err := parent.Stat(path.Base(v.Path))
+	return err == nil, err == nil && uint64(info.Size) == v.Size && info.ModifiedNs == v.ModifiedNs
 }
 
-// setModeAndTime gives a file, folder or link its time, and all but a link its mode.
-func setModeAndTime(parent int, name string, mode uint16, setMode bool, modifiedNs int64) error {
+// setModeAndTime gives a file, folder or link its time, and its mode if setMode says so.
+func setModeAndTime(parent tree.Folder, name string, mode uint16, setMode bool, modifiedNs int64) error {
 	if setMode {
 		// A file system with no modes, such as FAT, refuses, and the file is worth having all the same.
-		err := unix.Fchmodat(parent, name, uint32(mode&modeBits), 0)
-		if err != nil && !errors.Is(err, unix.EPERM) && !errors.Is(err, unix.ENOTSUP) {
+		err := parent.SetMode(name, uint32(mode&modeBits))
+		if err != nil && !errors.Is(err, syscall.EPERM) && !errors.Is(err, syscall.ENOTSUP) {
 			return err
 		}
 	}
-	times := []unix.Timespec{{Nsec: unix.UTIME_OMIT}, unix.NsecToTimespec(modifiedNs)}
-	return unix.UtimesNanoAt(parent, name, times, unix.AT_SYMLINK_NOFOLLOW)
+	return parent.SetTime(name, modifiedNs)
 }

@@ -11,21 +11,25 @@ import (
 // Type says what an entry describes.
 type Type uint8
 
+// The contents of a Link are its target. Only the list has a Folder, which follows all that is in it,
+// and an Unsent, which the sender could not read.
 const (
 	File   Type = 1
-	Link   Type = 2 // its contents are the target
-	Folder Type = 3 // in the list only, after all that is in it
-	Unsent Type = 4 // in the list only: the sender could not read it
+	Link   Type = 2
+	Folder Type = 3
+	Unsent Type = 4
 )
 
 // EntryHeader begins every entry.
 type EntryHeader struct {
-	Type       Type
-	Mode       uint16 // the low bits of st_mode
+	Type Type
+	// Mode has the low bits of st_mode.
+	Mode       uint16
 	ModifiedNs int64
-	Size       uint64
-	Offset     uint64 // of the data in its file
-	Sum        uint64 // XXH64 of the whole file, in the entry that has its last byte
+	// Size is the size of the whole file, and Offset is where the data begins in it.
+	Size, Offset uint64
+	// Sum is the XXH64 of the whole file. Only the entry with its last byte has it.
+	Sum uint64
 	// In the list, the pieces that carry the file are those from FirstPiece up to, and without, EndPiece.
 	FirstPiece, EndPiece uint64
 	DataBytes            uint32
@@ -34,7 +38,8 @@ type EntryHeader struct {
 // An Entry is part of a file, or one line of the list.
 type Entry struct {
 	EntryHeader
-	Path string // from the top of the folder, with slashes
+	// Path leads from the top of the folder, with slashes.
+	Path string
 	Data []byte
 }
 

@@ -34,19 +34,23 @@ func (u Unusable) Unwrap() error { return u.Cause }
 // Kind says what a piece's data is.
 type Kind uint8
 
+// A piece of Files has entries with the contents of files, and one of List has entries that name all that a
+// transfer had. A piece of Bytes is part of a stream, and one of Samples is part of a stream of Zenoh samples.
 const (
-	Files   Kind = 1 // entries with the contents of files
-	List    Kind = 2 // entries that name all that a transfer had
-	Bytes   Kind = 3 // part of a stream
-	Samples Kind = 4 // part of a stream of Zenoh samples
+	Files   Kind = 1
+	List    Kind = 2
+	Bytes   Kind = 3
+	Samples Kind = 4
 )
 
 // End is set in the last piece of a run, and says how the run ended.
 type End uint8
 
 const (
-	Finished End = 1 // the sender read all of its input
-	Stopped  End = 2 // a signal or an error stopped it, and it sent all that it had read
+	// Finished means that the sender read all of its input.
+	Finished End = 1
+	// Stopped means that a signal or an error stopped the sender, which sent all that it had read.
+	Stopped End = 2
 )
 
 // A RunID names one run of a sender, from its start to its exit. It is random.
@@ -54,21 +58,24 @@ type RunID [16]byte
 
 // Header begins every piece.
 type Header struct {
-	Kind       Kind
-	End        End
-	Run        RunID
-	StartedNs  int64  // when the run began, by the sender's clock
-	Number     uint64 // counts the run's pieces from 0
-	AckedBelow uint64 // hubs had ACKed every lower number when this piece was sealed
-	Offset     uint64 // of the data in its stream
-	// A sample that needs several pieces has them to itself. Each says which fragment it has, of how many.
+	Kind Kind
+	End  End
+	Run  RunID
+	// StartedNs is when the run began, by the sender's clock.
+	StartedNs int64
+	// Number counts the run's pieces from 0. When this one was sealed, hubs had ACKed all below AckedBelow.
+	Number, AckedBelow uint64
+	// Offset is where the data begins in its stream.
+	Offset uint64
+	// A sample that needs several pieces has them to itself. Each has number Fragment of Fragments.
 	Fragment, Fragments uint16
 }
 
 // A Piece is the plaintext of one chunk.
 type Piece struct {
 	Header
-	Name string // of the stream, or of a transfer's source
+	// Name names the stream, or a transfer's source.
+	Name string
 	Data []byte
 }
 

@@ -84,8 +84,10 @@ func (r *receiver) accept(ctx context.Context, chunk *client.Chunk) (err error) 
 // leftovers are the chunks that stay on their hubs. The counts are those of the latest read.
 type leftovers struct {
 	counts
-	keyOpens bool // some chunk has opened
-	named    map[client.ID]bool
+	// keyOpens means that some chunk has opened, so the key is not wrong.
+	keyOpens bool
+	// named has the chunks that the log has named.
+	named map[client.ID]bool
 }
 
 type counts struct{ foreign, notOurs, unusable int }

@@ -3,7 +3,7 @@
 // A chunk is confirmed only after a commit has made it durable. One that does not open, or that
 // this receiver cannot take, is never confirmed, so no key and no argument can drain a hub.
 //
-// The package imports client and the other packages of slimrelay. receiver.mu guards the store
+// The package imports client, zen, vfs/tree and the other packages of slimrelay. receiver.mu guards the store
 // and all that is below it, between the consumer's handler and the goroutine that drains the spool at each tick.
 package inbound
 
@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"sync"
 	"time"
 
@@ -23,6 +22,7 @@ import (
 	"slimhub/cmd/slimrelay/internal/seal"
 	"slimhub/cmd/slimrelay/internal/store"
 	"slimhub/cmd/slimrelay/internal/stream"
+	"slimhub/internal/vfs/tree"
 )
 
 // Options describe a receiver. With neither Stdout nor Publish, files and streams go into Folder.
@@ -30,9 +30,9 @@ type Options struct {
 	Hubs client.Options
 	Key  *seal.Key
 	// Folder holds the store.
-	Folder string
+	Folder tree.Folder
 	// Stdout takes the stream called Name.
-	Stdout *os.File
+	Stdout tree.File
 	// Publish takes the samples of the stream called Name, or of all if that is empty.
 	Publish *bridge.Local
 	Name    string
@@ -51,8 +51,9 @@ type state struct {
 
 type receiver struct {
 	Options
-	endpoints     []string
-	scansTimedOut int // how often a scan has run out of time
+	endpoints []string
+	// scansTimedOut counts the scans that ran out of time.
+	scansTimedOut int
 
 	mu        sync.Mutex
 	state     state
@@ -62,8 +63,9 @@ type receiver struct {
 	publisher *bridge.Publisher
 	plaintext []byte
 	left      leftovers
-	delivered map[string]bool // the hubs that have delivered during the current read
 	batches   int
+	// delivered has the hubs that have delivered during the current read.
+	delivered map[string]bool
 	// failure is the first error of the disk or the output. The state in memory is then never committed.
 	failure error
 }
@@ -102,33 +104,32 @@ func (r *receiver) open(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	r.streams, err = stream.NewReceiver(&r.state.Streams, r.store, stream.Options{Output: output, GiveUpAfter: r.GiveUpAfter, UntilEnd: r.UntilEnd})
-	if err != nil {
-		return err
-	}
+	r.streams = stream.NewReceiver(&r.state.Streams, r.store, stream.Options{Output: output, GiveUpAfter: r.GiveUpAfter, UntilEnd: r.UntilEnd})
 	r.files, err = files.NewReceiver(&r.state.Files, r.store, r.Meter)
 	if err != nil {
 		return err
 	}
-	if err := r.files.AfterCommit(); err != nil {
-		return err
-	}
-	return r.commit()
+	return r.afterCommit()
 }
 
 // commit makes all that has been accepted durable, and then visible.
 func (r *receiver) commit() error {
-	for r.store.Changed {
-		r.store.Changed = false
-		if err := r.store.Commit(); err != nil {
-			return err
-		}
-		r.streams.AfterCommit()
-		if err := r.files.AfterCommit(); err != nil {
-			return err
-		}
+	if !r.store.Changed {
+		return nil
 	}
-	return nil
+	r.store.Changed = false
+	if err := r.store.Commit(); err != nil {
+		return err
+	}
+	return r.afterCommit()
+}
+
+// afterCommit does what had to wait for a durable state, and commits again if that changes the state.
+func (r *receiver) afterCommit() error {
+	if err := errors.Join(r.streams.AfterCommit(), r.files.AfterCommit()); err != nil {
+		return err
+	}
+	return r.commit()
 }
 
 // close tells what is missing, and leaves the store tidy.
@@ -146,7 +147,8 @@ func (r *receiver) close(ctx context.Context) error {
 	r.left.tell(tell, r.Hubs.Log)
 
 	clear(r.state.Streams.Lengths) // nothing is left to cut back, and the user may now add to those files
-	if err := r.store.Commit(); err != nil {
+	r.store.Changed = true
+	if err := r.commit(); err != nil {
 		return err
 	}
 	if len(r.state.Streams.Runs) == 0 {

@@ -32,11 +32,12 @@ const (
 
 // Options describe a run.
 type Options struct {
-	Hubs           client.Options
-	Key            *seal.Key
-	Name           string
-	BytesPerSecond int64 // 0 is no limit
-	Meter          *progress.Meter
+	Hubs  client.Options
+	Key   *seal.Key
+	Name  string
+	Meter *progress.Meter
+	// BytesPerSecond limits the rate, unless it is 0.
+	BytesPerSecond int64
 }
 
 // A Run is one transfer, or a stream from a sender's start to its exit.
@@ -84,7 +85,7 @@ func Start(options Options) (r *Run, err error) {
 }
 
 // Send sends the next piece, and fills in the fields of header that describe the run.
-// It waits while the window is full. The piece is safe only after Flush.
+// It waits while too much is not ACKed yet. The piece is safe only after Flush.
 func (r *Run) Send(ctx context.Context, header format.Header, data []byte) error {
 	if err := r.limiter.WaitN(ctx, len(data)); err != nil {
 		return err

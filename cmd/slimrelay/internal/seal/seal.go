@@ -102,7 +102,8 @@ func (k *Key) Seal(buffer, plaintext []byte) (id [16]byte, payload []byte) {
 type Sealer int
 
 const (
-	Unknown Sealer = iota // the chunk is forged, or is not sealed with this key
+	// Unknown means that the chunk is forged, or is not sealed with this key.
+	Unknown Sealer = iota
 	Slimrelay
 	Filerelay
 )

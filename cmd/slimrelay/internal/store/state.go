@@ -9,7 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
-	"path/filepath"
+	"io/fs"
+
+	"slimhub/internal/vfs/tree"
 )
 
 const (
@@ -46,9 +48,6 @@ func (s *Store) TellProblems(tell func(format string, args ...any)) {
 	s.problems = problems{}
 }
 
-// Path is where the user finds a file of the store.
-func (s *Store) Path(name string) string { return filepath.Join(s.Name(), name) }
-
 func (s *Store) encode() ([]byte, error) {
 	buffer := bytes.NewBufferString(version)
 	encoder := gob.NewEncoder(buffer)
@@ -56,11 +55,19 @@ func (s *Store) encode() ([]byte, error) {
 	return binary.BigEndian.AppendUint32(buffer.Bytes(), crc32.ChecksumIEEE(buffer.Bytes())), err
 }
 
-func (s *Store) decode(encoded []byte) error {
+// load reads what was last committed. With nothing committed, it changes neither argument.
+func (s *Store) load(state any, untold *problems) error {
+	encoded, err := tree.ReadFile(s.self, stateFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		encoded, err = s.Top.Attribute(attribute)
+	}
+	if err != nil || encoded == nil {
+		return err
+	}
 	end := len(encoded) - crc32.Size
 	if end < len(version) || string(encoded[:len(version)]) != version || crc32.ChecksumIEEE(encoded[:end]) != binary.BigEndian.Uint32(encoded[end:]) {
 		return errors.New("it is damaged, or a newer slimrelay wrote it. To start afresh, move that folder away and send again what was incomplete")
 	}
 	decoder := gob.NewDecoder(bytes.NewReader(encoded[len(version):end]))
-	return errors.Join(decoder.Decode(&s.problems), decoder.Decode(s.state))
+	return errors.Join(decoder.Decode(untold), decoder.Decode(state))
 }

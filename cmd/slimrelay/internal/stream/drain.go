@@ -5,13 +5,14 @@ package stream
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"slimhub/cmd/slimrelay/internal/format"
 )
 
-// While the spool is drained, the receiver commits after this much. For a pipe or a subscriber that bounds
-// what a restart repeats. A folder's files are cut back instead, so there it only frees the spool.
+// While the spool is drained, the receiver commits now and then. commitEveryBytes bounds what a restart repeats
+// to a pipe or a subscriber. A folder's files are cut back instead, so folderCommitEveryBytes only frees the spool.
 const (
 	commitEveryBytes       = 4 << 20
 	folderCommitEveryBytes = 64 << 20
@@ -24,12 +25,15 @@ func commitEvery(output Output) int {
 	return commitEveryBytes
 }
 
-// AfterCommit notes that all which has been written is committed.
-func (rc *Receiver) AfterCommit() { rc.uncommittedBytes = 0 }
+// AfterCommit must be called only when the state is durable.
+func (rc *Receiver) AfterCommit() error {
+	rc.uncommittedBytes = 0
+	return rc.spool.sweep(rc.state)
+}
 
 // Drain writes all that can be written now, unless ctx ends first.
 func (rc *Receiver) Drain(ctx context.Context) error {
-	for name := range rc.state.Runs {
+	for _, name := range slices.Sorted(maps.Keys(rc.state.Runs)) {
 		if err := rc.drainStream(ctx, name); err != nil {
 			return err
 		}
@@ -64,7 +68,9 @@ func (rc *Receiver) drainStream(ctx context.Context, name string) error {
 				if err := rc.store.Commit(); err != nil {
 					return err
 				}
-				rc.AfterCommit()
+				if err := rc.AfterCommit(); err != nil {
+					return err
+				}
 			}
 		}
 		earlierOver = earlierOver && r.over()
@@ -82,7 +88,7 @@ func (rc *Receiver) noEarlierRunOnHubs(r *run) bool {
 // writeNext deals with the piece at r.Next, and with those that share a sample with it.
 func (rc *Receiver) writeNext(r *run, name string) (progress bool, err error) {
 	if r.Lost.Has(r.Next) {
-		rc.spool.advance(r, r.Lost.FirstMissing(r.Next), false)
+		r.Next, rc.store.Changed = r.Lost.FirstMissing(r.Next), true
 		return true, nil
 	}
 	if !r.CameOrLost.Has(r.Next) || r.CameOrLost.FirstMissing(r.Next) < r.sampleEnd {
@@ -98,7 +104,7 @@ func (rc *Receiver) writeNext(r *run, name string) (progress bool, err error) {
 	end := r.Next + uint64(max(first.Fragments, 1))
 	if first.Fragment > 0 || r.Lost.Count(r.Next, end) > 0 {
 		// Part of this sample is lost. The next write reports all of it.
-		rc.spool.advance(r, r.Next+1, false)
+		r.Next, rc.store.Changed = r.Next+1, true
 		return true, nil
 	}
 	if r.CameOrLost.FirstMissing(r.Next) < end {
@@ -113,10 +119,8 @@ func (rc *Receiver) writeNext(r *run, name string) (progress bool, err error) {
 		}
 		rc.joined = append(rc.joined, piece.Data...)
 	}
-	if err := rc.write(r, &first, rc.joined); err != nil {
-		return false, err
-	}
-	return r.Next == end, nil
+	err = rc.write(r, &first, rc.joined)
+	return r.Next == end, err
 }
 
 // write passes on the data that begins with first, and moves r.Next if the output takes it all.
@@ -135,7 +139,7 @@ func (rc *Receiver) write(r *run, first *format.Piece, data []byte) error {
 	if r.TakenBytes < len(data) {
 		return nil
 	}
-	rc.spool.advance(r, r.Next+uint64(max(first.Fragments, 1)), first.End != 0)
+	r.Next += uint64(max(first.Fragments, 1))
 	r.Offset, r.TakenBytes = first.Offset+uint64(len(data)), 0
 	if first.End == format.Stopped && first.Kind == format.Bytes {
 		rc.store.Log.Warn(r.describe(first.Name) + " ends here because its sender was stopped before the end of its input")

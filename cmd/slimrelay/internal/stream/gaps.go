@@ -11,8 +11,8 @@ import (
 	"time"
 )
 
+// Most gaps close within gapPatience, and most runs begin within runPatience, with no scan.
 const (
-	// Most gaps close, and most runs begin, within these times and with no scan.
 	gapPatience = 5 * time.Second
 	runPatience = 300 * time.Millisecond
 )
@@ -24,15 +24,15 @@ type Scan struct {
 }
 
 type scannedRun struct {
-	name            string
-	run             *run
-	ackedBelow, end uint64
-	gapsSince       time.Time
-	gapsBelow       uint64
-	followedSince   time.Time // when a later run was first seen, if this one has no end
+	name string
+	run  *run
+	// before is a copy of the run's counters and times, and end is where its pieces ended.
+	before        run
+	end           uint64
+	followedSince time.Time
 }
 
-// followedSince is zero unless runs[i] has no end, and keeps a later run waiting.
+// followedSince is when the run after runs[i] was first seen, if runs[i] has no end and keeps that one waiting.
 func followedSince(runs []*run, i int) time.Time {
 	if runs[i].End != 0 || runs[i].Abandoned || i == len(runs)-1 {
 		return time.Time{}
@@ -59,8 +59,8 @@ func (rc *Receiver) WantsScan(last time.Time) bool {
 
 // Undecided reports whether a scan could change anything.
 func (rc *Receiver) Undecided() bool {
-	for _, runs := range rc.state.Runs {
-		if slices.ContainsFunc(runs, func(r *run) bool { return !r.Begun || r.hasGap() }) {
+	for _, r := range rc.state.all() {
+		if !r.Begun || r.hasGap() {
 			return true
 		}
 	}
@@ -72,7 +72,7 @@ func (rc *Receiver) BeginScan() Scan {
 	scan := Scan{began: time.Now()}
 	for name, runs := range rc.state.Runs {
 		for i, r := range runs {
-			scan.runs = append(scan.runs, scannedRun{name, r, r.AckedBelow, r.CameOrLost.End(), r.GapsSince, r.GapsBelow, followedSince(runs, i)})
+			scan.runs = append(scan.runs, scannedRun{name, r, *r, r.CameOrLost.End(), followedSince(runs, i)})
 		}
 	}
 	return scan
@@ -80,16 +80,16 @@ func (rc *Receiver) BeginScan() Scan {
 
 // NoteEmpty names the hubs that were found to hold nothing.
 func (s Scan) NoteEmpty(hubs []string) {
-	for _, before := range s.runs {
-		before.run.emptyHubs = hubs
+	for _, scanned := range s.runs {
+		scanned.run.emptyHubs = hubs
 	}
 }
 
 // EndScan follows the reading of the hubs. all has their ids if none was missing, and is otherwise nil.
 func (rc *Receiver) EndScan(scan Scan, all []string) {
 	overdue := func(since time.Time) bool { return !since.IsZero() && scan.began.Sub(since) >= rc.GiveUpAfter }
-	for _, before := range scan.runs {
-		r, certain := before.run, all != nil
+	for _, scanned := range scan.runs {
+		r, certain := scanned.run, all != nil
 		if r.Begun && r.over() {
 			continue
 		}
@@ -98,37 +98,35 @@ func (rc *Receiver) EndScan(scan Scan, all []string) {
 		}
 		r.Scanned, rc.store.Changed = true, true
 		if certain {
-			r.loseBelow(before.ackedBelow)
+			r.loseBelow(scanned.before.AckedBelow)
 		}
-		if overdue(before.gapsSince) {
-			r.loseBelow(before.gapsBelow)
+		if overdue(scanned.before.GapsSince) {
+			r.loseBelow(scanned.before.GapsBelow)
 		}
-		if r.End == 0 && !before.followedSince.IsZero() && (certain || overdue(before.followedSince)) {
+		if r.End == 0 && !scanned.followedSince.IsZero() && (certain || overdue(scanned.followedSince)) {
 			r.Abandoned = true
-			r.loseBelow(before.end)
-			rc.store.Problem("%s has no end, so its last bytes may be lost: its sender was killed, or two senders share the name", r.describe(before.name))
+			r.loseBelow(scanned.end)
+			rc.store.Problem("%s has no end, so its last bytes may be lost: its sender was killed, or two senders share the name", r.describe(scanned.name))
 		}
 		if r.hasGap() && !certain && !r.warned {
 			r.warned = true
-			rc.store.Log.Warn(r.describe(before.name)+" waits at a gap while a hub is away", "give_up_after", rc.GiveUpAfter)
+			rc.store.Log.Warn(r.describe(scanned.name)+" waits at a gap while a hub is away", "give_up_after", rc.GiveUpAfter)
 		}
 	}
 }
 
 // TellMissing calls tell for each stream that is held up. With wantEnds, it does so for each that has not ended too.
 func (rc *Receiver) TellMissing(tell func(format string, args ...any), wantEnds bool) {
-	for name, runs := range rc.state.Runs {
-		for _, r := range runs {
-			switch {
-			case r.over() && r.Begun:
-			case r.hasGap():
-				tell("%s is incomplete: %d chunks have not come, and what follows them waits in the spool",
-					r.describe(name), r.CameOrLost.End()-r.CameOrLost.Count(0, r.CameOrLost.End()))
-			case wantEnds && !r.written():
-				tell("%s is incomplete: it is written up to byte %d, and the rest waits in the spool", r.describe(name), r.Offset)
-			case wantEnds:
-				tell("%s has no end after %d bytes: its sender is still at work or was killed, or a hub is away", r.describe(name), r.Offset)
-			}
+	for name, r := range rc.state.all() {
+		switch {
+		case r.over() && r.Begun:
+		case r.hasGap():
+			tell("%s is incomplete: %d chunks have not come, and what follows them waits in the spool",
+				r.describe(name), r.CameOrLost.End()-r.CameOrLost.Count(0, r.CameOrLost.End()))
+		case wantEnds && !r.written():
+			tell("%s is incomplete: it is written up to byte %d, and the rest waits in the spool", r.describe(name), r.Offset)
+		case wantEnds:
+			tell("%s has no end after %d bytes: its sender is still at work or was killed, or a hub is away", r.describe(name), r.Offset)
 		}
 	}
 }

@@ -8,15 +8,15 @@ package stream
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/store"
+	"slimhub/internal/vfs/tree"
 )
 
 // ErrNotOurs is the cause for a sound chunk that is for a receiver with other arguments.
@@ -26,8 +26,6 @@ type length struct {
 	Inode uint64
 	Bytes int64
 }
-
-func lengthOf(info fs.FileInfo) length { return length{info.Sys().(*syscall.Stat_t).Ino, info.Size()} }
 
 // appender is what both outputs share.
 type appender struct {
@@ -52,32 +50,23 @@ func checkBytes(name string, kind format.Kind) error {
 }
 
 // cutBack removes what was appended after the last commit.
-func (a appender) cutBack(name string, file *os.File) error {
-	info, err := file.Stat()
-	if err != nil {
-		return err
+func (a appender) cutBack(name string, file tree.File) error {
+	info, err := file.Info()
+	if committed := a.state.Lengths[name]; err == nil && info.IsFile() && info.Inode == committed.Inode && info.Size > committed.Bytes {
+		return file.Truncate(committed.Bytes)
 	}
-	committed, known := a.state.Lengths[name]
-	if now := lengthOf(info); !known || !info.Mode().IsRegular() || now.Inode != committed.Inode || now.Bytes <= committed.Bytes {
-		return nil
-	}
-	if err := file.Truncate(committed.Bytes); err != nil {
-		return err
-	}
-	_, err = file.Seek(0, io.SeekEnd)
 	return err
 }
 
-func (a appender) append(name string, file *os.File, data []byte) (int, error) {
-	info, err := file.Stat()
+func (a appender) append(name string, file tree.File, data []byte) (int, error) {
+	info, err := file.Info()
 	if err != nil {
 		return 0, err
 	}
-	if !info.Mode().IsRegular() {
+	if !info.IsFile() {
 		return file.Write(data)
 	}
-	now := lengthOf(info)
-	if a.state.Lengths[name] != now {
+	if now := (length{info.Inode, info.Size}); a.state.Lengths[name] != now {
 		// The file is new to us, or was rotated. What it holds already must never be cut.
 		a.state.Lengths[name] = now
 		if err := a.store.Commit(); err != nil {
@@ -85,8 +74,7 @@ func (a appender) append(name string, file *os.File, data []byte) (int, error) {
 		}
 	}
 	written, err := file.Write(data)
-	a.store.Wrote(file, written)
-	a.state.Lengths[name] = length{now.Inode, now.Bytes + int64(written)}
+	a.state.Lengths[name] = length{info.Inode, info.Size + int64(written)}
 	return written, err
 }
 
@@ -96,7 +84,7 @@ type Folder struct{ appender }
 // NewFolder returns the output for the folder that the store is in.
 func NewFolder(state *State, s *store.Store) (*Folder, error) {
 	f := &Folder{newAppender(state, s)}
-	for name := range state.Lengths {
+	for _, name := range slices.Sorted(maps.Keys(state.Lengths)) {
 		file, err := f.open(name, 0)
 		if errors.Is(err, fs.ErrNotExist) || f.Check(name, format.Bytes) != nil {
 			continue
@@ -110,25 +98,21 @@ func NewFolder(state *State, s *store.Store) (*Folder, error) {
 	return f, nil
 }
 
-func (f *Folder) open(name string, flags int) (*os.File, error) {
-	fd, err := unix.Openat(int(f.store.Folder.Fd()), name, flags|unix.O_WRONLY|unix.O_APPEND|unix.O_NOFOLLOW|unix.O_NONBLOCK|unix.O_CLOEXEC, 0o644)
-	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
-	}
-	return os.NewFile(uintptr(fd), name), nil
+// open does not wait for a reader, should the name be a pipe's.
+func (f *Folder) open(name string, flags int) (tree.File, error) {
+	return f.store.Top.Open(name, flags|os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK, 0o644)
 }
 
 // Check refuses a stream whose name is taken by a link or a folder.
 func (f *Folder) Check(name string, kind format.Kind) error {
-	var stat unix.Stat_t
-	if unix.Fstatat(int(f.store.Folder.Fd()), name, &stat, unix.AT_SYMLINK_NOFOLLOW) == nil && stat.Mode&unix.S_IFMT != unix.S_IFREG {
+	if info, err := f.store.Top.Stat(name); err == nil && !info.IsFile() {
 		return fmt.Errorf("stream %q cannot be written, because something other than a file has its name", name)
 	}
 	return checkBytes(name, kind)
 }
 
 func (f *Folder) Write(name string, data []byte) (int, error) {
-	file, err := f.open(name, unix.O_CREAT)
+	file, err := f.open(name, os.O_CREATE)
 	if err != nil {
 		return 0, err
 	}
@@ -140,16 +124,16 @@ func (f *Folder) Write(name string, data []byte) (int, error) {
 type Single struct {
 	appender
 	name string
-	file *os.File
+	file tree.File
 }
 
 // NewSingle returns the output that writes the named stream to file.
-func NewSingle(state *State, s *store.Store, name string, file *os.File) (*Single, error) {
-	info, err := file.Stat()
+func NewSingle(state *State, s *store.Store, name string, file tree.File) (*Single, error) {
+	info, err := file.Info()
 	if err != nil {
 		return nil, err
 	}
-	if info.Mode().IsRegular() {
+	if info.IsFile() {
 		s.AlsoSync = file
 	}
 	single := &Single{newAppender(state, s), name, file}

@@ -6,11 +6,13 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/store"
+	"slimhub/internal/vfs/tree"
 )
 
 // rememberedMax bounds the runs that are over, and are remembered so that their repeats are known.
@@ -47,17 +49,17 @@ type Receiver struct {
 	state            *State
 	store            *store.Store
 	spool            spool
-	joined           []byte // the fragments of one sample
 	uncommittedBytes int
+	// joined is the buffer in which the fragments of a sample are put together.
+	joined []byte
 }
 
-// NewReceiver goes on from state.
-func NewReceiver(state *State, s *store.Store, options Options) (*Receiver, error) {
+// NewReceiver goes on from state. Call AfterCommit before anything else.
+func NewReceiver(state *State, s *store.Store, options Options) *Receiver {
 	if state.Runs == nil {
 		state.Runs = map[string][]*run{}
 	}
-	rc := &Receiver{Options: options, state: state, store: s, spool: spool{store: s}}
-	return rc, rc.spool.removeUnneeded(state)
+	return &Receiver{Options: options, state: state, store: s, spool: spool{store: s}}
 }
 
 // Accept takes a piece, which hub delivered as plaintext. It is safe after the next Commit.
@@ -119,10 +121,10 @@ func (rc *Receiver) findRun(piece *format.Piece) *run {
 }
 
 func (rc *Receiver) setAside(r *run, piece *format.Piece) error {
-	name := fmt.Sprintf("%s/%s-%x-%d", store.Aside, piece.Name, r.ID[:4], piece.Offset)
+	name := fmt.Sprintf("%s-%x-%d", piece.Name, r.ID[:4], piece.Offset)
 	rc.store.Problem("%s: %d bytes from byte %d came after they were reported lost, and are kept as %s",
-		r.describe(piece.Name), len(piece.Data), piece.Offset, rc.store.Path(name))
-	return rc.store.WriteFile(name, piece.Data, 0o600)
+		r.describe(piece.Name), len(piece.Data), piece.Offset, rc.store.Aside.Path(name))
+	return tree.WriteFile(rc.store.Aside, name, os.O_TRUNC, piece.Data)
 }
 
 func (rc *Receiver) forgetOldest() {

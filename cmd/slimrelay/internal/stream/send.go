@@ -25,7 +25,8 @@ type Writer struct {
 	kind   format.Kind
 	offset uint64
 	buffer []byte
-	due    time.Time // when the buffer must go, if it is not empty
+	// due is when the buffer must be sent, if it is not empty.
+	due time.Time
 }
 
 // NewWriter starts a stream of format.Bytes or format.Samples.

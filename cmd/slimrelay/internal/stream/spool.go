@@ -9,17 +9,15 @@ package stream
 
 import (
 	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"os"
-	"strconv"
-	"strings"
 
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/store"
+	"slimhub/internal/vfs/tree"
 )
 
 const (
@@ -33,69 +31,49 @@ type spool struct {
 	slot  [slotBytes]byte
 }
 
-func spoolPath(r *run, number uint64) string {
-	return fmt.Sprintf("%s/%x-%d", store.Spool, r.ID, number/slotsPerFile)
-}
+func spoolName(r *run, number uint64) string { return fmt.Sprintf("%x-%d", r.ID, number/slotsPerFile) }
 
 func slotOffset(number uint64) int64 { return int64(number%slotsPerFile) * slotBytes }
 
 func (s *spool) save(r *run, number uint64, plaintext []byte) error {
-	file, err := s.store.OpenFile(spoolPath(r, number), os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
 	slot := binary.BigEndian.AppendUint32(s.slot[:0], uint32(len(plaintext)))
 	slot = binary.BigEndian.AppendUint32(slot, crc32.ChecksumIEEE(plaintext))
-	_, err = file.WriteAt(append(slot, plaintext...), slotOffset(number))
-	s.store.Wrote(file, len(plaintext))
-	return errors.Join(err, file.Close())
+	return tree.With(s.store.Spool, spoolName(r, number), os.O_WRONLY|os.O_CREATE, func(file tree.File) error {
+		_, err := file.WriteAt(append(slot, plaintext...), slotOffset(number))
+		return err
+	})
 }
 
 // load returns a piece whose data is valid until the next call.
-func (s *spool) load(r *run, number uint64) (format.Piece, error) {
-	file, err := s.store.Open(spoolPath(r, number))
-	if err != nil {
-		return format.Piece{}, s.describe(r, number, err)
-	}
-	defer func() { _ = file.Close() }() // only read from
-	read, err := file.ReadAt(s.slot[:], slotOffset(number))
-	if err != nil && !errors.Is(err, io.EOF) {
-		return format.Piece{}, err
-	}
-	end := slotHeaderBytes + int(binary.BigEndian.Uint32(s.slot[:]))
-	if end == slotHeaderBytes || end > read || crc32.ChecksumIEEE(s.slot[slotHeaderBytes:end]) != binary.BigEndian.Uint32(s.slot[4:]) {
-		return format.Piece{}, s.describe(r, number, errors.New("it fails its checksum"))
-	}
-	return format.ParsePiece(s.slot[slotHeaderBytes:end])
-}
-
-func (s *spool) describe(r *run, number uint64, cause error) error {
-	return fmt.Errorf("reading piece %d from %s: %w. To go on without the spool, move %s away",
-		number, s.store.Path(spoolPath(r, number)), cause, s.store.Path(""))
-}
-
-// advance moves r.Next, and lets go of the files that it leaves behind. A sample spans two at most.
-func (s *spool) advance(r *run, next uint64, runEnds bool) {
-	for _, number := range []uint64{r.Next, next - 1} {
-		if runEnds || number/slotsPerFile < next/slotsPerFile {
-			s.store.RemoveLater(spoolPath(r, number))
+func (s *spool) load(r *run, number uint64) (piece format.Piece, err error) {
+	err = tree.With(s.store.Spool, spoolName(r, number), os.O_RDONLY, func(file tree.File) error {
+		read, err := file.ReadAt(s.slot[:], slotOffset(number))
+		if err != nil && !errors.Is(err, io.EOF) {
+			return err
 		}
-	}
-	r.Next, s.store.Changed = next, true
-}
-
-// removeUnneeded removes the files in which nothing waits.
-func (s *spool) removeUnneeded(state *State) error {
-	byID := map[string]*run{}
-	for _, runs := range state.Runs {
-		for _, r := range runs {
-			byID[hex.EncodeToString(r.ID[:])] = r
+		end := slotHeaderBytes + int(binary.BigEndian.Uint32(s.slot[:]))
+		if end == slotHeaderBytes || end > read || crc32.ChecksumIEEE(s.slot[slotHeaderBytes:end]) != binary.BigEndian.Uint32(s.slot[4:]) {
+			return errors.New("it fails its checksum")
 		}
-	}
-	return s.store.RemoveUnneeded(store.Spool, func(name string) bool {
-		id, digits, _ := strings.Cut(name, "-")
-		file, err := strconv.ParseUint(digits, 10, 64)
-		r := byID[id]
-		return err == nil && r != nil && !r.written() && file >= r.Next/slotsPerFile
+		piece, err = format.ParsePiece(s.slot[slotHeaderBytes:end])
+		return err
 	})
+	if err != nil {
+		err = fmt.Errorf("reading piece %d from %s: %w. To go on without the spool, move %s away",
+			number, s.store.Spool.Path(spoolName(r, number)), err, s.store.Path())
+	}
+	return piece, err
+}
+
+// sweep removes the files in which nothing waits.
+func (s *spool) sweep(state *State) error {
+	needed := map[string]bool{}
+	for _, r := range state.all() {
+		for _, came := range r.CameOrLost {
+			for number := max(came.From, r.Next); number < came.To; number = r.Lost.FirstMissing(number - number%slotsPerFile + slotsPerFile) {
+				needed[spoolName(r, number)] = true
+			}
+		}
+	}
+	return store.Sweep(s.store.Spool, func(name string) bool { return needed[name] })
 }

@@ -2,11 +2,12 @@
 // runs: one for each start of its sender. The receiver writes each run in the order of its
 // pieces, and the runs in the order in which they began. What comes early waits in the spool.
 //
-// The package imports format, outbound, store and ranges. Its caller's lock guards a Receiver.
+// The package imports format, outbound, store, ranges and vfs/tree. Its caller's lock guards a Receiver.
 package stream
 
 import (
 	"fmt"
+	"iter"
 	"time"
 
 	"slimhub/cmd/slimrelay/internal/format"
@@ -21,31 +22,52 @@ type State struct {
 	Lengths map[string]length
 }
 
+// all yields each run, with the name of its stream.
+func (s *State) all() iter.Seq2[string, *run] {
+	return func(yield func(string, *run) bool) {
+		for name, runs := range s.Runs {
+			for _, r := range runs {
+				if !yield(name, r) {
+					return
+				}
+			}
+		}
+	}
+}
+
 type run struct {
 	ID        format.RunID
 	StartedNs int64
 	FirstSeen time.Time
-	Hubs      map[string]bool // those that have delivered a piece of it
+	// Hubs has the ids of the hubs that have delivered a piece of the run.
+	Hubs map[string]bool
 
-	CameOrLost ranges.Set // the pieces that came or are lost
-	Lost       ranges.Set
+	// Lost has the numbers of the pieces that were given up. CameOrLost has those, and the ones that came.
+	CameOrLost, Lost ranges.Set
+	// AckedBelow is the highest that any piece has stated, and End is 0 until the last piece has come.
 	AckedBelow uint64
-	End        format.End // 0 until the last piece has come
+	End        format.End
 	// Every gap below GapsBelow has been known since GapsSince, which is zero if there is none.
 	GapsSince time.Time
 	GapsBelow uint64
 
-	Scanned    bool // a scan has ended since FirstSeen
-	Begun      bool // no earlier run is still to be written, so this one may be
-	Abandoned  bool // it has no end, and a later run no longer waits for one
-	Next       uint64
-	Offset     uint64 // where the next piece should begin
-	TakenBytes int    // bytes at Next that the output has taken, when it took only some samples
+	// Scanned means that a scan has ended since FirstSeen.
+	Scanned bool
+	// Begun means that no earlier run is still to be written, so this one may be.
+	Begun bool
+	// Abandoned means that the run has no end, and a later run no longer waits for one.
+	Abandoned bool
+	// Next is the number of the piece whose turn it is, and Offset is where that should begin in the stream.
+	Next, Offset uint64
+	// TakenBytes is how much of that piece the output has taken, if it took only a part.
+	TakenBytes int
 
-	// These are not saved.
-	emptyHubs []string // those that held nothing at some time since FirstSeen
-	sampleEnd uint64   // the sample at Next is whole once every piece below this has come
-	warned    bool     // of a gap that waits for a hub
+	// emptyHubs has the hubs that held nothing at some time since FirstSeen. Like the fields below, it is not saved.
+	emptyHubs []string
+	// sampleEnd is the number below which every piece must have come before the sample at Next is whole.
+	sampleEnd uint64
+	// warned means that the log has told of a gap that waits for a hub.
+	warned bool
 }
 
 func (r *run) hasGap() bool { return r.CameOrLost.FirstMissing(0) < r.CameOrLost.End() }

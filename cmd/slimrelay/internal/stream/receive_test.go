@@ -1,0 +1,199 @@
+package stream
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"slimhub/cmd/slimrelay/internal/format"
+	"slimhub/cmd/slimrelay/internal/store"
+	"slimhub/cmd/slimrelay/internal/testing/pieces"
+	"slimhub/internal/vfs/sim"
+	"slimhub/internal/vfs/tree"
+)
+
+var (
+	must     = pieces.Must
+	lines    = pieces.Lines
+	bothHubs = []string{"hub-a", "hub-b"}
+)
+
+// A rig is a receiver that fills a simulated folder.
+type rig struct {
+	*testing.T
+	*Receiver
+	disk   *sim.Tree
+	log    pieces.Report
+	report pieces.Report
+}
+
+func newRig(t *testing.T) *rig {
+	r := &rig{T: t, disk: sim.NewTree(1)}
+	r.start()
+	return r
+}
+
+// start stands for a kill of the receiver, if there is one, and the start of another.
+func (r *rig) start() {
+	r.Helper()
+	state := &State{}
+	s, err := store.Open(r.disk.Top(), state, slog.New(slog.NewTextHandler(&r.log, nil)))
+	must(r.T, err)
+	output, err := NewFolder(state, s)
+	must(r.T, err)
+	r.Receiver = NewReceiver(state, s, Options{Output: output, GiveUpAfter: time.Hour})
+	r.Hubs = bothHubs[:1]
+	must(r.T, r.AfterCommit())
+}
+
+func (r *rig) accept(hub string, batch ...format.Piece) error {
+	for _, piece := range batch {
+		if err := r.Accept(r.Context(), &piece, piece.Append(nil), hub); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *rig) commit() {
+	r.Helper()
+	must(r.T, r.Drain(r.Context()))
+	must(r.T, r.store.Commit())
+	must(r.T, r.AfterCommit())
+}
+
+func (r *rig) deliver(batch ...format.Piece) {
+	r.Helper()
+	must(r.T, r.accept("hub-a", batch...))
+	r.commit()
+}
+
+// scan reads the hubs, and finds nothing new. all is nil if one is away.
+func (r *rig) scan(all []string) {
+	r.Helper()
+	r.EndScan(r.BeginScan(), all)
+	r.commit()
+}
+
+func (r *rig) wantFile(name, want string) {
+	r.Helper()
+	if got := pieces.Read(r.T, r.disk.Top())[name].Contents; got != want {
+		r.Fatalf("%s has %d bytes %.80q, want %d bytes %.80q", name, len(got), got, len(want), want)
+	}
+}
+
+func (r *rig) wantReport(texts ...string) {
+	r.Helper()
+	r.store.TellProblems(r.report.Tell)
+	r.TellMissing(r.report.Tell, true)
+	r.report.Want(r.T, texts...)
+}
+
+func TestRunsAreWrittenInOrderAndOnce(t *testing.T) {
+	r := newRig(t)
+	r.Hubs = bothHubs
+	first, second := lines("log", 1, "a", "b", "c"), lines("log", 2, "d", "e")
+	r.deliver(second[1], second[0])
+	r.wantFile("log", "") // the other hub may have an earlier run
+	r.start()
+	must(t, r.accept("hub-b", first[2], first[0]))
+	r.deliver(first[1], first[0], second[1])
+	r.wantFile("log", "abcde")
+	r.wantReport()
+}
+
+func TestAGapIsLostOnlyOnceThatIsCertainOrOverdue(t *testing.T) {
+	for name, c := range map[string]struct {
+		ackedBelow uint64
+		read       []string
+		wait       time.Duration
+		lost       bool
+	}{
+		"every hub was read":                 {2, bothHubs, 0, true},
+		"a hub is away":                      {2, nil, time.Hour - 1, false},
+		"a hub is away for too long":         {2, nil, time.Hour, true},
+		"a hub that delivered it is unknown": {2, bothHubs[1:], 0, false},
+		"no hub has ACKed it":                {1, bothHubs, 0, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r, run := newRig(t), lines("log", 1, "one\n", "two\n", "three\n")
+				run[2].AckedBelow = c.ackedBelow
+				r.deliver(run[0], run[2])
+				time.Sleep(c.wait)
+				r.scan(c.read)
+				if !c.lost {
+					r.wantReport("1 chunks have not come")
+					r.deliver(run[1])
+					r.wantFile("log", "one\ntwo\nthree\n")
+					return
+				}
+				r.wantReport("4 bytes from byte 4 are lost")
+				r.deliver(run[1])
+				r.wantReport("came after they were reported lost")
+				r.wantFile("log", "one\nthree\n")
+				if aside := pieces.Read(t, r.store.Aside); aside[fmt.Sprintf("log-%x-4", run[1].Run[:4])].Contents != "two\n" {
+					t.Errorf("set aside: %v", aside)
+				}
+			})
+		})
+	}
+}
+
+func TestASpoolOfSeveralFilesIsCheckedWrittenAndRemoved(t *testing.T) {
+	r := newRig(t)
+	var texts []string
+	for i := range slotsPerFile + 3 {
+		texts = append(texts, fmt.Sprintln(i))
+	}
+	run := lines("log", 1, texts...)
+	r.deliver(run[1:]...)
+	r.wantReport("1 chunks have not come")
+
+	second := fmt.Sprintf("%x-1", run[0].Run)
+	must(t, r.store.Spool.Rename(second, r.store.Aside, "saved"))
+	must(t, tree.WriteFile(r.store.Spool, second, os.O_TRUNC, []byte(strings.Repeat("\x00\x00\x00\x09", 25))))
+	if err := r.accept("hub-a", run[0]); err == nil || !strings.Contains(err.Error(), "fails its checksum") {
+		t.Fatalf("with a damaged spool: %v", err)
+	}
+	must(t, r.store.Aside.Rename("saved", r.store.Spool, second))
+	r.start()
+	r.deliver(run[0])
+	r.wantFile("log", strings.Join(texts, ""))
+	if left, err := r.store.Spool.List(); err != nil || len(left) > 0 {
+		t.Fatalf("the spool holds %v: %v", left, err)
+	}
+}
+
+func TestOnlyWhatWasNotCommittedIsCutFromAFile(t *testing.T) {
+	r, run := newRig(t), lines("log", 1, "one\n", "two\n", "three\n")
+	top := r.disk.Top()
+	must(t, tree.WriteFile(top, "log", os.O_APPEND, []byte("theirs\n")))
+	must(t, r.accept("hub-a", run[0]))
+	r.start()
+	r.wantFile("log", "theirs\n")
+	r.deliver(run[0])
+	must(t, r.accept("hub-a", run[1]))
+	r.start()
+	r.wantFile("log", "theirs\none\n")
+
+	must(t, top.Rename("log", top, "log.1"))
+	must(t, tree.WriteFile(top, "log", os.O_APPEND, []byte("another, longer file\n")))
+	r.start()
+	r.deliver(run[1:]...)
+	r.wantFile("log", "another, longer file\ntwo\nthree\n")
+}
+
+func TestAStreamIsNotWrittenThroughALink(t *testing.T) {
+	r := newRig(t)
+	must(t, tree.WriteFile(r.disk.Top(), "precious", os.O_APPEND, []byte("precious")))
+	must(t, r.disk.Top().Symlink("precious", "log"))
+	if err := r.accept("hub-a", lines("log", 1, "through a link")...); err == nil || !strings.Contains(err.Error(), "something other than a file has its name") {
+		t.Fatal(err)
+	}
+	r.wantFile("precious", "precious")
+}
