@@ -8,25 +8,17 @@
 // Delivery is at least once, and in no promised order. The package does not
 // encrypt: a chunk is stored as it is given.
 //
-// Of slimhub it imports only internal/wire, internal/zen and internal/wakeup. It needs
-// no C when built with CGO_ENABLED=0.
-//
-// A Sender's state is guarded by its one mutex, and so is a consumer's. Neither is held
-// across a call into Zenoh. The mutexes of a link and of the copy detector come after those,
-// and the log's comes last.
+// It needs no C when built with CGO_ENABLED=0.
 package client
 
-import (
-	"errors"
-	"fmt"
-	"log/slog"
-	"math/rand/v2"
-	"slices"
-	"strings"
-	"time"
+// This package checks options and calls the handler. The work is done below it: internal/reach
+// knows the hubs, and client/internal/send and client/internal/consume move the chunks.
 
-	"slimhub/internal/wire"
-	"slimhub/internal/zen"
+import (
+	"log/slog"
+
+	"slimhub/client/internal/send"
+	"slimhub/internal/reach"
 )
 
 // ID is a chunk's blind id. Hubs take two chunks with one id for the same chunk.
@@ -34,10 +26,10 @@ type ID = [16]byte
 
 // Errors to test for with [errors.Is].
 var (
-	ErrNoHub    = errors.New("no hub answered")
-	ErrClosed   = errors.New("the sender is closed")
-	ErrEmpty    = errors.New("the chunk is empty")
-	ErrTooLarge = errors.New("the chunk is too large")
+	ErrNoHub    = reach.ErrNoHub
+	ErrClosed   = send.ErrClosed
+	ErrEmpty    = send.ErrEmpty
+	ErrTooLarge = send.ErrTooLarge
 )
 
 // Options say which hubs to use. The zero value uses a hub on this machine.
@@ -55,39 +47,13 @@ type Options struct {
 	Log *slog.Logger
 }
 
-// links checks the options, and returns links that are not open yet.
-//
-// Each endpoint gets a session of its own, in Zenoh's client mode. That is the
-// one mode for which every router and hub forwards with scouting off, and it
-// keeps a stuck endpoint from holding up the others.
-func (o Options) links(log *backgroundLog) ([]*link, error) {
-	for _, hub := range o.Hubs {
-		if err := wire.CheckHubID(hub); err != nil {
-			return nil, fmt.Errorf("hub %q: %w", hub, err)
-		}
-	}
-	whole := zen.Options{Connect: o.Connect, File: o.ZenohConfigFile, Paced: true} // see backlog.go
-	settings, err := zen.Check(whole)
+// reach checks the options, and connects to nothing yet. It replaces o.Log with one that never waits.
+// Unless it fails, call flushLog last of all.
+func (o *Options) reach() (hubs *reach.Hubs, flushLog func(), err error) {
+	o.Log, flushLog = inBackground(o.Log)
+	hubs, err = reach.New(reach.Options(*o))
 	if err != nil {
-		return nil, err
+		flushLog()
 	}
-	copies := &copyDetector{log: log.logger()}
-	if len(settings.Listen) > 0 || len(settings.Connect) == 0 {
-		// The file asks to listen or to scout, which only one session can do.
-		whole.Log = log.logger()
-		return []*link{newLink(o.ZenohConfigFile, whole, o.Hubs, copies)}, nil
-	}
-	var links []*link
-	for _, endpoint := range distinct(settings.Connect) {
-		one := whole
-		one.Mode, one.Connect = "client", []string{endpoint}
-		name, _, _ := strings.Cut(endpoint, "#") // its options may hold a private key
-		links = append(links, newLink(name, one, o.Hubs, copies))
-	}
-	return links, nil
+	return hubs, flushLog, err
 }
-
-// jitter spreads a pause over a quarter to either side, so that a fleet does not act in step.
-func jitter(pause time.Duration) time.Duration { return pause*3/4 + rand.N(pause/2+1) }
-
-func distinct(texts []string) []string { return slices.Compact(slices.Sorted(slices.Values(texts))) }

@@ -1,8 +1,4 @@
-// The consumer's API, and its loop: collect what has come, handle it, confirm it.
-//
-// Chunks come by push (push.go), by take (take.go) or by pull (pull.go), from the hubs
-// in feed.go. Zenoh's callbacks copy them into one buffer while the caller's goroutine
-// works through another (inbox.go), so they never wait for the handler.
+// The consumer's API, and the calls of its handler. internal/consume gathers the chunks, and confirms them.
 
 package client
 
@@ -10,17 +6,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"sync"
 	"time"
+
+	"slimhub/client/internal/consume"
 )
 
 // A Chunk is one delivery.
 type Chunk struct {
 	ID      ID
-	Hub     string    // the hub that delivered it
-	Seq     uint64    // its place in that hub's order of arrival
-	Arrival time.Time // by that hub's clock
-	Payload []byte    // valid until the handler returns
+	Hub     string    // Hub is the id of the hub that delivered it.
+	Seq     uint64    // Seq is its place in that hub's order of arrival.
+	Arrival time.Time // Arrival is when it came to that hub, by the hub's clock.
+	Payload []byte    // Payload is valid until the handler returns.
 
 	// LeavePending is for the handler to set. The chunk is then not confirmed,
 	// and the hub delivers it again later.
@@ -46,7 +43,8 @@ type ConsumerOptions struct {
 	NoConfirm bool
 	// UntilDrained ends Consume once every hub that it has reached, and at least
 	// one, has nothing pending; with NoConfirm or ByPull, nothing unread. It ends
-	// with an error if it is turned away, or may not read or confirm.
+	// with an error if it is turned away, or may not read or confirm, or if a hub
+	// cannot read a pending chunk from its disk.
 	UntilDrained bool
 	// Shared splits the chunks among the consumers that set it, each at its own pace,
 	// where otherwise every consumer gets every chunk. It cannot go with NoConfirm or ByPull.
@@ -54,31 +52,6 @@ type ConsumerOptions struct {
 	// ByPull reads each pending chunk once, as NoConfirm does, but confirms those that the
 	// handler does not leave pending. However many it leaves, they delay no other.
 	ByPull bool
-}
-
-func (o ConsumerOptions) pulls() bool { return o.NoConfirm || o.ByPull }
-
-type consumer struct {
-	options ConsumerOptions
-	links   []*link
-	handle  func([]Chunk) error
-	wake    chan struct{}
-
-	mu          sync.Mutex
-	inbox       deliveries
-	spareBlocks [][]byte
-	sources     map[identity]*source
-	feeds       []*feed
-	sawDrained  bool // a hub that was drained has gone, and is no longer in sources
-
-	// The rest belongs to the goroutine that called Consume.
-	inHand      deliveries // what was collected from the inbox, and is being handled
-	pace        pace
-	batch       []Chunk
-	handled     recentIDs
-	left        map[ID]bool // the ids that the handler left pending in the current batch
-	toConfirm   []*feed     // those with confirmations to put
-	lastConfirm time.Time
 }
 
 // Consume gives handle the chunks of every hub in reach, in batches, on the
@@ -93,136 +66,83 @@ func Consume(ctx context.Context, options ConsumerOptions, handle func([]Chunk) 
 	if options.BatchChunks < 0 || options.BatchBytes < 0 || options.BufferBytes < 0 || options.RememberIDs < 0 {
 		return errors.New("BatchChunks, BatchBytes, BufferBytes and RememberIDs cannot be negative")
 	}
-	if options.Shared && options.pulls() {
+	way := consume.ByPush
+	switch pulls := options.NoConfirm || options.ByPull; {
+	case options.Shared && pulls:
 		return errors.New("a Shared consumer takes its chunks and confirms them, so it cannot have NoConfirm or ByPull")
+	case options.Shared:
+		way = consume.ByTake
+	case pulls:
+		way = consume.ByPull
 	}
 	options.BatchChunks = cmp.Or(options.BatchChunks, 256)
 	options.BatchBytes = cmp.Or(options.BatchBytes, 2<<20)
-	options.BufferBytes = cmp.Or(options.BufferBytes, 32<<20)
-	log := &backgroundLog{to: options.Log}
-	defer log.flush()
-	links, err := options.links(log)
+	hubs, flushLog, err := options.reach()
 	if err != nil {
 		return err
 	}
-	c := &consumer{
-		options: options, links: links, handle: handle, wake: make(chan struct{}, 1),
-		sources: map[identity]*source{}, left: map[ID]bool{}, pace: pace{chunks: 1},
-		handled: newRecentIDs(cmp.Or(options.RememberIDs, 1<<17)),
-	}
-	c.inbox.spare, c.inHand.spare = &c.spareBlocks, &c.spareBlocks
-	every := surveyEvery
-	if options.UntilDrained {
-		every = tick
-	}
-	watching, stop := context.WithCancel(ctx)
-	for _, l := range links {
-		go l.run(watching, c, every)
-	}
+	defer flushLog()
+	consumer := consume.Start(ctx, hubs, consume.Options{
+		Way: way, UntilDrained: options.UntilDrained, BatchChunks: options.BatchChunks, BufferBytes: cmp.Or(options.BufferBytes, 32<<20),
+	})
 	defer func() {
-		stop()
-		c.confirmDurably()
-		c.awaitOpenTakes()
-		if err := closeLinks(links); err != nil {
-			log.logger().Warn("closing", "cause", err)
+		consumer.Stop()
+		if err := hubs.Close(); err != nil {
+			options.Log.Warn("closing", "cause", err)
 		}
 	}()
-	return c.run(ctx)
-}
 
-func (c *consumer) run(ctx context.Context) error {
-	// Nothing else says that an attempt to connect has failed, or that a failed take may be tried again.
-	recheck := time.NewTicker(4 * tick)
-	defer recheck.Stop()
-	for ctx.Err() == nil {
-		busy := c.collect(ctx)
-		if err := c.handleAll(ctx); err != nil {
+	h := handler{options: options, handle: handle, handled: newRecentIDs(cmp.Or(options.RememberIDs, 1<<17)), left: map[ID]bool{}}
+	for {
+		round, err := consumer.Next()
+		if len(round) == 0 {
 			return err
 		}
-		c.putConfirmations()
-		if busy {
-			continue
-		}
-		if c.options.UntilDrained {
-			done, err := c.drained()
-			if done {
+		for done := 0; done < len(round) && ctx.Err() == nil; {
+			count, err := h.handleFirst(round[done:])
+			if err != nil {
 				return err
 			}
-		}
-		c.replayOverflowed()
-		select {
-		case <-c.wake:
-		case <-recheck.C:
-		case <-ctx.Done():
+			consumer.Release(done + count)
+			if !options.NoConfirm {
+				consumer.Confirm(round[done:done+count], h.left)
+			}
+			done += count
 		}
 	}
-	return ctx.Err()
 }
 
-// collect fills inHand, and reports whether there may be more at once.
-func (c *consumer) collect(ctx context.Context) (busy bool) {
-	c.inHand.entries, c.inHand.bytes = c.inHand.entries[:0], 0
-	if c.options.pulls() {
-		return c.pull(ctx)
-	}
-	c.mu.Lock()
-	c.inHand, c.inbox = c.inbox, c.inHand
-	busy = len(c.inHand.entries) > 0
-	takes := c.planTakes(busy)
-	c.mu.Unlock()
-	for _, t := range takes {
-		c.startTake(t)
-	}
-	return busy
+// A handler gives the user's function each id once, unless that leaves it pending.
+type handler struct {
+	options ConsumerOptions
+	handle  func([]Chunk) error
+	chunks  []Chunk
+	handled recentIDs
+	// left has the ids that the last call left pending. Positions would not do, since a repeat may be among the same deliveries.
+	left map[ID]bool
 }
 
-func (c *consumer) handleAll(ctx context.Context) error {
-	began := time.Now()
-	for next := 0; next < len(c.inHand.entries); {
-		var err error
-		next, err = c.handleBatch(next)
-		if err != nil || ctx.Err() != nil {
-			return cmp.Or(err, ctx.Err())
+// handleFirst makes one call, and returns how many of the deliveries that has dealt with.
+func (h *handler) handleFirst(deliveries []consume.Delivery) (count int, err error) {
+	h.chunks = h.chunks[:0]
+	for bytes := int64(0); count < len(deliveries) && len(h.chunks) < h.options.BatchChunks && bytes < h.options.BatchBytes; count++ {
+		d := &deliveries[count]
+		if isNew := h.handled.add(d.ID); isNew {
+			h.chunks = append(h.chunks, Chunk{ID: d.ID, Hub: d.Hub(), Seq: d.Seq, Arrival: time.Unix(0, d.ArrivalNs), Payload: d.Payload})
+			bytes += int64(len(d.Payload))
 		}
 	}
-	c.pace.note(len(c.inHand.entries), time.Since(began))
-	return nil
-}
-
-// handleBatch handles one batch of what is in hand, and returns where the next begins.
-func (c *consumer) handleBatch(first int) (next int, err error) {
-	c.batch = c.batch[:0]
-	var bytes int64
-	for next = first; next < len(c.inHand.entries) && len(c.batch) < c.options.BatchChunks && bytes < c.options.BatchBytes; next++ {
-		e := &c.inHand.entries[next]
-		isNew := c.handled.add(e.id)
-		if !isNew {
-			continue
-		}
-		c.batch = append(c.batch, Chunk{
-			ID: e.id, Hub: e.feed.hub, Seq: e.seq, Arrival: time.Unix(0, e.arrivalNs),
-			Payload: e.payload,
-		})
-		bytes += int64(len(e.payload))
-	}
-	if len(c.batch) > 0 {
-		if err := c.handle(c.batch); err != nil {
-			return next, err
+	if len(h.chunks) > 0 {
+		if err := h.handle(h.chunks); err != nil {
+			return count, err
 		}
 	}
-	// By id and not by position: a chunk left pending may have a repeat in this very batch.
-	clear(c.left)
-	for i := range c.batch {
-		if chunk := &c.batch[i]; chunk.LeavePending {
-			c.left[chunk.ID] = true
-			c.handled.remove(chunk.ID)
+	clear(h.left)
+	for i := range h.chunks {
+		if chunk := &h.chunks[i]; chunk.LeavePending {
+			h.left[chunk.ID] = true
+			h.handled.remove(chunk.ID)
 		}
 	}
-	c.mu.Lock()
-	c.inHand.release(next) // before the confirmation, which makes the hub send more
-	c.mu.Unlock()
-	if !c.options.NoConfirm {
-		c.confirm(c.inHand.entries[first:next])
-	}
-	return next, nil
+	return count, nil
 }

@@ -78,35 +78,57 @@ func TestAChunkLeftPendingIsNotConfirmedByItsRepeat(t *testing.T) {
 	}
 }
 
-func TestEachConsumerAsksForOneReplay(t *testing.T) {
+func TestOnlyAHubThatOffersItIsToldOfChunksLeftPending(t *testing.T) {
 	t.Parallel()
-	hub := newStage(t, "a", wire.Normal)
-	for consumers := 1; consumers <= 2; consumers++ {
-		consume(t, client.ConsumerOptions{Options: reaching(hub), UntilDrained: true}, accept) // which surveys often
-		hub.await("twenty more surveys", func() bool { return hub.surveys >= 20*consumers })
-		hub.await("the replay", func() bool { return hub.replays == consumers })
+	for offered, want := range map[int][]uint64{0: nil, wire.PostponedMax: {1, 3}} {
+		hub := newStage(t, "a", wire.Normal)
+		hub.with(func() { hub.status.MaxPostponedChunks = offered })
+		stop := consume(t, client.ConsumerOptions{Options: reaching(hub)}, func(chunk *client.Chunk) { chunk.LeavePending = chunk.Seq%2 == 1 })
+		hub.awaitConsumer()
+		hub.deliver(1, 3, 2)
+		hub.awaitConfirmed(2)
+		hub.deliver(4) // its confirmation travels behind any postponement
+		hub.awaitConfirmed(2, 4)
+		stop()
+		hub.with(func() {
+			if !slices.Equal(hub.postponed, want) {
+				t.Errorf("a hub that offers %d was told of %v", offered, hub.postponed)
+			}
+		})
 	}
 }
 
+func TestEachConsumerAsksForOneReplay(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		hub := newSimulatedStage(t, "a", wire.Normal)
+		for consumers := 1; consumers <= 2; consumers++ {
+			consume(t, client.ConsumerOptions{Options: reaching(hub), UntilDrained: true}, accept) // which surveys often
+			hub.await("twenty more surveys", func() bool { return hub.surveys >= 20*consumers })
+			hub.await("the replay", func() bool { return hub.replays == consumers })
+		}
+	})
+}
+
 func TestUntilDrainedWaitsForALostHubUntilItHasANewRing(t *testing.T) {
-	t.Parallel()
-	a, drained := newStage(t, "a", wire.Normal), newStage(t, "b", wire.Normal)
-	drained.with(func() { drained.status.PendingChunks = 0 })
-	ended := make(chan error, 1)
-	go func() {
-		ended <- client.Consume(patient(t), client.ConsumerOptions{Options: reaching(a, drained), UntilDrained: true}, nil)
-	}()
-	a.awaitConsumer()
-	a.statusAnswers.Close()
-	a.await("the consumer to give the hub up", func() bool { return !a.status.ConsumerMatched })
-	select {
-	case err := <-ended:
-		t.Fatalf("Consume returned %v while a lost hub held a chunk", err)
-	case <-brief(t).Done():
-	}
-	a.with(func() { a.status.RingID, a.status.PendingChunks = "new", 0 })
-	a.answerStatus()
-	check(t, <-ended)
+	simulate(t, func(t *testing.T) {
+		a, drained := newSimulatedStage(t, "a", wire.Normal), newSimulatedStage(t, "b", wire.Normal)
+		drained.with(func() { drained.status.PendingChunks = 0 })
+		ended := make(chan error, 1)
+		go func() {
+			ended <- client.Consume(patient(t), client.ConsumerOptions{Options: reaching(a, drained), UntilDrained: true}, nil)
+		}()
+		a.awaitConsumer()
+		a.statusAnswers.Close()
+		a.await("the consumer to give the hub up", func() bool { return !a.status.ConsumerMatched })
+		select {
+		case err := <-ended:
+			t.Fatalf("Consume returned %v while a lost hub held a chunk", err)
+		case <-brief(t).Done():
+		}
+		a.with(func() { a.status.RingID, a.status.PendingChunks = "new", 0 })
+		a.answerStatus()
+		check(t, <-ended)
+	})
 }
 
 func TestWhatOverflowsTheBufferIsAskedForAgain(t *testing.T) {

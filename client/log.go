@@ -6,99 +6,67 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
 const (
-	logLinesMax     = 256 // that wait; further ones are counted and dropped
+	// logLinesMax is the most lines that wait. Further ones are counted and dropped.
+	logLinesMax     = 256
 	logFlushTimeout = time.Second
 )
 
-// A backgroundLog has a goroutine only while lines wait.
-type backgroundLog struct {
-	to *slog.Logger // may be nil
-
-	mu      sync.Mutex
-	lines   []logLine
-	dropped int
-	emptied chan struct{} // closed when the goroutine ends; nil while there is none
-}
-
-type logLine struct {
-	handler slog.Handler
-	record  slog.Record
-}
-
-func (b *backgroundLog) logger() *slog.Logger {
-	if b.to == nil {
-		return slog.New(slog.DiscardHandler)
+// inBackground returns a logger that passes its lines on to another, which may be nil.
+// flush ends it. That waits briefly for the lines so far, since the program may be about to exit.
+func inBackground(to *slog.Logger) (log *slog.Logger, flush func()) {
+	if to == nil {
+		return slog.New(slog.DiscardHandler), func() {}
 	}
-	return slog.New(backgroundHandler{b.to.Handler(), b})
-}
-
-func (b *backgroundLog) add(line logLine) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if len(b.lines) == logLinesMax {
-		b.dropped++
-		return
-	}
-	b.lines = append(b.lines, line)
-	if b.emptied == nil {
-		b.emptied = make(chan struct{})
-		go b.write()
-	}
-}
-
-func (b *backgroundLog) write() {
-	for {
-		b.mu.Lock()
-		lines, dropped := b.lines, b.dropped
-		b.lines, b.dropped = nil, 0
-		if len(lines) == 0 {
-			close(b.emptied)
-			b.emptied = nil
-			b.mu.Unlock()
-			return
+	h := backgroundHandler{to.Handler(), make(chan func(), logLinesMax), new(atomic.Int64)}
+	ending, ended := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(ended)
+		for more := true; more; {
+			select {
+			case write := <-h.lines:
+				write()
+			case <-ending:
+				more = len(h.lines) > 0
+			}
+			if len(h.lines) == 0 && h.dropped.Load() > 0 {
+				to.Warn("the log was stalled, and lines were lost", "lines", h.dropped.Swap(0))
+			}
 		}
-		b.mu.Unlock()
-		for _, line := range lines {
-			_ = line.handler.Handle(context.Background(), line.record) // as slog.Logger does
+	}()
+	return slog.New(h), sync.OnceFunc(func() {
+		close(ending)
+		select {
+		case <-ended:
+		case <-time.After(logFlushTimeout):
 		}
-		if dropped > 0 {
-			b.to.Warn("the log was stalled, and lines were lost", "lines", dropped)
-		}
-	}
-}
-
-// flush waits briefly for the lines so far, since the program may be about to exit.
-func (b *backgroundLog) flush() {
-	b.mu.Lock()
-	emptied := b.emptied
-	b.mu.Unlock()
-	if emptied == nil {
-		return
-	}
-	select {
-	case <-emptied:
-	case <-time.After(logFlushTimeout):
-	}
+	})
 }
 
 type backgroundHandler struct {
 	slog.Handler
-	log *backgroundLog
+	lines   chan func()
+	dropped *atomic.Int64
 }
 
 func (h backgroundHandler) Handle(_ context.Context, record slog.Record) error {
-	h.log.add(logLine{h.Handler, record.Clone()})
+	record = record.Clone()
+	select {
+	case h.lines <- func() { _ = h.Handler.Handle(context.Background(), record) }: // as slog.Logger ignores the error
+	default:
+		h.dropped.Add(1)
+	}
 	return nil
 }
 
 func (h backgroundHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return backgroundHandler{h.Handler.WithAttrs(attrs), h.log}
+	return backgroundHandler{h.Handler.WithAttrs(attrs), h.lines, h.dropped}
 }
 
 func (h backgroundHandler) WithGroup(name string) slog.Handler {
-	return backgroundHandler{h.Handler.WithGroup(name), h.log}
+	return backgroundHandler{h.Handler.WithGroup(name), h.lines, h.dropped}
 }

@@ -46,49 +46,52 @@ func TestTheSharedACKsAreHeardOnlyWhileAnOlderHubIsInReach(t *testing.T) {
 }
 
 func TestAnIdleSenderAsksNothingAndStillFindsALargerLimit(t *testing.T) {
-	t.Parallel()
-	hub := newStage(t, "a", wire.Normal)
-	hub.with(func() { hub.status.MaxChunkBytes = 100 })
-	sender := newSender(t, client.SenderOptions{Options: reaching(hub)})
-	send(t, sender, 0, 1)
-	check(t, sender.Flush(patient(t)))
-	var before int
-	hub.with(func() { before, hub.status.MaxChunkBytes = hub.surveys, 200 })
-	<-time.After(3 * time.Second) // for what must not happen
-	hub.with(func() {
-		if asked := hub.surveys - before; asked > 1 { // one may have been on its way
-			t.Errorf("%d status requests in three idle seconds", asked)
-		}
+	simulate(t, func(t *testing.T) {
+		hub := newSimulatedStage(t, "a", wire.Normal)
+		hub.with(func() { hub.status.MaxChunkBytes = 100 })
+		sender := newSender(t, client.SenderOptions{Options: reaching(hub)})
+		send(t, sender, 0, 1)
+		check(t, sender.Flush(patient(t)))
+		var before int
+		hub.with(func() { before, hub.status.MaxChunkBytes = hub.surveys, 200 })
+		<-time.After(3 * time.Second) // for what must not happen
+		hub.with(func() {
+			if asked := hub.surveys - before; asked > 1 { // one may have been on its way
+				t.Errorf("%d status requests in three idle seconds", asked)
+			}
+		})
+		check(t, sender.Send(patient(t), chunks.ID(1), make([]byte, 200)))
+		check(t, sender.Flush(patient(t)))
 	})
-	check(t, sender.Send(patient(t), chunks.ID(1), make([]byte, 200)))
-	check(t, sender.Flush(patient(t)))
 }
 
 func TestThePausesGrowWhileAHubIsBusy(t *testing.T) {
-	t.Parallel()
-	hub := newStage(t, "a", wire.Normal)
-	hub.with(func() { hub.script = func(int) string { return wire.ReasonBusy } })
-	send(t, newSender(t, client.SenderOptions{Options: reaching(hub)}), 0, 1)
-	hub.await("five attempts", func() bool { return len(hub.putTimes) >= 5 })
-	hub.with(func() {
-		if pause := hub.putTimes[4].Sub(hub.putTimes[3]); pause < 1500*time.Millisecond {
-			t.Errorf("the fourth pause was %v, and should be 2 s less a quarter at least", pause)
-		}
+	simulate(t, func(t *testing.T) {
+		hub := newSimulatedStage(t, "a", wire.Normal)
+		hub.with(func() { hub.script = func(int) string { return wire.ReasonBusy } })
+		send(t, newSender(t, client.SenderOptions{Options: reaching(hub)}), 0, 1)
+		hub.await("five attempts", func() bool { return len(hub.putTimes) >= 5 })
+		hub.with(func() {
+			if pause := hub.putTimes[4].Sub(hub.putTimes[3]); pause < 1500*time.Millisecond {
+				t.Errorf("the fourth pause was %v, and should be 2 s less a quarter at least", pause)
+			}
+		})
 	})
 }
 
 func TestNothingIsRepeatedToAStalledHubUntilItRestarts(t *testing.T) {
-	t.Parallel()
-	hub := newStage(t, "a", wire.Normal)
-	hub.with(func() { hub.status.Stalled, hub.script = true, func(int) string { return noAnswer } })
-	send(t, newSender(t, client.SenderOptions{Options: reaching(hub)}), 0, 1)
-	hub.await("a put", func() bool { return len(hub.putTimes) > 0 })
-	hub.await("twice the wait for an ACK", func() bool { return time.Since(hub.putTimes[0]) > 2500*time.Millisecond })
-	if hub.puts() != 1 {
-		t.Errorf("%d puts", hub.puts())
-	}
-	hub.with(func() { hub.status.InstanceID = "restarted" })
-	hub.await("the repeat", func() bool { return len(hub.putTimes) == 2 })
+	simulate(t, func(t *testing.T) {
+		hub := newSimulatedStage(t, "a", wire.Normal)
+		hub.with(func() { hub.status.Stalled, hub.script = true, func(int) string { return noAnswer } })
+		send(t, newSender(t, client.SenderOptions{Options: reaching(hub)}), 0, 1)
+		hub.await("a put", func() bool { return len(hub.putTimes) > 0 })
+		hub.await("twice the wait for an ACK", func() bool { return time.Since(hub.putTimes[0]) > 2500*time.Millisecond })
+		if hub.puts() != 1 {
+			t.Errorf("%d puts", hub.puts())
+		}
+		hub.with(func() { hub.status.InstanceID = "restarted" })
+		hub.await("the repeat", func() bool { return len(hub.putTimes) == 2 })
+	})
 }
 
 // A stalledLog takes no line until the test ends.

@@ -78,13 +78,18 @@ func pullAll(t *testing.T, first func(zen.Asker)) (handled int, log string) {
 		handled += len(batch)
 		return nil
 	}))
-	for len(lines) > 0 {
-		log += <-lines
-	}
-	return handled, log
+	return handled, lines.String()
 }
 
 type lineLog chan string
+
+// String takes the lines so far.
+func (l lineLog) String() (text string) {
+	for len(l) > 0 {
+		text += <-l
+	}
+	return text
+}
 
 func (l lineLog) Write(line []byte) (int, error) {
 	l <- string(line)

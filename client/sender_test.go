@@ -45,19 +45,20 @@ func TestAChunkIsRepeatedUntilItIsACKed(t *testing.T) {
 	t.Parallel()
 	for _, way := range []string{"in batches", "singly"} {
 		t.Run(way, func(t *testing.T) {
-			t.Parallel()
-			hub := newStage(t, "a", wire.Normal)
-			if way == "singly" {
-				hub.offerNoBatches()
-			}
-			answers := []string{noAnswer, wire.ReasonBusy, wire.ReasonIO, wire.ReasonFull, wire.OK}
-			hub.with(func() { hub.script = func(attempt int) string { return answers[min(attempt, len(answers))-1] } })
-			sender := newSender(t, client.SenderOptions{Options: reaching(hub)})
-			send(t, sender, 0, 1)
-			check(t, sender.Flush(patient(t)))
-			if hub.puts() != len(answers) {
-				t.Errorf("Flush returned after %d puts, want %d", hub.puts(), len(answers))
-			}
+			simulate(t, func(t *testing.T) {
+				hub := newSimulatedStage(t, "a", wire.Normal)
+				if way == "singly" {
+					hub.offerNoBatches()
+				}
+				answers := []string{noAnswer, wire.ReasonBusy, wire.ReasonIO, wire.ReasonFull, wire.OK}
+				hub.with(func() { hub.script = func(attempt int) string { return answers[min(attempt, len(answers))-1] } })
+				sender := newSender(t, client.SenderOptions{Options: reaching(hub)})
+				send(t, sender, 0, 1)
+				check(t, sender.Flush(patient(t)))
+				if hub.puts() != len(answers) {
+					t.Errorf("Flush returned after %d puts, want %d", hub.puts(), len(answers))
+				}
+			})
 		})
 	}
 }
@@ -104,16 +105,17 @@ func TestEverySendHasOneResultWhenGoroutinesShareIDs(t *testing.T) {
 }
 
 func TestCriticalHubsArePassedOverAndOnlyAllOfThemPauseTheSender(t *testing.T) {
-	t.Parallel()
-	a, b := newStage(t, "a", wire.Critical), newStage(t, "b", wire.Critical)
-	sender := newSender(t, client.SenderOptions{Options: reaching(a, b)})
-	send(t, sender, 0, 10)
-	wantError(t, sender.Flush(brief(t)), context.DeadlineExceeded)
-	b.with(func() { b.status.Level = wire.Normal })
-	check(t, sender.Flush(patient(t)))
-	if a.puts() != 0 || len(b.attempts) != 10 {
-		t.Errorf("the Critical hub got %d puts, and the other %d chunks", a.puts(), len(b.attempts))
-	}
+	simulate(t, func(t *testing.T) {
+		a, b := newSimulatedStage(t, "a", wire.Critical), newSimulatedStage(t, "b", wire.Critical)
+		sender := newSender(t, client.SenderOptions{Options: reaching(a, b)})
+		send(t, sender, 0, 10)
+		wantError(t, sender.Flush(brief(t)), context.DeadlineExceeded)
+		b.with(func() { b.status.Level = wire.Normal })
+		check(t, sender.Flush(patient(t)))
+		if a.puts() != 0 || len(b.attempts) != 10 {
+			t.Errorf("the Critical hub got %d puts, and the other %d chunks", a.puts(), len(b.attempts))
+		}
+	})
 }
 
 func TestFramesInEitherFormatAreObeyed(t *testing.T) {
@@ -130,22 +132,23 @@ func TestFramesInEitherFormatAreObeyed(t *testing.T) {
 }
 
 func TestAHubAtWarningGetsPausesBetweenBursts(t *testing.T) {
-	t.Parallel()
-	const burst, pause = 1024, 500 * time.Millisecond
-	hub := newStage(t, "a", wire.Warning)
-	hub.with(func() { hub.status.SuggestedIntervalMs = uint32(pause.Milliseconds()) })
-	began := time.Now()
-	sender := newSender(t, client.SenderOptions{Options: reaching(hub), WindowChunks: 3 * burst})
-	send(t, sender, 0, 2*burst+1)
-	check(t, sender.Flush(patient(t)))
-	if took := time.Since(began); took < 2*pause {
-		t.Errorf("three bursts took %v, with pauses of %v", took, pause)
-	}
+	simulate(t, func(t *testing.T) {
+		const burst, pause = 1024, 500 * time.Millisecond
+		hub := newSimulatedStage(t, "a", wire.Warning)
+		hub.with(func() { hub.status.SuggestedIntervalMs = uint32(pause.Milliseconds()) })
+		began := time.Now()
+		sender := newSender(t, client.SenderOptions{Options: reaching(hub), WindowChunks: 3 * burst})
+		send(t, sender, 0, 2*burst+1)
+		check(t, sender.Flush(patient(t)))
+		if took := time.Since(began); took < 2*pause {
+			t.Errorf("three bursts took %v, with pauses of %v", took, pause)
+		}
 
-	hub.with(func() { hub.status.SuggestedIntervalMs = 15_000 })
-	unpaced := newSender(t, client.SenderOptions{Options: reaching(hub), Unpaced: true})
-	send(t, unpaced, 0, 6*burst) // its five pauses would outlast the test's patience
-	check(t, unpaced.Flush(patient(t)))
+		hub.with(func() { hub.status.SuggestedIntervalMs = 15_000 })
+		unpaced := newSender(t, client.SenderOptions{Options: reaching(hub), Unpaced: true})
+		send(t, unpaced, 0, 6*burst) // its five pauses would outlast the test's patience
+		check(t, unpaced.Flush(patient(t)))
+	})
 }
 
 func TestAChunkGoesToAHubThatTakesItsSize(t *testing.T) {
@@ -171,15 +174,16 @@ func TestAChunkGoesToAHubThatTakesItsSize(t *testing.T) {
 }
 
 func TestAnACKFromAHubThatIsNotInUseCountsForNothing(t *testing.T) {
-	t.Parallel()
-	hub := newStage(t, "a", wire.Normal)
-	hub.offerNoBatches()
-	hub.with(func() { hub.script = func(int) string { return noAnswer } })
-	sender := newSender(t, client.SenderOptions{Options: reaching(hub)})
-	send(t, sender, 0, 1)
-	hub.await("the put", func() bool { return len(hub.putTimes) > 0 })
-	hub.put(wire.AppendAckKey(nil, chunks.ID(0)), []byte(wire.OK), []byte("another-site"))
-	wantError(t, sender.Flush(brief(t)), context.DeadlineExceeded)
+	simulate(t, func(t *testing.T) {
+		hub := newSimulatedStage(t, "a", wire.Normal)
+		hub.offerNoBatches()
+		hub.with(func() { hub.script = func(int) string { return noAnswer } })
+		sender := newSender(t, client.SenderOptions{Options: reaching(hub)})
+		send(t, sender, 0, 1)
+		hub.await("the put", func() bool { return len(hub.putTimes) > 0 })
+		hub.put(wire.AppendAckKey(nil, chunks.ID(0)), []byte(wire.OK), []byte("another-site"))
+		wantError(t, sender.Flush(brief(t)), context.DeadlineExceeded)
+	})
 }
 
 func TestBadOptionsAreRefused(t *testing.T) {

@@ -1,4 +1,4 @@
-// A scripted stand-in for a hub, over real Zenoh, for answers that a real hub
+// A scripted stand-in for a hub, over real or simulated Zenoh, for answers that a real hub
 // cannot be made to give on cue. Package e2e tests against real hubs.
 
 package client_test
@@ -16,6 +16,7 @@ import (
 	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
+	"slimhub/internal/zen/api"
 )
 
 func TestMain(m *testing.M) { hubproc.Main(m) }
@@ -29,7 +30,7 @@ type stage struct {
 	t             *testing.T
 	id            string
 	endpoint      string
-	session       *zen.Session
+	session       api.Session
 	statusAnswers *zen.Declaration
 
 	mu         sync.Mutex
@@ -38,16 +39,33 @@ type stage struct {
 	attempts   map[client.ID]int
 	putTimes   []time.Time
 	confirmed  []client.ID
+	postponed  []uint64
 	replays    int
 	surveys    int
 	batchSizes []int
-	acksHeard  bool // someone subscribes to the ACKs that all senders share
+	acksHeard  bool // acksHeard says that someone subscribes to the ACKs that all senders share.
+
+	ignoresBatches bool
 }
 
 func newStage(t *testing.T, id string, level wire.Level) *stage {
 	t.Helper()
+	endpoint := "tcp/" + hubproc.FreeAddress(t)
+	session, err := zen.Open(zen.Options{Listen: []string{endpoint}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return stageOn(t, session, endpoint, id, level)
+}
+
+func newSimulatedStage(t *testing.T, id string, level wire.Level) *stage {
+	endpoint := "tcp/" + hubproc.FreeAddress(t)
+	return stageOn(t, &simulatedSession{net: newSimulatedNet(t, endpoint)}, endpoint, id, level)
+}
+
+func stageOn(t *testing.T, session api.Session, endpoint, id string, level wire.Level) *stage {
 	s := &stage{
-		t: t, id: id, endpoint: "tcp/" + hubproc.FreeAddress(t), attempts: map[client.ID]int{},
+		t: t, id: id, endpoint: endpoint, session: session, attempts: map[client.ID]int{},
 		status: wire.Status{
 			HubID: id, RingID: "ring of " + id, Level: level, MaxChunkBytes: 1 << 20, PendingChunks: 1,
 			MaxBatchBytes: wire.BatchBytesMax(1 << 20), MaxBatchChunks: wire.BatchChunksMax,
@@ -55,14 +73,16 @@ func newStage(t *testing.T, id string, level wire.Level) *stage {
 		script: func(int) string { return wire.OK },
 	}
 	var err error
-	s.session, err = zen.Open(zen.Options{Listen: []string{s.endpoint}})
-	check(t, err)
 	t.Cleanup(func() { check(t, s.session.Close()) })
 	for key, handle := range map[string]func(zen.Sample){
 		wire.InKeys(id):    s.onChunk,
 		wire.ReplayKey(id): func(zen.Sample) { s.with(func() { s.replays++ }) },
 		wire.ConsumedKey(id): func(sample zen.Sample) {
-			s.with(func() { s.confirmed, _ = wire.ParseConfirmation(s.confirmed, sample.Payload) })
+			s.with(func() {
+				s.confirmed, _ = wire.ParseConfirmation(s.confirmed, sample.Payload)
+				seqs, _ := wire.ParsePostponement(sample.Payload)
+				s.postponed = append(s.postponed, seqs...)
+			})
 		},
 	} {
 		_, err = s.session.Subscribe(key, handle)
@@ -81,19 +101,25 @@ func (s *stage) offerNoBatches() {
 	s.with(func() { s.status.MaxBatchBytes, s.status.MaxBatchChunks = 0, 0 })
 }
 
+func (s *stage) serve(key string, answer func(zen.Query, zen.Asker)) *zen.Declaration {
+	declaration, err := s.session.Serve(key, func(query zen.Query) {
+		asker := query.Keep()
+		defer asker.Finish()
+		answer(query, asker)
+	})
+	check(s.t, err)
+	return declaration
+}
+
 func (s *stage) answerStatus() {
-	var err error
-	s.statusAnswers, err = s.session.Serve(wire.StatusKey(s.id), func(query zen.Query) {
+	s.statusAnswers = s.serve(wire.StatusKey(s.id), func(_ zen.Query, asker zen.Asker) {
 		var status []byte
 		s.with(func() {
 			s.surveys++
 			status, _ = json.Marshal(s.status)
 		})
-		asker := query.Keep()
-		defer asker.Finish()
 		check(s.t, asker.Reply([]byte(wire.StatusKey(s.id)), status, nil))
 	})
-	check(s.t, err)
 }
 
 func check(t *testing.T, err error) {
@@ -139,6 +165,10 @@ func (s *stage) onBatch(sample zen.Sample) {
 	token, keyErr := wire.ParseBatchKey(sample.Key)
 	batch, err := wire.ParseBatch(sample.Payload)
 	check(s.t, errors.Join(keyErr, err))
+	ignored := false
+	if s.with(func() { ignored = s.ignoresBatches }); ignored {
+		return
+	}
 	var receipt, origin []byte
 	s.with(func() {
 		s.batchSizes = append(s.batchSizes, batch.Len())
@@ -203,15 +233,13 @@ func reaching(stages ...*stage) (options client.Options) {
 	return options
 }
 
-func patient(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), hubproc.Patience)
+func within(t *testing.T, limit time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	t.Cleanup(cancel)
 	return ctx
 }
 
+func patient(t *testing.T) context.Context { return within(t, hubproc.Patience) }
+
 // brief bounds a wait for something that must not happen.
-func brief(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), 400*time.Millisecond)
-	t.Cleanup(cancel)
-	return ctx
-}
+func brief(t *testing.T) context.Context { return within(t, 400*time.Millisecond) }

@@ -7,12 +7,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
-	"sync"
+	"strings"
 	"time"
 
+	"slimhub/internal/reach"
 	"slimhub/internal/wire"
-	"slimhub/internal/zen"
 )
 
 // statusTimeout is how long Status waits for a hub that is connected but silent.
@@ -26,103 +25,29 @@ type HubStatus = wire.Status
 // a silent one for five seconds, or until ctx ends. If none answers the error is
 // [ErrNoHub], which comes at once where nothing listens.
 func Status(ctx context.Context, options Options) ([]HubStatus, error) {
-	log := &backgroundLog{to: options.Log}
-	defer log.flush()
-	links, err := options.links(log)
+	hubs, flushLog, err := options.reach()
 	if err != nil {
 		return nil, err
 	}
-	limited, cancel := context.WithTimeout(ctx, statusTimeout)
+	defer flushLog()
+	limited, cancel := reach.WithTimeout(ctx, statusTimeout)
 	defer cancel()
-
-	var mu sync.Mutex // guards both, since a link may still answer after the timeout
-	var answers []*HubStatus
-	var causes []error
-	finished := make(chan struct{}, len(links))
-	for _, l := range links {
-		go func() {
-			err := l.askOnce(limited, func(status HubStatus) {
-				mu.Lock()
-				defer mu.Unlock()
-				if len(answers) < hubsMax*len(links) {
-					answers = append(answers, &status)
-				}
-			})
-			mu.Lock()
-			causes = append(causes, err)
-			mu.Unlock()
-			finished <- struct{}{}
-		}()
+	var statuses []HubStatus
+	for _, seen := range hubs.Survey(limited) {
+		statuses = append(statuses, seen.Status)
 	}
-	for range links {
-		select {
-		case <-finished:
-		case <-limited.Done():
-		}
+	go func() {
+		_ = hubs.Close() // nothing is queued that matters
+		cancel()
+	}()
+	<-limited.Done() // a stuck peer must not keep the caller past its time
+	if len(statuses) > 0 {
+		return statuses, nil
 	}
-
-	mu.Lock()
-	defer mu.Unlock()
-	if len(answers) == 0 {
-		err := fmt.Errorf("%w at %s", ErrNoHub, linkNames(links))
-		if cause := cmp.Or(ctx.Err(), errors.Join(causes...)); cause != nil {
-			err = fmt.Errorf("%w: %w", err, cause)
-		}
-		return nil, err
+	var names []string
+	var problems []error
+	for _, e := range hubs.Endpoints {
+		names, problems = append(names, e.Name), append(problems, e.Problem())
 	}
-	// Two endpoints may lead to one hub, and two hubs may have one id or even one ring.
-	order := func(a, b *HubStatus) int {
-		return cmp.Or(cmp.Compare(a.HubID, b.HubID), cmp.Compare(a.RingID, b.RingID), cmp.Compare(a.InstanceID, b.InstanceID))
-	}
-	slices.SortFunc(answers, order)
-	var hubs []HubStatus
-	for i, status := range answers {
-		if i == 0 || order(answers[i-1], status) != 0 {
-			hubs = append(hubs, *status)
-		}
-	}
-	return hubs, nil
-}
-
-// askOnce opens a session of its own, for one survey.
-func (l *link) askOnce(ctx context.Context, answer func(HubStatus)) error {
-	session, err := zen.Open(l.options)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = session.Close() }() // nothing is queued that matters
-	errs := make([]error, len(l.wanted))
-	var asking sync.WaitGroup
-	for i, hub := range l.wanted {
-		asking.Go(func() {
-			cause, askedAt := errNoAnswer, time.Now()
-			err := session.Get(ctx, zen.Request{Key: wire.StatusKey(hub)}, func(reply zen.Reply) {
-				var status HubStatus
-				status, cause = parseStatus(reply)
-				if cause == nil {
-					l.copies.note(newSighting(status, askedAt))
-					answer(status)
-				}
-			})
-			if errors.Is(err, context.DeadlineExceeded) {
-				err = errNoAnswer
-			}
-			errs[i] = cmp.Or(err, cause)
-		})
-	}
-	asking.Wait()
-	return cmp.Or(errs...)
-}
-
-// parseStatus believes a status only about the hub on whose key it came, since
-// access control goes by keys.
-func parseStatus(reply zen.Reply) (HubStatus, error) {
-	if reply.IsError {
-		return HubStatus{}, fmt.Errorf("status: %.100q", reply.Payload)
-	}
-	status, err := wire.ParseStatus(reply.Payload)
-	if err == nil && reply.Key != wire.StatusKey(status.HubID) {
-		err = fmt.Errorf("the status of %s came on another key", status.HubID)
-	}
-	return status, err
+	return nil, fmt.Errorf("%w at %s: %w", ErrNoHub, strings.Join(names, ", "), cmp.Or(ctx.Err(), errors.Join(problems...)))
 }

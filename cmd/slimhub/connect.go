@@ -16,20 +16,21 @@ import (
 	"slimhub/cmd/slimhub/internal/fleet"
 	"slimhub/cmd/slimhub/internal/settings"
 	"slimhub/internal/program"
+	"slimhub/internal/reach"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
 
 type connection struct {
 	client.Options
-	listens bool // the Zenoh file says so, and hubs dial in; set by check
+	listens bool // listens says that the Zenoh file has hubs dial in. It is set by check.
 }
 
 func addConnectionFlags(flags *pflag.FlagSet) *connection {
 	c := &connection{}
 	c.Log = slog.New(slog.NewTextHandler(program.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	flags.Var((*commaList)(&c.Connect), "connect", "Zenoh `ENDPOINT` of a hub or router; repeatable (default "+settings.DefaultEndpoint+")")
-	flags.StringVar(&c.ZenohConfigFile, "zenoh-config", "", "Zenoh JSON5 `FILE`, for TLS and passwords")
+	flags.Var((*commaList)(&c.Connect), "connect", "connect to the hub or router at this Zenoh `ENDPOINT`; repeatable (default "+settings.DefaultEndpoint+")")
+	flags.StringVar(&c.ZenohConfigFile, "zenoh-config", "", "read TLS settings and passwords from this Zenoh JSON5 `FILE`")
 	flags.Var((*commaList)(&c.Hubs), "hub", "use only the hub with this `ID`; repeatable")
 	return c
 }
@@ -86,7 +87,7 @@ type inquiry struct {
 
 func addInquiryFlags(flags *pflag.FlagSet, jsonUsage string) *inquiry {
 	q := &inquiry{connection: addConnectionFlags(flags)}
-	flags.DurationVar(&q.timeout, "timeout", 5*time.Second, "`TIME` to wait for each answer")
+	flags.DurationVar(&q.timeout, "timeout", 5*time.Second, "wait this `TIME` for each answer")
 	flags.BoolVar(&q.json, "json", false, jsonUsage)
 	return q
 }
@@ -98,7 +99,7 @@ func (q *inquiry) open() (*fleet.Fleet, error) {
 	if err := q.check(); err != nil {
 		return nil, err
 	}
-	return fleet.New(fleet.Options{Connect: q.Connect, ZenohConfigFile: q.ZenohConfigFile, Hubs: q.Hubs, Timeout: q.timeout})
+	return fleet.New(reach.Options{Connect: q.Connect, ZenohConfigFile: q.ZenohConfigFile, Hubs: q.Hubs}, q.timeout)
 }
 
 // withHubs surveys the hubs and, if any answers, calls use while they are connected.

@@ -26,7 +26,7 @@ tell the senders what to send again, and so does the id of a single chunk, where
 		examples: `slimhub losses
 slimhub losses --hub hub-a --json`,
 		setup: func(flags *pflag.FlagSet) action {
-			q := addInquiryFlags(flags, "print an array with an element for each loss")
+			q := addInquiryFlags(flags, "print a JSON array with an element for each loss")
 			return func(ctx context.Context, _ []string) error {
 				return q.withHubs(ctx, func(s survey) error { return showLosses(ctx, s, q.json) })
 			}

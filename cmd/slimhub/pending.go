@@ -28,9 +28,9 @@ started, so it singles out one that the consumer always fails on.`,
 slimhub pending --hub hub-a --after 1041 --limit 500
 slimhub pending --limit 0 --json | jq -r '.[] | select(.repeats > 3) | .id'`,
 		setup: func(flags *pflag.FlagSet) action {
-			c := &pendingCommand{inquiry: addInquiryFlags(flags, "print an array with an element for each chunk")}
+			c := &pendingCommand{inquiry: addInquiryFlags(flags, "print a JSON array with an element for each chunk")}
 			flags.IntVar(&c.limit, "limit", 100, "list at most `N` chunks of each hub; 0 lists all")
-			flags.Uint64Var(&c.after, "after", 0, "begin after this `SEQ` of one hub")
+			flags.Uint64Var(&c.after, "after", 0, "list only the chunks after this `SEQ`, which needs a single hub")
 			return c.run
 		},
 	})

@@ -39,9 +39,9 @@ slimhub recv inbox-1 --shared --connect tcp/hub-a:7447,tcp/hub-b:7447
 slimhub recv copy --until-drained --no-confirm`,
 		setup: func(flags *pflag.FlagSet) action {
 			c := &recvCommand{connection: addConnectionFlags(flags)}
-			flags.BoolVar(&c.untilDrained, "until-drained", false, "stop once the hubs have nothing more; fail if there is no hub")
-			flags.BoolVar(&c.noConfirm, "no-confirm", false, "take a copy, and leave the chunks pending")
-			flags.BoolVar(&c.shared, "shared", false, "share the work with other consumers that use this flag")
+			flags.BoolVar(&c.untilDrained, "until-drained", false, "stop once the hubs have nothing more; fail if there is no hub, or one cannot read a chunk")
+			flags.BoolVar(&c.noConfirm, "no-confirm", false, "copy each chunk, and leave it pending")
+			flags.BoolVar(&c.shared, "shared", false, "split the chunks with the other consumers that use this flag")
 			return c.run
 		},
 	})

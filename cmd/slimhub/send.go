@@ -50,16 +50,16 @@ type sendCommand struct {
 	*connection
 	timeout time.Duration
 
-	chunkBytesMax int64                           // the largest that any hub takes
-	digests       map[client.ID][sha256.Size]byte // of the files that went under their own names
+	chunkBytesMax int64                           // chunkBytesMax is the largest chunk that any hub takes.
+	digests       map[client.ID][sha256.Size]byte // digests are those of the files that went under their own names.
 	progress      *progress
-	stalled       *time.Timer // nil with no timeout
+	stalled       *time.Timer // stalled ends the verb after the timeout. It is nil if there is none.
 
-	mu      sync.Mutex               // guards the rest, which the sender's goroutine uses too
-	reading string                   // the input that is being opened or read, if any
-	waiting map[client.ID][]sentFile // equal files share an id
+	mu      sync.Mutex               // mu guards the rest, which the sender's goroutine uses too.
+	reading string                   // reading names the input that is being opened or read, if any.
+	waiting map[client.ID][]sentFile // waiting has the files that await an ACK. Equal ones share an id.
 	acked   int
-	listErr error // from writing the list of ACKed files
+	listErr error // listErr is a failure to print the list of ACKed files.
 }
 
 type sentFile struct {
@@ -89,9 +89,7 @@ func (c *sendCommand) run(ctx context.Context, names []string) error {
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	if c.timeout > 0 {
-		c.stalled = time.AfterFunc(c.timeout, func() {
-			giveUp(c.timeoutError())
-		})
+		c.stalled = time.AfterFunc(c.timeout, func() { giveUp(c.timeoutError()) })
 		defer c.stalled.Stop()
 	}
 	sender, err := client.NewSender(client.SenderOptions{Options: c.Options, OnResult: c.onResult})

@@ -38,10 +38,10 @@ slimhub status --watch --connect tcp/hub-a:7447 --connect tcp/hub-b:7447
 slimhub status --check --connect tcp/router:7447 --hub hub-a,hub-b
 slimhub status --json | jq '.[].pending_chunks'`,
 		setup: func(flags *pflag.FlagSet) action {
-			c := &statusCommand{inquiry: addInquiryFlags(flags, "print an array with every figure; with --watch, one array a line")}
-			flags.BoolVar(&c.check, "check", false, "exit with 1 on any problem; with --json, list the problems and what did not answer")
-			flags.BoolVarP(&c.watch, "watch", "w", false, "keep asking, and add the chunks stored and confirmed each second")
-			flags.DurationVar(&c.interval, "interval", time.Second, "`TIME` between rounds of --watch")
+			c := &statusCommand{inquiry: addInquiryFlags(flags, "print a JSON array with every figure of each hub; with --watch, one array a line")}
+			flags.BoolVar(&c.check, "check", false, "exit with 1 on any problem; with --json, also list the problems and what did not answer")
+			flags.BoolVarP(&c.watch, "watch", "w", false, "keep asking, and also show how many chunks are stored and confirmed each second")
+			flags.DurationVar(&c.interval, "interval", time.Second, "wait this `TIME` between the rounds of --watch")
 			return c.run
 		},
 	})

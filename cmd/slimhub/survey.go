@@ -20,7 +20,7 @@ import (
 var errSharedID = errors.New("two hubs have this id; give each its own --hub-id")
 
 type survey struct {
-	hubs     []fleet.Hub // sorted by id
+	hubs     []fleet.Hub // hubs is sorted by id.
 	absences []fleet.Absence
 	takenAt  time.Time
 }

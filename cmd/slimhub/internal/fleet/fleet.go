@@ -1,7 +1,7 @@
-// Package fleet asks running hubs on an operator's behalf: which of them answer and why the others
-// do not, what is pending, what was lost, and to drop chunks. It prints nothing.
+// Package fleet asks running hubs on an operator's behalf: which of them are missing and why,
+// what is pending, what was lost, and to drop chunks. It prints nothing.
 //
-// It imports internal/wire and internal/zen. It has no locks: use a Fleet from one goroutine at a time.
+// It finds hubs through internal/reach. It has no locks: use a Fleet from one goroutine at a time.
 package fleet
 
 import (
@@ -10,30 +10,24 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sort"
-	"sync"
 	"time"
 
+	"slimhub/internal/reach"
 	"slimhub/internal/wire"
-	"slimhub/internal/zen"
 )
 
-// hubsMax bounds the hubs that are taken from one endpoint, and those that a Fleet remembers.
-const hubsMax = 16384
+var (
+	errNoneBehind = errors.New("connected, but no hub answers: none is behind it, or the access rules give these credentials no role")
+	errNotInReach = errors.New("not in reach: it is stopped or cut off, or the access rules hide it")
+)
 
-// Options say where to look for hubs.
-type Options struct {
-	Connect         []string
-	ZenohConfigFile string
-	Hubs            []string      // the ids to look for; none means every hub
-	Timeout         time.Duration // for a survey, and for each later request to a hub
-}
-
-// A Fleet keeps a connection to each endpoint, from one survey to the next.
+// A Fleet keeps its connections from one survey to the next, and remembers which hubs ought to answer.
 type Fleet struct {
-	options   Options
-	endpoints []*endpoint
-	expected  map[string]*endpoint // each hub that was named or has answered, and where it last did
+	hubs      *reach.Hubs
+	hubsNamed bool
+	timeout   time.Duration
+	// expected has each hub that was named or has answered, and the endpoint at which it last did.
+	expected map[string]*reach.Endpoint
 }
 
 // A Hub has answered a survey. It can be asked more until the next survey.
@@ -41,7 +35,7 @@ type Hub struct {
 	wire.Status
 	Endpoint string
 
-	session *zen.Session
+	seen    *reach.Sighting
 	timeout time.Duration
 }
 
@@ -54,84 +48,65 @@ type Absence struct {
 // Name is the hub's id if that is known, and else the endpoint.
 func (a Absence) Name() string { return cmp.Or(a.HubID, a.Endpoint) }
 
-// New checks the options, and connects to nothing yet.
-func New(o Options) (*Fleet, error) {
-	endpoints, err := endpointsOf(o)
+// New checks the options, and connects to nothing yet. The timeout is for a survey, and for each later request to a hub.
+func New(o reach.Options, timeout time.Duration) (*Fleet, error) {
+	hubs, err := reach.New(o)
 	if err != nil {
 		return nil, err
 	}
-	f := &Fleet{options: o, endpoints: endpoints, expected: map[string]*endpoint{}}
+	f := &Fleet{hubs: hubs, hubsNamed: len(o.Hubs) > 0, timeout: timeout, expected: map[string]*reach.Endpoint{}}
 	for _, id := range o.Hubs {
 		f.expected[id] = nil
 	}
 	return f, nil
 }
 
-// Survey asks every endpoint at once. It returns the hubs that answered, sorted by id, and what did not:
+// Survey returns the hubs that answered, sorted by id, and what did not:
 // endpoints, hubs named in the options, and hubs that answered an earlier survey.
-func (f *Fleet) Survey(ctx context.Context) ([]Hub, []Absence) {
-	ctx, cancel := withTimeout(ctx, f.options.Timeout)
+func (f *Fleet) Survey(ctx context.Context) (hubs []Hub, _ []Absence) {
+	ctx, cancel := reach.WithTimeout(ctx, f.timeout)
 	defer cancel()
-	var asking sync.WaitGroup
-	for _, e := range f.endpoints {
-		asking.Go(func() { e.survey(ctx, f.options) })
-	}
-	asking.Wait()
-
-	var hubs []Hub
 	answered := map[string]bool{}
-	for _, e := range f.endpoints {
-		for _, h := range e.hubs {
-			hubs = append(hubs, h)
-			answered[h.HubID] = true
-			if len(f.expected) < hubsMax {
-				f.expected[h.HubID] = e
-			}
+	for _, seen := range f.hubs.Survey(ctx) {
+		hubs = append(hubs, Hub{seen.Status, seen.Endpoint.Name, seen, f.timeout})
+		answered[seen.Hub] = true
+		if len(f.expected) < reach.SurveyedMax {
+			f.expected[seen.Hub] = seen.Endpoint
 		}
 	}
-	// Two endpoints may lead to one hub, and two hubs may have one id, or even copies of one ring.
-	order := func(a, b Hub) int {
-		return cmp.Or(cmp.Compare(a.HubID, b.HubID), cmp.Compare(a.RingID, b.RingID), cmp.Compare(a.InstanceID, b.InstanceID))
-	}
-	sort.SliceStable(hubs, func(i, j int) bool { return order(hubs[i], hubs[j]) < 0 }) // a generic sort would add 20 KB to the program
-	return slices.CompactFunc(hubs, func(a, b Hub) bool { return order(a, b) == 0 }), f.absences(answered)
+	return hubs, f.absences(answered)
 }
 
 func (f *Fleet) absences(answered map[string]bool) []Absence {
 	var absences []Absence
-	told := map[*endpoint]bool{}
+	told := map[*reach.Endpoint]bool{}
 	for _, id := range slices.Sorted(maps.Keys(f.expected)) {
 		if answered[id] {
 			continue
 		}
 		absence, e := Absence{HubID: id, Reason: errNotInReach}, f.expected[id]
-		if e == nil && len(f.endpoints) == 1 {
-			e = f.endpoints[0]
+		if e == nil && len(f.hubs.Endpoints) == 1 {
+			e = f.hubs.Endpoints[0]
 		}
 		if e != nil {
-			absence.Endpoint = e.name
-			if e.problem != nil && !errors.Is(e.problem, errNoHub) {
-				absence.Reason = e.problem
+			absence.Endpoint, told[e] = e.Name, true
+			if problem := e.Problem(); problem != nil && !errors.Is(problem, reach.ErrNoneBehind) {
+				absence.Reason = problem
 			}
-			told[e] = true
 		}
 		absences = append(absences, absence)
 	}
-	for _, e := range f.endpoints {
-		// Where hubs are named, an endpoint may well lead only to others.
-		leadsToOthers := len(f.options.Hubs) > 0 && errors.Is(e.problem, errNoHub)
-		if e.problem != nil && !told[e] && !leadsToOthers {
-			absences = append(absences, Absence{Endpoint: e.name, Reason: e.problem})
+	for _, e := range f.hubs.Endpoints {
+		switch problem := e.Problem(); {
+		case problem == nil || told[e]:
+		case !errors.Is(problem, reach.ErrNoneBehind):
+			absences = append(absences, Absence{Endpoint: e.Name, Reason: problem})
+		case !f.hubsNamed: // where they are, an endpoint may well lead only to others
+			absences = append(absences, Absence{Endpoint: e.Name, Reason: errNoneBehind})
 		}
 	}
 	return absences
 }
 
 // Close closes the connections.
-func (f *Fleet) Close() {
-	var closing sync.WaitGroup
-	for _, e := range f.endpoints {
-		closing.Go(e.close)
-	}
-	closing.Wait()
-}
+func (f *Fleet) Close() { _ = f.hubs.Close() } // every request has been answered or given up

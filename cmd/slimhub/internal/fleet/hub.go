@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 
+	"slimhub/internal/reach"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
@@ -94,7 +95,7 @@ func (h Hub) drop(ctx context.Context, drop wire.Drop) (wire.Dropped, error) {
 	switch {
 	case errors.Is(err, errDenied):
 		err = fmt.Errorf("%w: dropping needs the role consumer", err)
-	case errors.Is(err, errNoAnswer):
+	case errors.Is(err, reach.ErrNoAnswer):
 		err = fmt.Errorf("%w; the drop may yet happen, so see `slimhub losses`", err)
 	}
 	return result, err
@@ -110,10 +111,13 @@ func (h Hub) checkVersion(task string) error {
 
 // ask decodes the one JSON reply to a request.
 func (h Hub) ask(ctx context.Context, request zen.Request, answer any) error {
-	reply, err := h.get(ctx, request)
+	limited, cancel := reach.WithTimeout(ctx, h.timeout)
+	defer cancel()
+	var reply *zen.Reply
+	err := h.seen.Endpoint.Session.Get(limited, request, func(r zen.Reply) { reply = cmp.Or(reply, &r) })
 	switch {
-	case err != nil:
-		return err
+	case reply == nil && err != nil:
+		return cmp.Or(context.Cause(limited), err)
 	case reply == nil:
 		return h.explainSilence(ctx)
 	case reply.IsError:
@@ -125,27 +129,13 @@ func (h Hub) ask(ctx context.Context, request zen.Request, answer any) error {
 	return nil
 }
 
-// get returns the first reply, or nil if the request ended with none.
-func (h Hub) get(ctx context.Context, request zen.Request) (*zen.Reply, error) {
-	ctx, cancel := withTimeout(ctx, h.timeout)
-	defer cancel()
-	var first *zen.Reply
-	err := h.session.Get(ctx, request, func(reply zen.Reply) { first = cmp.Or(first, &reply) })
-	if first == nil && err != nil {
-		return nil, cmp.Or(context.Cause(ctx), err)
-	}
-	return first, nil
-}
-
 // explainSilence tells the two causes of a request that ends with no reply apart: Zenoh gives no
 // word of a denial, but a hub that denied it is still there, and has not restarted.
 func (h Hub) explainSilence(ctx context.Context) error {
-	reply, _ := h.get(ctx, zen.Request{Key: wire.StatusKey(h.HubID)})
-	if reply != nil {
-		status, err := parseStatus(*reply)
-		if err == nil && status.InstanceID == h.InstanceID {
-			return errDenied
-		}
+	ctx, cancel := reach.WithTimeout(ctx, h.timeout)
+	defer cancel()
+	if h.seen.StillRuns(ctx) {
+		return errDenied
 	}
-	return fmt.Errorf("%w: the hub went away", errNoAnswer)
+	return fmt.Errorf("%w: the hub went away", reach.ErrNoAnswer)
 }

@@ -1,17 +1,19 @@
 // What a sender hears: its own receipts, the hubs' levels and, only while a hub
 // in reach gets its chunks singly, the ACKs and NACKs that every sender shares.
 
-package client
+package send
 
 import (
 	"time"
 
+	"slimhub/internal/reach"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
 
-func (s *Sender) opened(l *link) error {
-	o := s.outboxes[l]
+// Opened subscribes to the answers, and starts the endpoint's writer.
+func (s *Sender) Opened(e *reach.Endpoint) error {
+	o := s.outboxes[e]
 	if _, err := o.subscribe(string(wire.AppendReceiptKey(nil, o.token)), s.onReceipt); err != nil {
 		return err
 	}
@@ -22,10 +24,10 @@ func (s *Sender) opened(l *link) error {
 	return nil
 }
 
-func (o *outbox) subscribe(key string, handle func(*link, zen.Sample)) (*zen.Declaration, error) {
-	return o.link.session.Subscribe(key, func(sample zen.Sample) {
+func (o *outbox) subscribe(key string, handle func(*reach.Endpoint, zen.Sample)) (*zen.Declaration, error) {
+	return o.endpoint.Session.Subscribe(key, func(sample zen.Sample) {
 		if !sample.Delete {
-			handle(o.link, sample)
+			handle(o.endpoint, sample)
 		}
 	})
 }
@@ -50,7 +52,7 @@ func (s *Sender) hearSharedAcks(o *outbox, wanted bool) {
 	o.sharedAcks = nil
 }
 
-func (s *Sender) onReceipt(l *link, sample zen.Sample) {
+func (s *Sender) onReceipt(e *reach.Endpoint, sample zen.Sample) {
 	hub, instance, originErr := wire.ParseOrigin(sample.Attachment)
 	receipt, err := wire.ParseReceipt(sample.Payload)
 	if err != nil || originErr != nil {
@@ -59,15 +61,15 @@ func (s *Sender) onReceipt(l *link, sample zen.Sample) {
 	now := time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r := s.routeTo(l, hub)
+	r := s.routeTo(e, hub)
 	if r == nil {
 		return
 	}
 	r.lastHeard = now
 	if len(receipt.Refusal) > 0 {
 		// Its chunks are repeated like any that go unanswered, under the limits of a new status.
-		l.log.Warn("a hub refused a whole batch", "hub", r.hub, "reason", string(receipt.Refusal[:min(len(receipt.Refusal), 200)]))
-		l.hurry()
+		e.Log.Warn("a hub refused a whole batch", "hub", r.hub, "reason", string(receipt.Refusal[:min(len(receipt.Refusal), 200)]))
+		e.Hurry()
 		return
 	}
 	if r.receiptFrom != string(instance) {
@@ -80,23 +82,23 @@ func (s *Sender) onReceipt(l *link, sample zen.Sample) {
 	s.offerAmpleRoom()
 }
 
-func (s *Sender) onAck(l *link, sample zen.Sample) {
+func (s *Sender) onAck(e *reach.Endpoint, sample zen.Sample) {
 	if id, err := wire.ParseAckKey(sample.Key); err == nil && string(sample.Payload) == wire.OK {
-		s.onSingleAnswer(l, sample.Attachment, id, wire.OutcomeOK)
+		s.onSingleAnswer(e, sample.Attachment, id, wire.OutcomeOK)
 	}
 }
 
-func (s *Sender) onNack(l *link, sample zen.Sample) {
+func (s *Sender) onNack(e *reach.Endpoint, sample zen.Sample) {
 	if id, err := wire.ParseNackKey(sample.Key); err == nil && string(sample.Payload) != wire.OK {
-		s.onSingleAnswer(l, sample.Attachment, id, wire.OutcomeOf(string(sample.Payload)))
+		s.onSingleAnswer(e, sample.Attachment, id, wire.OutcomeOf(string(sample.Payload)))
 	}
 }
 
-func (s *Sender) onSingleAnswer(l *link, hub []byte, id ID, outcome wire.Outcome) {
+func (s *Sender) onSingleAnswer(e *reach.Endpoint, hub []byte, id wire.ID, outcome wire.Outcome) {
 	now := time.Now()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if r := s.routeTo(l, hub); r != nil {
+	if r := s.routeTo(e, hub); r != nil {
 		r.lastHeard = now
 		s.answered(r, id, outcome, now)
 		s.offerAmpleRoom()
@@ -105,8 +107,8 @@ func (s *Sender) onSingleAnswer(l *link, hub []byte, id ID, outcome wire.Outcome
 
 // answered acts on a hub's word about one chunk. An ACK counts from any hub in use, not only
 // the one last tried. An unknown id is nothing unusual: it is another sender's, or a repeat's.
-func (s *Sender) answered(r *route, id ID, outcome wire.Outcome, now time.Time) {
-	chunk := s.window.slots[id]
+func (s *Sender) answered(r *route, id wire.ID, outcome wire.Outcome, now time.Time) {
+	chunk := s.unacked.slots[id]
 	if chunk == nil {
 		return
 	}
@@ -116,7 +118,7 @@ func (s *Sender) answered(r *route, id ID, outcome wire.Outcome, now time.Time) 
 	}
 	if outcome == wire.OutcomeOK {
 		if awaited {
-			r.outbox.backlog.carried[0] += linkBytes(chunk)
+			r.outbox.allowance.carried(chunk)
 		}
 		r.acks++
 		s.settle(chunk, nil)
@@ -139,16 +141,16 @@ func (s *Sender) answered(r *route, id ID, outcome wire.Outcome, now time.Time) 
 }
 
 // onFrame also tells a sender of a new hub, so that an idle one need not keep asking.
-func (s *Sender) onFrame(l *link, sample zen.Sample) {
+func (s *Sender) onFrame(e *reach.Endpoint, sample zen.Sample) {
 	frame, err := wire.ParseFrame(sample.Payload)
-	if err != nil || string(sample.Key) != wire.FrameKey(frame.HubID) || !l.wants(frame.HubID) {
+	if err != nil || string(sample.Key) != wire.FrameKey(frame.HubID) || !s.hubs.Wants(frame.HubID) {
 		return
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r := s.routeTo(l, []byte(frame.HubID))
+	r := s.routeTo(e, []byte(frame.HubID))
 	if r == nil {
-		l.hurry()
+		e.Hurry()
 		return
 	}
 	r.setLevel(frame.Level, frame.SuggestedIntervalMs)

@@ -1,7 +1,7 @@
-// The sender's window: its copies of the chunks that no hub has ACKed yet.
+// The sender's copies of the chunks that no hub has ACKed yet.
 // Slots and their buffers are reused, so a steady stream allocates nothing.
 
-package client
+package send
 
 import (
 	"iter"
@@ -13,17 +13,17 @@ import (
 // A slot holds one chunk. Until it is settled it is in exactly one queue: the
 // sender's waiting, an outbox, or a route's sent.
 type slot struct {
-	id     ID
-	lone   []byte // the chunk as a batch of one, so that a large chunk is not copied again
-	ticket uint64 // rises with each chunk, for Flush
-	sends  int    // calls of Send that this slot answers; 0 once settled
-	pins   int    // writers that are reading its bytes outside the lock
+	id     wire.ID
+	lone   []byte // lone is the chunk as a batch of one, so that a large chunk is not copied again.
+	ticket uint64 // ticket rises with each chunk, so that Flush can tell which came before it.
+	sends  int    // sends counts the calls of Send that this slot answers. It is 0 once settled.
+	pins   int    // pins counts the writers that are reading its bytes outside the lock.
 
-	route     *route    // nil while waiting
-	sentAt    time.Time // when its put returned, or began if it is still pinned
-	resendAt  time.Time // zero until the hub is known to have had its chance
-	resends   int
-	inBacklog bool // of its route's link
+	route    *route    // route is nil while the chunk is waiting.
+	sentAt   time.Time // sentAt is when its put returned, or began if it is still pinned.
+	resendAt time.Time // resendAt is zero until the hub is known to have had its chance.
+	resends  int
+	inFlight bool // inFlight says that the chunk counts against its outbox's allowance.
 
 	queue      *queue
 	prev, next *slot
@@ -81,67 +81,68 @@ func (q *queue) all() iter.Seq[*slot] {
 	}
 }
 
-type window struct {
+// unacked is the slots in use, by id, and those that are free.
+type unacked struct {
 	chunksMax int
 	bytesMax  int64
 
-	slots      map[ID]*slot
-	chunks     int // the sum of sends, so that repeats of one id are bounded too
+	slots      map[wire.ID]*slot
+	chunks     int // chunks is the sum of the slots' sends, so that repeats of one id are bounded too.
 	bytes      int64
 	lastTicket uint64
 
 	free        []*slot
-	bufferBytes int64 // the room for payloads in every slot's buffer, in use or free
+	bufferBytes int64 // bufferBytes is the room for payloads in all slots, used or free.
 }
 
-// hasRoom admits any one chunk to an empty window.
-func (w *window) hasRoom(size int) bool {
-	return w.chunks == 0 || w.chunks < w.chunksMax && w.bytes+int64(size) <= w.bytesMax
+// hasRoom admits any one chunk while there is no other.
+func (u *unacked) hasRoom(size int) bool {
+	return u.chunks == 0 || u.chunks < u.chunksMax && u.bytes+int64(size) <= u.bytesMax
 }
 
 // add copies a chunk in. It returns nil if the id is there already.
-func (w *window) add(id ID, payload []byte) *slot {
-	w.chunks++
-	if s := w.slots[id]; s != nil {
+func (u *unacked) add(id wire.ID, payload []byte) *slot {
+	u.chunks++
+	if s := u.slots[id]; s != nil {
 		s.sends++
 		return nil
 	}
 	var s *slot
-	if last := len(w.free) - 1; last >= 0 {
-		s, w.free = w.free[last], w.free[:last]
+	if last := len(u.free) - 1; last >= 0 {
+		s, u.free = u.free[last], u.free[:last]
 	} else {
 		s = new(slot)
 	}
 	buffer := s.lone[:0]
 	if s.room() < len(payload) {
-		w.bufferBytes += int64(len(payload) - s.room())
+		u.bufferBytes += int64(len(payload) - s.room())
 		buffer = make([]byte, 0, loneHeaderBytes+len(payload))
 	}
-	w.lastTicket++
-	*s = slot{id: id, lone: wire.AppendBatchChunk(buffer, id, payload), ticket: w.lastTicket, sends: 1}
-	w.slots[id] = s
-	w.bytes += int64(len(payload))
+	u.lastTicket++
+	*s = slot{id: id, lone: wire.AppendBatchChunk(buffer, id, payload), ticket: u.lastTicket, sends: 1}
+	u.slots[id] = s
+	u.bytes += int64(len(payload))
 	return s
 }
 
-func (w *window) remove(s *slot) {
+func (u *unacked) remove(s *slot) {
 	s.leaveQueue()
-	delete(w.slots, s.id)
-	w.chunks -= s.sends
-	w.bytes -= s.size()
+	delete(u.slots, s.id)
+	u.chunks -= s.sends
+	u.bytes -= s.size()
 	s.sends = 0
-	w.recycle(s)
+	u.recycle(s)
 }
 
 // recycle frees a slot once it is settled and no writer is reading it. Chunks of
 // mixed sizes would in time give every slot the largest buffer, hence the limit.
-func (w *window) recycle(s *slot) {
+func (u *unacked) recycle(s *slot) {
 	if s.sends > 0 || s.pins > 0 {
 		return
 	}
-	if w.bufferBytes/2 > w.bytesMax {
-		w.bufferBytes -= int64(s.room())
+	if u.bufferBytes/2 > u.bytesMax {
+		u.bufferBytes -= int64(s.room())
 		s.lone = nil
 	}
-	w.free = append(w.free, s)
+	u.free = append(u.free, s)
 }

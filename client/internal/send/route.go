@@ -1,12 +1,13 @@
 // Which hub gets a chunk. Everything here that is not an entry point runs under the sender's mutex.
 
-package client
+package send
 
 import (
 	"fmt"
 	"slices"
 	"time"
 
+	"slimhub/internal/reach"
 	"slimhub/internal/wakeup"
 	"slimhub/internal/wire"
 )
@@ -15,18 +16,19 @@ const (
 	// A burst is what a hub at Warning gets between two pauses.
 	burstChunks = 1024
 	burstBytes  = 4 << 20
-	pauseMax    = 15 * time.Second
+	// pauseMax bounds the pause that a hub can ask for.
+	pauseMax = 15 * time.Second
 
 	// statusFreshFor is how long a hub's limit is trusted enough to refuse a chunk for good.
 	statusFreshFor = 2 * time.Second
 )
 
-// A route is one hub id behind one link.
+// A route is one hub id behind one endpoint.
 type route struct {
 	outbox *outbox
 	hub    string
 
-	// From the hub's latest status or frame.
+	// These come from the hub's latest status or frame.
 	maxChunkBytes int64
 	batches       batchLimits
 	level         wire.Level
@@ -36,15 +38,15 @@ type route struct {
 	lastHeard     time.Time
 
 	gotReceipt     bool
-	receiptFrom    string // the instance id in the latest
-	batchesBlocked bool   // they never got an answer, so chunks go singly
+	receiptFrom    string // receiptFrom is the instance id in the latest receipt.
+	batchesBlocked bool   // batchesBlocked says that no batch was ever answered, so chunks go singly.
 
-	sent       queue // in the order of their puts
-	bytes      int64 // in the outbox or sent
+	sent       queue // sent has the chunks that await an answer, in the order of their puts.
+	bytes      int64 // bytes is the size of its chunks, in the outbox or sent.
 	lastPlaced uint64
 
 	burstChunks, burstBytes int64
-	restUntil               time.Time // it gets no new chunk until then; zero when it is not resting
+	restUntil               time.Time // restUntil, unless it is zero, is when the hub may get new chunks again.
 
 	timing
 }
@@ -70,7 +72,7 @@ func (r *route) setLevel(level wire.Level, suggestedIntervalMs uint32) {
 }
 
 func (chunk *slot) leaveRoute() {
-	chunk.leaveBacklog()
+	chunk.leaveFlight()
 	if chunk.route != nil {
 		chunk.route.bytes -= chunk.size()
 	}
@@ -113,7 +115,7 @@ func (s *Sender) place(chunk *slot) {
 // knowsEveryLimit is false while a hub may have been restarted, unnoticed, to take larger chunks.
 func (s *Sender) knowsEveryLimit() bool {
 	stale := func(r *route) bool { return time.Since(r.statusAt) > statusFreshFor }
-	return len(s.routes) > 0 && allTried(s.links) && !slices.ContainsFunc(s.routes, stale)
+	return len(s.routes) > 0 && s.hubs.AllTried() && !slices.ContainsFunc(s.routes, stale)
 }
 
 func (r *route) countBurst(size int64) {
@@ -135,10 +137,10 @@ func (s *Sender) takeBack(chunk *slot) {
 	s.waiting.push(chunk)
 }
 
-// A hub's id is unique only behind one link: two on one machine get the same by default.
-func (s *Sender) routeTo(l *link, hub []byte) *route {
+// routeTo needs the endpoint, since two hubs on one machine get the same id by default.
+func (s *Sender) routeTo(e *reach.Endpoint, hub []byte) *route {
 	for _, r := range s.routes {
-		if r.outbox.link == l && r.hub == string(hub) {
+		if r.outbox.endpoint == e && r.hub == string(hub) {
 			return r
 		}
 	}
@@ -159,28 +161,30 @@ func (s *Sender) dropRoute(r *route) {
 	wakeup.Send(r.outbox.wake) // the writer may have no more use for the shared ACKs
 }
 
-func (s *Sender) found(l *link, seen *sighting, first bool) {
+// Found makes or updates the route to a hub.
+func (s *Sender) Found(seen *reach.Sighting, first bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	status := &seen.status
-	r := s.routeTo(l, []byte(seen.hub))
+	status := &seen.Status
+	r := s.routeTo(seen.Endpoint, []byte(seen.Hub))
 	if r == nil {
-		r = &route{outbox: s.outboxes[l], hub: seen.hub}
+		r = &route{outbox: s.outboxes[seen.Endpoint], hub: seen.Hub}
 		s.routes = append(s.routes, r)
 	}
 	r.maxChunkBytes, r.stalled, r.statusAt = status.MaxChunkBytes, status.Stalled, time.Now()
 	r.setLevel(status.Level, status.SuggestedIntervalMs)
 	r.batches = batchLimits{status.MaxBatchChunks, min(status.MaxBatchBytes, batchBytes)}
 	wakeup.Send(r.outbox.wake) // the writer starts or stops hearing the shared ACKs
-	restarted := first && (!r.gotReceipt || r.receiptFrom != seen.instance)
+	restarted := first && (!r.gotReceipt || r.receiptFrom != seen.Instance)
 	s.startAckWaits(r, seen, restarted)
 	s.placeWaiting()
 }
 
-func (s *Sender) lost(l *link, id identity) {
+// Lost drops the route to a hub id that has gone.
+func (s *Sender) Lost(last *reach.Sighting, idRemains bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if r := s.routeTo(l, []byte(id.hub)); r != nil && !l.reaches(id.hub) {
+	if r := s.routeTo(last.Endpoint, []byte(last.Hub)); r != nil && !idRemains {
 		s.dropRoute(r)
 	}
 }

@@ -9,58 +9,52 @@
 // Every pause grows while the trouble lasts, and has jitter, so that neither
 // surveys nor repeats feed an overload.
 
-package client
+package send
 
 import (
 	"slices"
 	"time"
 
+	"slimhub/internal/reach"
 	"slimhub/internal/wire"
 )
 
 const (
-	ackWaitMin       = time.Second // doubles with each repeat
+	// ackWaitMin is the shortest wait for an ACK. It doubles with each repeat, up to ackWaitDoublings times.
+	ackWaitMin       = time.Second
 	ackWaitDoublings = 5
-	silenceMax       = 15 * time.Second // a live hub sends a frame every 5 s
+	// silenceMax is how long a hub may say nothing before its chunks go to others. A live one sends a frame every 5 s.
+	silenceMax = 15 * time.Second
 
-	restMin    = 250 * time.Millisecond // after a refusal or a repeat
+	// restMin is how long a hub is first left out, after a refusal or a repeat.
+	restMin    = 250 * time.Millisecond
 	backoffMax = 4 * time.Second
-	tickMax    = 250 * time.Millisecond
 
-	// An idle sender hears of new hubs by their frames. One that has had busyAcks
-	// since its last survey can afford one a second, and finds them sooner.
-	idleSurveyEvery = time.Minute
-	busyAcks        = 64
+	// tick is the pause between two calls of onTick. It grows to tickMax while nothing moves.
+	tick    = 50 * time.Millisecond
+	tickMax = 250 * time.Millisecond
 
-	// After this many repeats with no receipt ever, the access rules may not let batches through.
+	// busyAcks since the last status make a sender busy. It can then afford a survey each second, and finds new hubs sooner.
+	busyAcks = 64
+
+	// repeatsBeforeSingly with no receipt ever suggest that the access rules do not let batches through.
 	repeatsBeforeSingly = 3
 )
 
-// A backoff is a pause that doubles each time that it is taken.
-type backoff struct {
-	pause time.Duration
-	until time.Time
-}
-
-func (b *backoff) extend(now time.Time, shortest, longest time.Duration) {
-	b.pause = min(max(2*b.pause, shortest), longest)
-	b.until = now.Add(jitter(b.pause))
-}
-
 // timing is what a route knows of how quickly its hub answers.
 type timing struct {
-	latency     time.Duration // from put to answer, smoothed
-	answeredAt  time.Time     // when the oldest sent chunk was last answered
-	acks        int           // since the last status
-	lateSurveys backoff       // of the surveys made for an unanswered chunk
-	rests       backoff
-	warned      bool // that the hub does not answer chunks
+	latency     time.Duration // latency is the smoothed time from a put to its answer.
+	answeredAt  time.Time     // answeredAt is when the oldest sent chunk was last answered.
+	acks        int           // acks counts the ACKs since the last status.
+	lateSurveys reach.Backoff // lateSurveys spaces the surveys that ask after an unanswered chunk.
+	rests       reach.Backoff
+	warned      bool // warned says that the log has been told that the hub does not answer chunks.
 }
 
 func (r *route) oldestAnswered(now time.Time) {
 	if now != r.answeredAt { // one sample for each receipt
 		r.latency += (now.Sub(r.sent.first.sentAt) - r.latency) / 4
-		r.answeredAt, r.lateSurveys, r.warned = now, backoff{}, false
+		r.answeredAt, r.lateSurveys, r.warned = now, reach.Backoff{}, false
 	}
 }
 
@@ -69,32 +63,32 @@ func (r *route) rest(now time.Time) {
 	if now.Before(r.restUntil) {
 		return
 	}
-	if now.Sub(r.rests.until) > backoffMax {
-		r.rests = backoff{}
+	if now.Sub(r.rests.Until) > backoffMax {
+		r.rests = reach.Backoff{}
 	}
-	r.rests.extend(now, restMin, backoffMax)
-	r.restUntil = r.rests.until
+	r.rests.Extend(now, restMin, backoffMax)
+	r.restUntil = r.rests.Until
 }
 
 // startAckWaits acts on a status from r: the chunks that were put before it was asked for have arrived,
 // so their wait for an ACK begins. If the hub has restarted, they are sent again at once.
-func (s *Sender) startAckWaits(r *route, seen *sighting, restarted bool) {
+func (s *Sender) startAckWaits(r *route, seen *reach.Sighting, restarted bool) {
 	r.acks = 0
 	for _, other := range s.routes {
 		if other.outbox != r.outbox {
 			continue
 		}
 		for chunk := range other.sent.all() {
-			if chunk.pins > 0 || !chunk.sentAt.Before(seen.askedAt) {
+			if chunk.pins > 0 || !chunk.sentAt.Before(seen.AskedAt) {
 				continue
 			}
-			chunk.leaveBacklog() // whichever hub it was for, it has left this end of the link
+			chunk.leaveFlight() // whichever hub it was for, it has left this end of the link
 			switch {
 			case other != r:
 			case restarted:
 				s.takeBack(chunk)
 			case chunk.resendAt.IsZero():
-				chunk.resendAt = r.statusAt.Add(jitter(r.ackWait() << min(chunk.resends, ackWaitDoublings)))
+				chunk.resendAt = r.statusAt.Add(reach.Jitter(r.ackWait() << min(chunk.resends, ackWaitDoublings)))
 			}
 		}
 	}
@@ -114,7 +108,7 @@ func (s *Sender) startTicking() {
 	}
 }
 
-// onTick does whatever has fallen due. Ticks slow down while nothing moves, and stop when the window is empty.
+// onTick does whatever has fallen due. Ticks slow down while nothing moves, and stop when every chunk is settled.
 func (s *Sender) onTick() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -132,7 +126,7 @@ func (s *Sender) onTick() {
 	}
 	// The only hub is kept, since its chunks could go nowhere but down the same link again.
 	if silent != nil && len(s.routes) > 1 {
-		silent.outbox.link.log.Warn("hub silent", "hub", silent.hub)
+		silent.outbox.endpoint.Log.Warn("hub silent", "hub", silent.hub)
 		s.dropRoute(silent)
 	}
 	s.placeWaiting()
@@ -140,7 +134,7 @@ func (s *Sender) onTick() {
 	s.offerRoom()
 
 	s.idleTicks++
-	s.ticking = len(s.window.slots) > 0
+	s.ticking = len(s.unacked.slots) > 0
 	if s.ticking {
 		s.timer.Reset(min(max(tick, tick*time.Duration(s.idleTicks)/8), tickMax))
 	}
@@ -163,7 +157,7 @@ func (s *Sender) repeatOverdue(r *route, now time.Time) {
 		return
 	}
 	r.rest(now) // a hub that listens and does not ACK would look idle, and draw the same chunks again
-	log := r.outbox.link.log
+	log := r.outbox.endpoint.Log
 	if resends > 1 && !r.warned {
 		r.warned = true
 		log.Warn("a hub answers status requests but not chunks: its disk is stuck, or its access rules do not let this name send", "hub", r.hub)
@@ -179,33 +173,33 @@ func (s *Sender) surveyIfLate(r *route, now time.Time) {
 	// With nowhere else to go there is no hurry, and a whole fleet may be asking the same hub.
 	shortest, longest := 5*tick, backoffMax
 	if len(s.routes) > 1 {
-		shortest, longest = tick, surveyEvery
+		shortest, longest = tick, reach.Regularly
 	}
 	oldest := r.sent.first
 	late := oldest != nil && now.Sub(oldest.sentAt) >= min(max(shortest, 2*r.latency), longest) &&
-		now.Sub(r.answeredAt) >= shortest && now.After(r.lateSurveys.until)
+		now.Sub(r.answeredAt) >= shortest && now.After(r.lateSurveys.Until)
 	if late {
-		r.lateSurveys.extend(now, shortest, longest)
+		r.lateSurveys.Extend(now, shortest, longest)
 	}
-	if late || r.acks >= busyAcks && now.Sub(r.statusAt) >= surveyEvery {
-		r.outbox.link.hurry()
+	if late || r.acks >= busyAcks && now.Sub(r.statusAt) >= reach.Regularly {
+		r.outbox.endpoint.Hurry()
 	}
 }
 
 // surveyForWaiting looks for a hub that will take the chunks which none takes now.
 func (s *Sender) surveyForWaiting(now time.Time) {
 	if s.waiting.first == nil {
-		s.waitingSurveys = backoff{}
+		s.waitingSurveys = reach.Backoff{}
 		return
 	}
 	resting := slices.ContainsFunc(s.routes, func(r *route) bool { return !r.restUntil.IsZero() })
 	if len(s.routes) > 0 {
-		if resting || now.Before(s.waitingSurveys.until) {
+		if resting || now.Before(s.waitingSurveys.Until) {
 			return
 		}
-		s.waitingSurveys.extend(now, restMin, backoffMax)
+		s.waitingSurveys.Extend(now, restMin, backoffMax)
 	}
-	for _, l := range s.links {
-		l.hurry()
+	for _, e := range s.hubs.Endpoints {
+		e.Hurry()
 	}
 }

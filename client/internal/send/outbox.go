@@ -1,35 +1,35 @@
-// The writer of one link. It puts whatever has gathered while it put the last lot, so a
+// The writer of one endpoint. It puts whatever has gathered while it put the last lot, so a
 // lone chunk waits for no timer, and under load one message carries many chunks.
 
-package client
+package send
 
 import (
 	"time"
 
+	"slimhub/internal/reach"
 	"slimhub/internal/wakeup"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
 
 const (
-	// A writer takes this much at a time. More would save no locking to speak of,
-	// and would commit more chunks to a link that may be about to stall.
+	// writeChunks and writeBytes bound what a writer takes at a time. More would save no locking
+	// to speak of, and would commit more chunks to a link that may be about to stall.
 	writeChunks = wire.BatchChunksMax
 	writeBytes  = 256 << 10
 
-	// batchBytes fits one of Zenoh's frames, so that nobody has to piece a batch together again.
+	// batchBytes lets a batch fit one wire batch, so that nobody has to piece it together again.
 	batchBytes = 60 << 10
 )
 
-// An outbox holds the chunks that wait for one link's writer.
+// An outbox holds the chunks that wait for one endpoint's writer.
 type outbox struct {
-	link  *link
-	token wire.Token // one for each link, so that a receipt comes back only by the way that its batch went
-	queue queue
-	wake  chan struct{}
-
-	backlog  backlog
-	heldBack bool // the writer waits for the backlog to shrink
+	endpoint *reach.Endpoint
+	// token is this outbox's alone, so that a receipt comes back only by the way that its batch went.
+	token     wire.Token
+	queue     queue
+	wake      chan struct{}
+	allowance allowance
 
 	// The writer has these to itself.
 	key, batch []byte
@@ -48,7 +48,7 @@ func (o *outbox) push(chunk *slot) {
 type write struct {
 	chunk  *slot
 	route  *route
-	limits batchLimits // the route's, when the slot was pinned
+	limits batchLimits // limits are the route's, as they were when the slot was pinned.
 }
 
 func (s *Sender) keepWriting(o *outbox) {
@@ -76,7 +76,7 @@ func (s *Sender) keepWriting(o *outbox) {
 			}
 			rest = rest[count:]
 			// Success proves nothing, and a failure is made good like any other loss.
-			_ = o.link.session.Put(o.key, payload, nil, zen.QoS{Block: true, Flush: len(rest) == 0})
+			_ = o.endpoint.Session.Put(o.key, payload, nil, zen.QoS{Block: true, Flush: len(rest) == 0})
 		}
 	}
 }
@@ -125,7 +125,7 @@ func (o *outbox) encode(writes []write) (count int) {
 }
 
 // nextWrites unpins the writes that are done, and pins the next ones. It also reports
-// whether some hub behind the link gets its chunks singly.
+// whether some hub behind the endpoint gets its chunks singly.
 func (s *Sender) nextWrites(o *outbox, done []write) (next []write, singly bool) {
 	now := time.Now()
 	s.mu.Lock()
@@ -135,17 +135,16 @@ func (s *Sender) nextWrites(o *outbox, done []write) (next []write, singly bool)
 			w.chunk.sentAt = now
 		}
 		w.chunk.pins--
-		s.window.recycle(w.chunk)
+		s.unacked.recycle(w.chunk)
 	}
 	next = done[:0]
-	o.backlog.age(now)
+	o.allowance.age(now)
 	for bytes := int64(0); o.queue.first != nil && len(next) < writeChunks && bytes < writeBytes; {
 		chunk := o.queue.first
-		o.heldBack = !o.backlog.admit(chunk)
-		if o.heldBack {
+		if !o.allowance.admit(chunk) {
 			break
 		}
-		chunk.inBacklog, chunk.sentAt = true, now
+		chunk.sentAt = now
 		chunk.pins++
 		chunk.route.sent.push(chunk)
 		next, bytes = append(next, write{chunk, chunk.route, chunk.route.limits()}), bytes+chunk.size()

@@ -1,0 +1,108 @@
+// The buffers between Zenoh's callbacks and the handler. Payloads are kept in blocks, which go
+// back for reuse as soon as they are handled, so memory follows what is unconfirmed.
+
+package consume
+
+import (
+	"slices"
+	"sync"
+
+	"slimhub/client/internal/source"
+	"slimhub/internal/wakeup"
+)
+
+const (
+	// deliveryBytes is about the size of a Delivery. Counting it bounds a flood of tiny chunks.
+	deliveryBytes = 64
+	// blockBytes is the size of a block. A larger chunk has one of its own.
+	blockBytes = 1 << 20
+)
+
+// A Delivery is a chunk that has come. Its payload is valid until it is released.
+type Delivery struct {
+	source.Chunk
+	feed *feed
+}
+
+// Hub is the id of the hub that delivered it.
+func (d *Delivery) Hub() string { return d.feed.ID }
+
+type inbox struct {
+	wake   chan struct{} // wake tells the consumer's goroutine that there is something to look at.
+	inHand buffer        // inHand is being handled, and belongs to that goroutine.
+
+	mu      sync.Mutex // mu guards the two fields below.
+	waiting buffer
+	spare   [][]byte // spare has the empty blocks, which serve both buffers.
+}
+
+type buffer struct {
+	deliveries []Delivery
+	bytes      int64
+	blocks     []block
+}
+
+type block struct {
+	payloads []byte
+	end      int // end is the index after the last delivery whose payload is here.
+}
+
+// add copies a delivery in, if it is the first to wait or fits under bytesMax.
+func (in *inbox) add(d Delivery, bytesMax int64) bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	w := &in.waiting
+	if len(w.deliveries) == 0 {
+		wakeup.Send(in.wake)
+	} else if w.bytes+int64(len(d.Payload)) > bytesMax {
+		return false
+	}
+	b := in.blockWithRoom(len(d.Payload))
+	start := len(b.payloads)
+	b.payloads = append(b.payloads, d.Payload...)
+	d.Payload = slices.Clip(b.payloads[start:])
+	w.deliveries, w.bytes = append(w.deliveries, d), w.bytes+deliveryBytes+int64(len(d.Payload))
+	b.end = len(w.deliveries)
+	return true
+}
+
+func (in *inbox) blockWithRoom(size int) *block {
+	w := &in.waiting
+	if last := len(w.blocks) - 1; last >= 0 && cap(w.blocks[last].payloads)-len(w.blocks[last].payloads) >= size {
+		return &w.blocks[last]
+	}
+	var payloads []byte
+	if last := len(in.spare) - 1; last >= 0 {
+		payloads, in.spare = in.spare[last], in.spare[:last]
+	}
+	if cap(payloads) < size {
+		payloads = make([]byte, 0, max(size, blockBytes))
+	}
+	w.blocks = append(w.blocks, block{payloads: payloads})
+	return &w.blocks[len(w.blocks)-1]
+}
+
+func (in *inbox) isEmpty() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return len(in.waiting.deliveries) == 0
+}
+
+// collect takes what is waiting in hand, in place of what has been handled.
+func (in *inbox) collect() []Delivery {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.inHand, in.waiting = in.waiting, buffer{deliveries: in.inHand.deliveries[:0], blocks: in.inHand.blocks}
+	return in.inHand.deliveries
+}
+
+// release gives back the blocks that hold only deliveries in hand before end.
+func (in *inbox) release(end int) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	blocks, done := in.inHand.blocks, 0
+	for ; done < len(blocks) && blocks[done].end <= end; done++ {
+		in.spare = append(in.spare, blocks[done].payloads[:0])
+	}
+	in.inHand.blocks = slices.Delete(blocks, 0, done)
+}

@@ -1,0 +1,179 @@
+// A stand-in for Zenoh between one stage and its clients, with no socket. It lets the tests
+// that must wait out a timeout run on the simulated time of testing/synctest.
+
+package client_test
+
+import (
+	"bytes"
+	"context"
+	"slices"
+	"sync"
+	"testing"
+	"testing/synctest"
+
+	"slimhub/internal/reach"
+	"slimhub/internal/zen"
+	"slimhub/internal/zen/api"
+	"slimhub/internal/zen/keyexpr"
+)
+
+// simulate runs a test on simulated time. Its stages must come from newSimulatedStage.
+func simulate(t *testing.T, test func(*testing.T)) {
+	t.Parallel()
+	synctest.Test(t, test)
+}
+
+// simulatedStages maps an endpoint to its *simulatedNet. Any other is dialled for real.
+var simulatedStages sync.Map
+
+func init() {
+	openReal := reach.Open
+	reach.Open = func(o zen.Options) (reach.Session, error) {
+		if net, ok := simulatedStages.Load(o.Connect[0]); ok {
+			return net.(*simulatedNet).join()
+		}
+		return openReal(o)
+	}
+}
+
+// A simulatedNet delivers every message in order, from one goroutine.
+type simulatedNet struct {
+	messages chan func()
+
+	mu       sync.Mutex
+	declared []*declared
+	watches  map[string]func(bool)
+	refusal  error // refusal fails each attempt to connect.
+}
+
+type declared struct {
+	by       *simulatedSession
+	key      string
+	onSample func(zen.Sample)
+	onQuery  func(zen.Query)
+}
+
+func newSimulatedNet(t *testing.T, endpoint string) *simulatedNet {
+	ended := make(chan struct{})
+	n := &simulatedNet{messages: make(chan func(), 1<<14), watches: map[string]func(bool){}}
+	simulatedStages.Store(endpoint, n)
+	t.Cleanup(func() {
+		simulatedStages.Delete(endpoint)
+		close(ended)
+	})
+	go func() {
+		for {
+			select {
+			case deliver := <-n.messages:
+				deliver()
+			case <-ended:
+				return
+			}
+		}
+	}()
+	return n
+}
+
+func (n *simulatedNet) join() (*simulatedSession, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return &simulatedSession{net: n}, n.refusal
+}
+
+func (n *simulatedNet) matching(key string, except *simulatedSession) []*declared {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(n.declared), func(d *declared) bool { return d.by == except || !keyexpr.Intersects(d.key, key) })
+}
+
+// change edits the declarations, and tells the watches.
+func (n *simulatedNet) change(edit func([]*declared) []*declared) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.declared = edit(n.declared)
+	for key, changed := range n.watches {
+		matched := slices.ContainsFunc(n.declared, func(d *declared) bool { return d.onSample != nil && keyexpr.Intersects(d.key, key) })
+		n.messages <- func() { changed(matched) }
+	}
+}
+
+type simulatedSession struct {
+	api.Session // The calls that are not written below are not used.
+	net         *simulatedNet
+}
+
+func (s *simulatedSession) declare(d *declared) (*zen.Declaration, error) {
+	s.net.change(func(all []*declared) []*declared { return append(all, d) })
+	return &zen.Declaration{Close: func() { s.undeclare(func(other *declared) bool { return other == d }) }}, nil
+}
+
+func (s *simulatedSession) undeclare(ends func(*declared) bool) {
+	s.net.change(func(all []*declared) []*declared { return slices.DeleteFunc(all, ends) })
+}
+
+func (s *simulatedSession) Subscribe(key string, handle func(zen.Sample)) (*zen.Declaration, error) {
+	return s.declare(&declared{by: s, key: key, onSample: handle})
+}
+
+func (s *simulatedSession) Serve(key string, handle func(zen.Query)) (*zen.Declaration, error) {
+	return s.declare(&declared{by: s, key: key, onQuery: handle})
+}
+
+func (s *simulatedSession) WatchSubscribers(key string, changed func(bool)) (*zen.Declaration, error) {
+	s.net.mu.Lock()
+	defer s.net.mu.Unlock()
+	s.net.watches[key] = changed
+	return nil, nil
+}
+
+func (s *simulatedSession) Put(key, payload, attachment []byte, _ zen.QoS) error {
+	sample := zen.Sample{Key: bytes.Clone(key), Payload: bytes.Clone(payload), Attachment: bytes.Clone(attachment)}
+	s.net.messages <- func() {
+		for _, d := range s.net.matching(string(sample.Key), s) {
+			if d.onSample != nil {
+				d.onSample(sample)
+			}
+		}
+	}
+	return nil
+}
+
+// Ask needs each queryable to finish in its callback, as the stage's do.
+func (s *simulatedSession) Ask(r zen.Request, handle func(zen.Reply), done func()) error {
+	query := zen.Query{Key: []byte(r.Key), Parameters: []byte(r.Parameters), Payload: bytes.Clone(r.Payload), Keeper: simulatedAsker(handle)}
+	s.net.messages <- func() {
+		for _, d := range s.net.matching(r.Key, s) {
+			if d.onQuery != nil {
+				d.onQuery(query)
+			}
+		}
+		done()
+	}
+	return nil
+}
+
+func (s *simulatedSession) Get(ctx context.Context, r zen.Request, handle func(zen.Reply)) error {
+	return api.Get(ctx, s, r, handle)
+}
+
+func (s *simulatedSession) Network() zen.Network { return zen.Network{} }
+
+func (s *simulatedSession) Close() error {
+	s.undeclare(func(d *declared) bool { return d.by == s })
+	return nil
+}
+
+type simulatedAsker func(zen.Reply)
+
+func (a simulatedAsker) Keep() zen.Asker { return a }
+func (a simulatedAsker) Finish()         {}
+
+func (a simulatedAsker) Reply(key, payload, attachment []byte) error {
+	a(zen.Reply{Key: string(key), Payload: payload, Attachment: attachment})
+	return nil
+}
+
+func (a simulatedAsker) Refuse(reason string) error {
+	a(zen.Reply{Payload: []byte(reason), IsError: true})
+	return nil
+}
