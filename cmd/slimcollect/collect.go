@@ -36,7 +36,7 @@ Exit status: 0 done, 1 failed, 2 wrong usage.
 	declare: func(flags *pflag.FlagSet, _, stderr io.Writer) func(context.Context) error {
 		o := declareOptions(flags, stderr)
 		flags.BoolVar(&o.Once, "once", false, "catch up with every node, then exit")
-		flags.DurationVar(&o.Interval, "interval", o.Interval, "`TIME` to wait after catching up with a node")
+		flags.DurationVar(&o.Interval, "interval", o.Interval, "wait this `TIME` after catching up with a node")
 		flags.BoolVar(&o.Confirm, "confirm", false, "DELETE from every node what has been committed")
 		return func(ctx context.Context) error { return collect.Run(ctx, *o) }
 	},

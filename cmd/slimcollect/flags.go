@@ -16,11 +16,11 @@ import (
 func declareOptions(flags *pflag.FlagSet, stderr io.Writer) *collect.Options {
 	o := collect.DefaultOptions()
 	o.Log = slog.New(slog.NewTextHandler(stderr, nil))
-	flags.StringVar(&o.DB, "db", "", "the SQLite `FILE`, created if need be")
+	flags.StringVar(&o.DB, "db", "", "keep the records in this SQLite `FILE`, which is created if need be")
 
 	// A node's flag applies to the --node before it. Ahead of the first, it applies to all.
 	var common collect.Node
-	flags.Func("node", "a node's base `URL`; the next five flags describe it", func(url string) error {
+	flags.Func("node", "read the node at this base `URL`; repeatable", func(url string) error {
 		node := common
 		node.URL = url
 		o.Nodes = append(o.Nodes, node)
@@ -36,15 +36,15 @@ func declareOptions(flags *pflag.FlagSet, stderr io.Writer) *collect.Options {
 			return nil
 		})
 	}
-	nodeFlag("name", "the `NAME` in its node_id column (default: its URL)", func(n *collect.Node) *string { return &n.Name })
-	nodeFlag("token-file", "a `FILE` that holds its bearer token", func(n *collect.Node) *string { return &n.TokenFile })
-	nodeFlag("ca", "a PEM `FILE` to trust for it, in place of the system's CAs", func(n *collect.Node) *string { return &n.CAFile })
-	nodeFlag("types", "follow only this `LIST` of create, update, delete", func(n *collect.Node) *string { return &n.Types })
-	nodeFlag("category", "take only the category `NAME` (a slimhub has none)", func(n *collect.Node) *string { return &n.Category })
+	nodeFlag("name", "give the node this `NAME` in the node_id column (default: its URL)", func(n *collect.Node) *string { return &n.Name })
+	nodeFlag("token-file", "read the node's bearer token from this `FILE`", func(n *collect.Node) *string { return &n.TokenFile })
+	nodeFlag("ca", "trust the certificates in this PEM `FILE` for the node, in place of the system's", func(n *collect.Node) *string { return &n.CAFile })
+	nodeFlag("types", "follow only the events in this `LIST` of create, update and delete", func(n *collect.Node) *string { return &n.Types })
+	nodeFlag("category", "take only the node's category of this `NAME`; a slimhub has none", func(n *collect.Node) *string { return &n.Category })
 
-	flags.DurationVar(&o.Timeout, "timeout", o.Timeout, "give up on a request that makes no progress for this `TIME`")
-	flags.Var((*size)(&o.RecordBytesMax), "max-record", "refuse a record over this `SIZE`, as JSON")
-	flags.Var((*size)(&o.SnapshotBytesMax), "max-snapshot", "refuse a snapshot over this `SIZE`")
+	flags.DurationVar(&o.Timeout, "timeout", o.Timeout, "give up on a request that brings less than 4 KiB in this `TIME`")
+	flags.Var((*size)(&o.RecordBytesMax), "max-record", "refuse a record whose JSON is over this `SIZE`")
+	flags.Var((*size)(&o.SnapshotBytesMax), "max-snapshot", "refuse a snapshot over this `SIZE`, so that an endless one stops")
 	return &o
 }
 

@@ -27,7 +27,7 @@ Example:
   slimcollect status --db fleet.db --json | jq '.[] | select(.state == "failing")'
 `,
 	declare: func(flags *pflag.FlagSet, stdout, _ io.Writer) func(context.Context) error {
-		db := flags.String("db", "", "the SQLite `FILE`")
+		db := flags.String("db", "", "read this SQLite `FILE`")
 		asJSON := flags.Bool("json", false, "print JSON in place of a table")
 		return func(context.Context) error {
 			if *db == "" {

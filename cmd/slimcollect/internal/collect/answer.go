@@ -13,14 +13,14 @@ import (
 	json "github.com/go-json-experiment/json/v1"
 )
 
-// A page is held in memory until it commits, so reading stops at the first event past this size.
+// pageBytesMax bounds what is kept of a page, which stays in memory until it commits.
 const pageBytesMax = 8 << 20
 
 // A change is one version of a record.
 type change struct {
-	seq       int64 // of its event; 0 in a snapshot
+	seq       int64 // seq is that of its event, or 0 in a snapshot.
 	id        string
-	data      []byte // JSON; nil for a deletion that brings none
+	data      []byte // data is JSON, or nil for a deletion that brings none.
 	updatedAt int64
 	deleted   bool
 }
@@ -94,7 +94,7 @@ func (e *event) change() (change, error) {
 // readSnapshot hands over each record as it comes, and returns maxUpdatedAt if the answer was whole.
 func readSnapshot(body io.Reader, recordBytesMax int64, each func(change) error) (int64, error) {
 	s := newStream(body, recordBytesMax)
-	return s.walk("records", "maxUpdatedAt", func() error {
+	return s.walk("records", "maxUpdatedAt", nil, func() error {
 		var r record
 		if err := s.Decode(&r); err != nil {
 			return err
@@ -110,25 +110,28 @@ func readSnapshot(body io.Reader, recordBytesMax int64, each func(change) error)
 type page struct {
 	changes []change
 	bytes   int
-	lastSeq int64 // of the last change; with none, the seq asked from
-	maxSeq  int64 // at least lastSeq, unless the page is empty
-	clipped bool  // reading stopped at pageBytesMax, so maxSeq is only a lower bound
+	lastSeq int64 // lastSeq is that of the last change or, with none, the seq that was asked from.
+	maxSeq  int64 // maxSeq is at least lastSeq, unless the page is empty.
+	clipped bool  // clipped says that reading stopped at pageBytesMax, so maxSeq is only a lower bound.
+	leftOut unreadable
 }
 
-// readPage returns a page only if all that it read of it is sound.
-func readPage(body io.Reader, recordBytesMax, sinceSeq int64, limit int) (page, error) {
+// readPage returns a page only if all that it read of it is sound. It keeps no event past pageBytesMax,
+// and stops there unless toEnd says that what follows the events matters, as it does on a slimhub.
+func readPage(body io.Reader, recordBytesMax, sinceSeq int64, limit int, toEnd bool) (page, error) {
 	errClipped := errors.New("clipped")
-	p := page{lastSeq: sinceSeq}
+	p, count := page{lastSeq: sinceSeq}, 0
 	s := newStream(body, recordBytesMax)
-	maxSeq, err := s.walk("events", "maxSeq", func() error {
-		if len(p.changes) == limit {
+	maxSeq, err := s.walk("events", "maxSeq", map[json.Token]any{"unreadable": &p.leftOut}, func() error {
+		if count++; count > limit {
 			return fmt.Errorf("the page has more than the %d events asked for, or never ends", limit)
 		}
-		if p.bytes >= pageBytesMax {
+		full := p.bytes >= pageBytesMax
+		if full && !toEnd {
 			return errClipped
 		}
 		var e event
-		if err := s.Decode(&e); err != nil {
+		if err := s.Decode(&e); err != nil || full {
 			return err
 		}
 		if e.Seq == nil {

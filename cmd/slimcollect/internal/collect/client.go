@@ -3,6 +3,7 @@
 package collect
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -26,7 +27,8 @@ import (
 const (
 	ringIDHeader     = "Slimhub-Ring-Id"
 	instanceIDHeader = "Slimhub-Instance-Id"
-	smallBytesMax    = 16 << 10 // of headers, of an error's body and of a DELETE's answer
+	// smallBytesMax bounds the headers, the body of an error, and the answer to a DELETE.
+	smallBytesMax = 16 << 10
 )
 
 type client struct {
@@ -43,10 +45,7 @@ func newClient(node Node, o Options) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &client{nodeID: node.Name, base: base, category: node.Category, timeout: o.Timeout}
-	if c.nodeID == "" {
-		c.nodeID = base.String()
-	}
+	c := &client{nodeID: cmp.Or(node.Name, base.String()), base: base, category: node.Category, timeout: o.Timeout}
 	c.types, err = parseTypes(node.Types)
 	if err != nil {
 		return nil, err
@@ -165,6 +164,7 @@ type refusal struct {
 	status     int
 	cause      string
 	retryAfter time.Duration
+	failedRead bool // failedRead says that the node is a slimhub, and that its disk is the cause.
 }
 
 func (r *refusal) Error() string {
@@ -184,6 +184,7 @@ func (c *client) refusalOf(response *http.Response, body io.Reader) *refusal {
 	text, _ := io.ReadAll(io.LimitReader(body, smallBytesMax)) // the status says enough if this fails
 	var named struct{ Error, Message string }
 	_ = json.Unmarshal(text, &named)
+	r.failedRead = named.Error == "io" && response.Header.Get(ringIDHeader) != ""
 	switch {
 	case r.status/100 == 3:
 		r.cause = "redirects are not followed; give --node the final address"

@@ -5,20 +5,30 @@ package collect
 import (
 	"database/sql"
 	"fmt"
+	"strings"
 )
 
 // A cursor is how far one node has been collected.
 type cursor struct {
 	lastSeq, lastUpdatedAt int64
-	ringID                 string // empty for a node that is not a slimhub
-	instanceID             string // the start of that hub in which lastSeq is known to hold; empty for an older hub
-	filter                 string // the types and category that it was collected with
-	loaded                 bool   // the snapshot is whole
-	resumeAfter            int64  // until then: every record up to this millisecond is committed
-	resumeBytes            int64  // and their size
-	lag                    int64  // seqs between lastSeq and the node's newest, when last asked
-	confirming             bool   // every change since the load began was entered in owed
-	resets                 int64
+	ringID                 string // ringID is empty for a node that is not a slimhub.
+	instanceID             string // instanceID names the start of that hub for which lastSeq holds. An older hub has none.
+	unreadSeq              int64  // unreadSeq is the first chunk before lastSeq that the hub could not read, or 0.
+	filter                 string // filter is the types and category that the node was collected with.
+	loaded                 bool   // loaded says that the snapshot is whole.
+	// Until then, the records up to the millisecond resumeAfter are committed, and have resumeBytes in all.
+	resumeAfter, resumeBytes int64
+	lag                      int64 // lag is how far the node's newest seq was ahead of lastSeq, when last asked.
+	confirming               bool  // confirming says that every change since the load began was entered in owed.
+	resets                   int64
+}
+
+// cursorColumns are the columns of the table nodes that hold a cursor, in the order of fields.
+const cursorColumns = `last_seq, last_updated_at, ring_id, instance_id, unread_seq, filter, loaded, resume_after, resume_bytes, lag, confirming, resets`
+
+func (c *cursor) fields() []any {
+	return []any{&c.lastSeq, &c.lastUpdatedAt, &c.ringID, &c.instanceID, &c.unreadSeq, &c.filter, &c.loaded,
+		&c.resumeAfter, &c.resumeBytes, &c.lag, &c.confirming, &c.resets}
 }
 
 // fromStart returns the cursor that loads the node again.
@@ -31,18 +41,14 @@ func (db *database) cursorOf(nodeID string) (c cursor, err error) {
 	if _, err := db.Exec(`INSERT OR IGNORE INTO nodes (node_id) VALUES (?)`, nodeID); err != nil {
 		return c, err
 	}
-	err = db.QueryRow(`SELECT last_seq, last_updated_at, ring_id, filter, loaded, resume_after, resume_bytes, lag, confirming, resets, instance_id
-		FROM nodes WHERE node_id = ?`, nodeID).Scan(
-		&c.lastSeq, &c.lastUpdatedAt, &c.ringID, &c.filter, &c.loaded, &c.resumeAfter, &c.resumeBytes, &c.lag, &c.confirming, &c.resets, &c.instanceID)
+	err = db.QueryRow(`SELECT `+cursorColumns+` FROM nodes WHERE node_id = ?`, nodeID).Scan(c.fields()...)
 	return c, err
 }
 
 func saveCursor(tx *sql.Tx, nodeID string, c cursor) error {
-	_, err := tx.Exec(`UPDATE nodes SET last_seq = ?2, last_updated_at = ?3, ring_id = ?4, filter = ?5, loaded = ?6,
-		resume_after = ?7, resume_bytes = ?8, lag = ?9, confirming = ?10, ever_confirmed = ever_confirmed OR ?10, resets = ?11,
-		instance_id = ?12
-		WHERE node_id = ?1`,
-		nodeID, c.lastSeq, c.lastUpdatedAt, c.ringID, c.filter, c.loaded, c.resumeAfter, c.resumeBytes, c.lag, c.confirming, c.resets, c.instanceID)
+	fields := c.fields()
+	_, err := tx.Exec(`UPDATE nodes SET (`+cursorColumns+`) = (?`+strings.Repeat(", ?", len(fields)-1)+`),
+		ever_confirmed = ever_confirmed OR ? WHERE node_id = ?`, append(fields, c.confirming, nodeID)...)
 	return err
 }
 

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 )
 
-// A hub answers a DELETE after a sync, and those in flight together share one.
+// confirmsAtOnce lets DELETEs share a sync, since a hub answers each only after one.
 const confirmsAtOnce = 32
 
 // confirmOwed removes a record from the table owed only after the node has answered, so a crash costs a repeat.
@@ -71,12 +71,12 @@ func concernsOneRecord(err error) bool {
 
 func (db *database) owedAfter(nodeID, after string) (ids []string, err error) {
 	rows, err := db.Query(`SELECT record_id FROM owed WHERE node_id = ? AND record_id > ? ORDER BY record_id LIMIT ?`,
-		nodeID, after, batchChangesMax)
+		nodeID, after, commitChangesMax)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = rows.Close() }()
-	for size := 0; size < batchBytes && rows.Next(); {
+	for size := 0; size < commitBytes && rows.Next(); {
 		var id string
 		if err := rows.Scan(&id); err != nil {
 			return nil, err

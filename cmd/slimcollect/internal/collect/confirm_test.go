@@ -130,7 +130,7 @@ func TestRecordThatCannotBeDeletedStarvesNoOther(t *testing.T) {
 	f := newFixture(t)
 	f.Confirm = true
 	f.node.Put("!", `1`)
-	for i := range batchChangesMax + 10 {
+	for i := range commitChangesMax + 10 {
 		f.node.Put(fmt.Sprint(i), `1`)
 	}
 	f.answer("/record/!", text(409, `{"error":"locked"}`))

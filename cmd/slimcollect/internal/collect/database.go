@@ -110,7 +110,7 @@ func (db *database) prepare() error {
 		if err != nil {
 			return err
 		}
-		return addInstanceColumn(tx)
+		return addLaterColumns(tx)
 	})
 	if err != nil {
 		return err
@@ -120,14 +120,19 @@ func (db *database) prepare() error {
 	return err
 }
 
-// addInstanceColumn leaves the schema's version alone: an older slimcollect passes over the column.
-func addInstanceColumn(tx *sql.Tx) error {
-	var present bool
-	err := tx.QueryRow(`SELECT EXISTS (SELECT 1 FROM pragma_table_info('nodes') WHERE name = 'instance_id')`).Scan(&present)
-	if err == nil && !present {
-		_, err = tx.Exec(`ALTER TABLE nodes ADD COLUMN instance_id TEXT NOT NULL DEFAULT ''`)
+// addLaterColumns leaves the schema's version alone: an older slimcollect passes over them.
+func addLaterColumns(tx *sql.Tx) error {
+	for _, column := range [][2]string{{"instance_id", "TEXT NOT NULL DEFAULT ''"}, {"unread_seq", "INTEGER NOT NULL DEFAULT 0"}} {
+		var present bool
+		err := tx.QueryRow(`SELECT EXISTS (SELECT 1 FROM pragma_table_info('nodes') WHERE name = ?)`, column[0]).Scan(&present)
+		if err == nil && !present {
+			_, err = tx.Exec(`ALTER TABLE nodes ADD COLUMN ` + column[0] + ` ` + column[1])
+		}
+		if err != nil {
+			return err
+		}
 	}
-	return err
+	return nil
 }
 
 // checkSchema refuses a file that is neither empty nor this version's.

@@ -11,7 +11,8 @@
 //   - No transaction is open while the network is read, and each is a few
 //     megabytes at most, so one node never holds up another's writes.
 //   - A record is confirmed only while the last version that its node showed
-//     is in the database, and only straight after catching up with that node.
+//     is in the database, and only straight after catching up with that node
+//     or, on a slimhub, with all that it can read.
 //
 // Of slimhub it imports only bearer and program. It has no lock: a follower belongs to one
 // goroutine, and followers take turns on the database's one connection.

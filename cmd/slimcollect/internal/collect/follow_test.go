@@ -114,7 +114,7 @@ func TestFiltersAreSentAndAChangeLoadsAgain(t *testing.T) {
 func firstRecords(ms func(n int) int) string {
 	var start strings.Builder
 	start.WriteString(`{"records":[`)
-	for n := range 3 * batchChangesMax {
+	for n := range 3 * commitChangesMax {
 		start.WriteString(recordJSON(fmt.Sprint(n), ms(n)) + ",")
 	}
 	return start.String()

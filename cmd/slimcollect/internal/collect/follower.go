@@ -3,6 +3,7 @@
 package collect
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,9 +15,10 @@ import (
 )
 
 const (
-	batchBytes      = 2 << 20 // what a transaction aims at
-	batchChangesMax = 1000
-	progressEvery   = 2 * time.Second
+	// A transaction aims at commitBytes, and has at most commitChangesMax changes.
+	commitBytes      = 2 << 20
+	commitChangesMax = 1000
+	progressEvery    = 2 * time.Second
 )
 
 // errReset says that the node is no longer the one that the cursor describes.
@@ -28,12 +30,13 @@ type follower struct {
 	db      *database
 	options Options
 	log     *slog.Logger
-	cursor  cursor // as committed
-	limit   int    // events to ask for, fitted to the size of the last ones
+	cursor  cursor // cursor is what has been committed.
+	limit   int    // limit is how many events to ask for, fitted to the size of the last ones.
 
-	beforeRestart cursor // as it stood when a hub's restart sent it back to 0
+	beforeRestart cursor // beforeRestart is the cursor as it stood when a hub's restart sent it back to 0.
+	unreadID      string // unreadID is the id of the cursor's unread chunk, if the hub has told it.
 
-	changes, bytes, confirmed int64 // in this pass
+	changes, bytes, confirmed int64 // These count what this pass has done.
 	reported                  time.Time
 }
 
@@ -111,8 +114,9 @@ func (f *follower) pass(ctx context.Context) error {
 			err = f.catchUp(ctx) // a second reset is a failure, so that a flapping node is backed off
 		}
 	}
-	if err == nil && f.options.Confirm {
-		err = f.confirmOwed(ctx)
+	// One bad block must not keep a hub from being drained of all that is collected.
+	if f.options.Confirm && (err == nil || isUnreadable(err)) {
+		err = cmp.Or(f.confirmOwed(ctx), err)
 	}
 	if err != nil && ctx.Err() != nil {
 		return ctx.Err()
@@ -132,7 +136,15 @@ func (f *follower) catchUp(ctx context.Context) error {
 			return fmt.Errorf("snapshot: %w", err)
 		}
 	}
-	// Stop at the event that was newest at first. Otherwise a busy node would never get its confirmations.
+	unreadErr := f.returnToUnread(ctx)
+	if unreadErr != nil && !isUnreadable(unreadErr) {
+		return unreadErr
+	}
+	return cmp.Or(f.followEvents(ctx), unreadErr, f.unreadError())
+}
+
+// followEvents stops at the event that was newest at first. Otherwise a busy node would never get its confirmations.
+func (f *follower) followEvents(ctx context.Context) error {
 	for goal := int64(-1); goal < 0 || f.cursor.lastSeq < goal; {
 		p, err := f.followPage(ctx)
 		if err != nil {
@@ -144,7 +156,7 @@ func (f *follower) catchUp(ctx context.Context) error {
 		if goal < 0 && !p.clipped {
 			goal = p.maxSeq
 		}
-		f.limit = max(1, min(batchChangesMax, len(p.changes)*batchBytes/max(1, p.bytes)))
+		f.limit = max(1, min(commitChangesMax, len(p.changes)*commitBytes/max(1, p.bytes)))
 		f.progress("following events")
 	}
 	return nil
@@ -157,7 +169,7 @@ func (f *follower) fetchPage(ctx context.Context, afterSeq int64, limit int) (pa
 		return page{}, identity{}, err
 	}
 	defer a.close()
-	p, err := readPage(a, f.options.RecordBytesMax, afterSeq, limit)
+	p, err := readPage(a, f.options.RecordBytesMax, afterSeq, limit, a.ringID != "")
 	// Only a sound page can show a reset: a proxy's error page has no ring identity either.
 	switch {
 	case err != nil:
@@ -187,6 +199,7 @@ func (f *follower) followPage(ctx context.Context) (page, error) {
 		// After a hub's restart, all that it holds has now been read again, so the cursor can return to where it was.
 		next.lastSeq = max(next.lastSeq, f.beforeRestart.lastSeq)
 	}
+	f.noteUnread(p, &next)
 	if f.noticeRewind(p) {
 		next.resets++
 	}

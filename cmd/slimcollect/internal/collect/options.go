@@ -18,7 +18,7 @@ type Options struct {
 	Nodes            []Node
 	Once, Confirm    bool
 	Interval         time.Duration
-	Timeout          time.Duration // the longest a node may go without progress
+	Timeout          time.Duration // Timeout is the longest that a node may go without progress.
 	RecordBytesMax   int64
 	SnapshotBytesMax int64
 	Log              *slog.Logger
@@ -27,10 +27,10 @@ type Options struct {
 // Node says how to reach one node, and what to ask it for.
 type Node struct {
 	URL       string
-	Name      string // its node_id; by default the URL
+	Name      string // Name is its node_id. The default is the URL.
 	TokenFile string
 	CAFile    string
-	Types     string // comma-separated
+	Types     string // Types is a list with commas.
 	Category  string
 }
 

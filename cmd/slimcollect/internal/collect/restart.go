@@ -35,7 +35,7 @@ func (f *follower) checkAfterRestart(ctx context.Context) error {
 	}
 	f.log.Info("the hub has restarted: reading what it still holds again, dropping no rows", "last_seq", f.cursor.lastSeq)
 	f.beforeRestart = f.cursor
-	next.lastSeq = 0
+	next.lastSeq, next.unreadSeq = 0, 0
 	return f.moveBack(next)
 }
 

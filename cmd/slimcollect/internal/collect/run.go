@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	backoffMax   = 5 * time.Minute
-	busyTriesMax = 3 // for a single pass
+	backoffMax = 5 * time.Minute
+	// busyTriesMax is how often a pass of --once is tried on a node that asks for that.
+	busyTriesMax = 3
 )
 
 // Run collects until ctx ends. With Once it makes one pass over each node, and fails if any did.
@@ -93,6 +94,9 @@ func (f *follower) poll(ctx context.Context) {
 			wait = retry.NextBackOff()
 			if r := (*refusal)(nil); errors.As(err, &r) {
 				wait = max(wait, min(r.retryAfter, backoffMax))
+			}
+			if isUnreadable(err) {
+				wait = min(wait, interval) // its other chunks are still to be collected on time
 			}
 			f.log.Error("not collected", "error", f.redact(err.Error()), "retry_in", wait.Round(time.Millisecond))
 		case f.cursor.lag > 0:

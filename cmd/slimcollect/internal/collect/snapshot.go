@@ -21,9 +21,9 @@ type version struct {
 type snapshotLoad struct {
 	*follower
 	next       cursor
-	batch      []change
-	batchSize  int
-	inBatch    map[version]bool
+	held       []change // held has the changes that await the next commit.
+	heldBytes  int
+	isHeld     map[version]bool
 	totalBytes int64
 	newestMs   int64
 	unordered  bool
@@ -35,7 +35,7 @@ func (f *follower) loadSnapshot(ctx context.Context) error {
 		return err
 	}
 	defer a.close()
-	load := snapshotLoad{follower: f, next: f.cursor, inBatch: map[version]bool{}, totalBytes: f.cursor.resumeBytes}
+	load := snapshotLoad{follower: f, next: f.cursor, isHeld: map[version]bool{}, totalBytes: f.cursor.resumeBytes}
 	load.next.ringID, load.next.instanceID = a.ringID, a.instanceID
 	// The rest of a snapshot from a hub that has restarted may not fit its first part.
 	// A hub's events from 0 hold all its records too, so they take over.
@@ -64,13 +64,13 @@ func (l *snapshotLoad) add(c change) error {
 	if l.totalBytes > l.options.SnapshotBytesMax {
 		return fmt.Errorf("it is over %s (--max-snapshot), or never ends", program.Size(l.options.SnapshotBytesMax))
 	}
-	if l.inBatch[version{c.id, c.updatedAt}] {
+	if l.isHeld[version{c.id, c.updatedAt}] {
 		return errors.New("it repeats a record, and may never end")
 	}
-	l.inBatch[version{c.id, c.updatedAt}] = true
-	l.batch, l.batchSize = append(l.batch, c), l.batchSize+c.size()
+	l.isHeld[version{c.id, c.updatedAt}] = true
+	l.held, l.heldBytes = append(l.held, c), l.heldBytes+c.size()
 	l.progress("loading snapshot")
-	if l.batchSize < batchBytes && len(l.batch) < batchChangesMax {
+	if l.heldBytes < commitBytes && len(l.held) < commitChangesMax {
 		return nil
 	}
 	return l.flush()
@@ -80,9 +80,9 @@ func (l *snapshotLoad) flush() error {
 	if begun := l.cursor.ringID != "" || l.cursor.resumeAfter > 0; begun && l.next.ringID != l.cursor.ringID {
 		return l.ringChanged(l.next.ringID)
 	}
-	err := l.commit(l.batch, l.next)
-	clear(l.batch)
-	clear(l.inBatch)
-	l.batch, l.batchSize = l.batch[:0], 0
+	err := l.commit(l.held, l.next)
+	clear(l.held)
+	clear(l.isHeld)
+	l.held, l.heldBytes = l.held[:0], 0
 	return err
 }

@@ -10,14 +10,14 @@ import (
 // NodeStatus is what the database knows of a node. No node is asked.
 type NodeStatus struct {
 	NodeID        string `json:"node_id"`
-	State         string `json:"state"` // failing, loading, behind or current
+	State         string `json:"state"` // State is failing, loading, behind or current.
 	Records       int64  `json:"records"`
 	LastSeq       int64  `json:"last_seq"`
 	Lag           int64  `json:"lag"`
 	Owed          int64  `json:"owed"`
 	Resets        int64  `json:"resets"`
-	LastSuccessAt int64  `json:"last_success_at"` // Unix ms; 0 is never
-	LastError     string `json:"last_error"`      // of the last pass
+	LastSuccessAt int64  `json:"last_success_at"` // LastSuccessAt is in Unix ms, or 0 for never.
+	LastError     string `json:"last_error"`      // LastError says why the last pass failed, if it did.
 }
 
 func (db *database) noteSuccess(nodeID string) error {

@@ -12,7 +12,7 @@ import (
 	"slimhub/internal/program"
 )
 
-// What an answer may hold besides its list, and besides one record's worth of unknown fields.
+// fieldsMax bounds the fields of an answer, so that one with no end of them is refused.
 const fieldsMax = 64
 
 var errNotAnObject = errors.New("the answer is not a JSON object (an HTML page? check the node's URL)")
@@ -31,7 +31,8 @@ func newStream(body io.Reader, itemBytesMax int64) stream {
 func (s stream) allowItem() { s.source.stop = s.InputOffset() + s.source.itemBytesMax }
 
 // walk calls item, which must decode one value, for each element of the list. It returns the number.
-func (s stream) walk(listKey, numberKey string, item func() error) (int64, error) {
+// Other fields are decoded into optional, if that has a place for them.
+func (s stream) walk(listKey, numberKey string, optional map[json.Token]any, item func() error) (int64, error) {
 	s.allowItem()
 	var syntax *json.SyntaxError
 	if token, err := s.Token(); err != nil && !errors.As(err, &syntax) {
@@ -54,6 +55,8 @@ func (s stream) walk(listKey, numberKey string, item func() error) (int64, error
 			listed, err = true, s.walkList(listKey, item)
 		case key == numberKey:
 			err = s.Decode(&number)
+		case optional[key] != nil:
+			err = s.Decode(optional[key])
 		default:
 			err = s.Decode(new(json.RawMessage))
 		}
@@ -112,7 +115,7 @@ type meteredReader struct {
 	body         io.Reader
 	itemBytesMax int64
 	offset, stop int64
-	err          error // the body's; kept, since the decoder drops one that comes with data
+	err          error // err is the body's. It is kept, since the decoder drops one that comes with data.
 }
 
 // Read fills p. The decoder scans a run of white space again after every read,

@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-// A node must send this much in each timeout, so that a trickle counts as a stall.
+// progressBytesMin is what a node must send in each timeout, so that a trickle counts as a stall.
 const progressBytesMin = 4 << 10
 
 // An identity says which ring answered, and which start of its hub. Other nodes give neither.
@@ -23,8 +23,9 @@ type answer struct {
 	cancel   context.CancelCauseFunc
 	watchdog *time.Timer
 	timeout  time.Duration
-	waited   time.Duration // since the last progress
-	received int           // likewise
+	// waited and received count the time and the bytes since the node last made progress.
+	waited   time.Duration
+	received int
 }
 
 // watch starts the watchdog. The request must use the context that it returns.
