@@ -24,6 +24,7 @@ import (
 func cliDigestID(content []byte) string { return fmt.Sprintf("%.16x", sha256.Sum256(content)) }
 
 func TestCLISendNamesChunksAndRecvReturnsThem(t *testing.T) {
+	t.Parallel()
 	h := hubproc.Start(t, "hub-a")
 	dir, hello, largest := t.TempDir(), []byte("hello"), hubproc.Chunks{Seed: hubproc.Seed(t), MinBytes: 1 << 20}.Payload(0)
 	const named = "00112233445566778899aabbccddeeff"
@@ -50,6 +51,7 @@ func TestCLISendNamesChunksAndRecvReturnsThem(t *testing.T) {
 }
 
 func TestCLISendGoesOnPastBadFilesAndFails(t *testing.T) {
+	t.Parallel()
 	h := hubproc.Start(t, "hub-a", "--max-chunk=1KiB")
 	dir, id := t.TempDir(), strings.Repeat("a", 32)
 	r := cliSend(t, h,
@@ -63,6 +65,7 @@ func TestCLISendGoesOnPastBadFilesAndFails(t *testing.T) {
 }
 
 func TestCLISendGivesUpOnAHubThatRefuses(t *testing.T) {
+	t.Parallel()
 	_, files := cliOutbox(t, 2, 10)
 	r := cliSend(t, hubproc.Start(t, "hub-a", "--drain"), append(files, "--timeout=300ms")...).want(1, "no ACK for 300ms", "2 of 2")
 	if r.stdout != "" {
@@ -111,6 +114,7 @@ func TestCLISendTimesOutOnAnInputThatNeverOpensOrEnds(t *testing.T) {
 }
 
 func TestCLIRecvConfirmsNothingThatItCouldNotWrite(t *testing.T) {
+	t.Parallel()
 	h := hubproc.Start(t, "hub-a")
 	outbox, files := cliOutbox(t, 1, 10)
 	cliSend(t, h, files...).want(0)
@@ -124,6 +128,7 @@ func TestCLIRecvConfirmsNothingThatItCouldNotWrite(t *testing.T) {
 }
 
 func TestCLIRecvWaitsForAHubAndRunsUntilStopped(t *testing.T) {
+	t.Parallel()
 	h, inbox := hubproc.New(t, "hub-a"), t.TempDir()
 	recv := hubproc.Spawn(t, exec.Command(hubproc.Program(t), "recv", "--connect", h.Endpoint, inbox))
 	hubproc.Eventually(t, "recv to miss the hub", func() bool { return strings.Contains(recv.Log(), "waiting") })
@@ -140,6 +145,7 @@ func TestCLIRecvWaitsForAHubAndRunsUntilStopped(t *testing.T) {
 }
 
 func TestCLIProgressShowsOnATerminal(t *testing.T) {
+	t.Parallel()
 	screen, err := os.OpenFile("/dev/ptmx", os.O_RDWR|unix.O_NOCTTY, 0)
 	if err != nil {
 		t.Fatal(err)

@@ -16,6 +16,7 @@ import (
 )
 
 func TestCLIEveryVerbHasHelpWhoseExamplesParse(t *testing.T) {
+	t.Parallel()
 	_, list, _ := strings.Cut(cliRun(t, "--help").want(0).stdout, "Verbs:\n")
 	list, _, _ = strings.Cut(list, "\n\n")
 	for _, verb := range strings.Fields("serve status send recv pending drop losses verify inspect check-config") {
@@ -42,6 +43,7 @@ func TestCLIEveryVerbHasHelpWhoseExamplesParse(t *testing.T) {
 }
 
 func TestCLIWrongUsageExitsWith2(t *testing.T) {
+	t.Parallel()
 	for line, phrase := range map[string]string{
 		"staus":                                 "did you mean status?",
 		"serve --capacty 1G":                    "did you mean --capacity?",
@@ -63,6 +65,7 @@ func TestCLIWrongUsageExitsWith2(t *testing.T) {
 }
 
 func TestCLIWrongSettingsAreAllNamedBeforeTheDiskIsTouched(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	file := cliWrite(t, dir+"/hub.toml", []byte("[storage]\ndb_path='ring'\ncapacty='1G'\n[zenoh]\nconfig='z.json5'\n[nhsp]\nlisten='127.0.0.1:0'\ntoken_file='token'"))
 	before := cliFiles(t, dir)
@@ -80,6 +83,7 @@ func TestCLIWrongSettingsAreAllNamedBeforeTheDiskIsTouched(t *testing.T) {
 }
 
 func TestCLICheckConfigShowsWhatZenohsFileSupplies(t *testing.T) {
+	t.Parallel()
 	file := cliWrite(t, t.TempDir()+"/z.json5", []byte(`{mode: "router", listen: {endpoints: ["tcp/127.0.0.1:1"]}}`))
 	out := cliRun(t, "check-config", "--zenoh-config", file, "--capacity", "2g").want(0).stdout
 	for _, line := range []string{`mode = "router"`, `listen = \["tcp/127.0.0.1:1"\]`, `capacity = "2GiB" +# --capacity`} {
@@ -90,6 +94,7 @@ func TestCLICheckConfigShowsWhatZenohsFileSupplies(t *testing.T) {
 }
 
 func TestCLIStatusShowsEveryHub(t *testing.T) {
+	t.Parallel()
 	a, b := hubproc.Start(t, "hub-a"), hubproc.Start(t, "hub-b", "--drain")
 	_, files := cliOutbox(t, 3, 1024)
 	cliSend(t, a, files...).want(0)
@@ -106,6 +111,7 @@ func TestCLIStatusShowsEveryHub(t *testing.T) {
 }
 
 func TestCLIWatchGivesRatesAndOutlivesTheHub(t *testing.T) {
+	t.Parallel()
 	h := hubproc.Start(t, "hub-a")
 	watch := hubproc.Spawn(t, exec.Command(hubproc.Program(t), "status", "--watch", "--interval=50ms", "--connect", h.Endpoint))
 	shows := func(what, pattern string) {
@@ -125,6 +131,7 @@ func TestCLIWatchGivesRatesAndOutlivesTheHub(t *testing.T) {
 }
 
 func TestCLIWithNoHubSaysWhereItLooked(t *testing.T) {
+	t.Parallel()
 	nobody := "tcp/" + hubproc.FreeAddress(t)
 	_, files := cliOutbox(t, 1, 1)
 	for _, args := range [][]string{{"status"}, {"send", files[0]}, {"recv", "--until-drained", filepath.Join(t.TempDir(), "in")}} {

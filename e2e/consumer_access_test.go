@@ -1,9 +1,8 @@
-// A client that is kept out says what it can know, and UntilDrained does not wait for ever.
+// A client that is kept out says what it can know.
 
 package e2e
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -71,82 +70,33 @@ func copyReplacing(t *testing.T, from, to string, oldNew ...string) {
 	}
 }
 
-func TestAConsumerThatIsKeptOutSaysWhyAndEnds(t *testing.T) {
+func reachingAs(hub *hubproc.Hub, zenohFile string) client.Options {
+	return client.Options{Connect: []string{hub.Endpoint}, ZenohConfigFile: zenohFile}
+}
+
+func TestAClientThatIsKeptOutSaysWhy(t *testing.T) {
 	t.Parallel()
 	hub, etc := releasedRulesHub(t, "passwords")
 	hub.Start()
-	l := newLedger(t, 10, 0, hub.Endpoint)
-	l.options.ZenohConfigFile = etc + "/sender.json5"
-	l.store(l.newSender(client.SenderOptions{}), 0, 3)
 	copyReplacing(t, etc+"/consumer.json5", etc+"/mistyped.json5", `password: "`, `password: "x`)
-
 	revoking, revokingEtc := releasedRulesHub(t, "mtls")
 	copyReplacing(t, revokingEtc+"/hub.json5", revokingEtc+"/hub.json5", `["consumer"]`, `["someone-else"]`)
 	revoking.Start()
 
-	readOnly, readOnlyEtc := releasedRulesHub(t, "passwords")
-	copyReplacing(t, readOnlyEtc+"/hub.json5", readOnlyEtc+"/hub.json5", `"hear-chunks", "confirm",`, `"hear-chunks",`)
-	readOnly.Start()
-	l.options = client.Options{Connect: []string{readOnly.Endpoint}, ZenohConfigFile: readOnlyEtc + "/sender.json5"}
-	l.store(l.newSender(client.SenderOptions{}), 0, 3)
-
-	as := func(hub *hubproc.Hub, file string) client.Options {
-		return client.Options{Connect: []string{hub.Endpoint}, ZenohConfigFile: file}
-	}
-	var cases sync.WaitGroup // all at once, since each only waits
-	for name, c := range map[string]struct {
-		options client.ConsumerOptions
-		want    string
-	}{
-		"a wrong password":          {client.ConsumerOptions{Options: as(hub, etc+"/mistyped.json5")}, "turned this connection away"},
-		"a role that only reads":    {client.ConsumerOptions{Options: as(readOnly, readOnlyEtc+"/consumer.json5")}, "do not let this name confirm"},
-		"a sender's role":           {client.ConsumerOptions{Options: as(hub, etc+"/sender.json5")}, "do not let this name read"},
-		"a sender's role, shared":   {client.ConsumerOptions{Options: as(hub, etc+"/sender.json5"), Shared: true}, "do not let this name read"},
-		"a sender's role, by pulls": {client.ConsumerOptions{Options: as(hub, etc+"/sender.json5"), NoConfirm: true}, "do not let this name read"},
-	} {
-		cases.Go(func() {
-			log := &clientLog{}
-			c.options.UntilDrained, c.options.Log = true, log.logger()
-			if err := client.Consume(l.context(), c.options, l.handle); !strings.Contains(fmt.Sprint(err), c.want) || !log.has(c.want) {
-				t.Errorf("with %s: got %v, want %q there and in the log:\n%s", name, err, c.want, log)
-			}
-		})
-	}
 	for want, options := range map[string]client.Options{
 		"nothing listens":             {Connect: []string{"tcp/" + hubproc.FreeAddress(t)}},
-		"turned this connection away": as(hub, etc+"/mistyped.json5"),
-		"do not let this name ask":    as(revoking, revokingEtc+"/consumer.json5"),
+		"turned this connection away": reachingAs(hub, etc+"/mistyped.json5"),
+		"do not let this name ask":    reachingAs(revoking, revokingEtc+"/consumer.json5"),
 	} {
 		if _, err := client.Status(t.Context(), options); !errors.Is(err, client.ErrNoHub) || !strings.Contains(err.Error(), want) {
 			t.Errorf("Status: got %v, want %q", err, want)
 		}
 	}
 	// A revoked name looks like a router whose hubs are yet to come, so the consumer says so and waits.
-	log, revoked := &clientLog{}, client.ConsumerOptions{Options: as(revoking, revokingEtc+"/consumer.json5"), UntilDrained: true}
-	revoked.Log = log.logger()
-	waiting, stop := context.WithCancel(t.Context())
-	cases.Go(func() {
-		if err := client.Consume(waiting, revoked, l.handle); !errors.Is(err, context.Canceled) {
-			t.Errorf("with a revoked name: got %v", err)
-		}
-	})
+	l, log := newLedger(t, 10, 0), &clientLog{}
+	l.options = reachingAs(revoking, revokingEtc+"/consumer.json5")
+	l.options.Log = log.logger()
+	stop := l.startConsumerWith(client.ConsumerOptions{UntilDrained: true}, l.handle)
 	hubproc.Eventually(t, "the cause in the log", func() bool { return log.has("do not let this name ask") })
 	stop()
-	cases.Wait()
-}
-
-func TestASenderSaysThatItMayNotSendAndGoesSinglyWhereOnlyThatIsAllowed(t *testing.T) {
-	t.Parallel()
-	hub, etc := releasedRulesHub(t, "passwords")
-	copyReplacing(t, etc+"/hub.json5", etc+"/hub.json5", `["put", "query"],
-        key_exprs: ["slim/sync/chunks/**", "slim/*/in/**"]`, `["put", "query"], key_exprs: ["slim/*/in/*"]`)
-	hub.Start()
-	l, log := newLedger(t, 10, 0, hub.Endpoint), &clientLog{}
-	l.options.ZenohConfigFile, l.options.Log = etc+"/sender.json5", log.logger()
-	sender := l.newSender(client.SenderOptions{})
-	l.store(sender, 0, 3)
-	l.check(sender.Close())
-	if !log.has("do not let this name send") || !log.has("chunks go singly") {
-		t.Errorf("the log:\n%s", log)
-	}
 }

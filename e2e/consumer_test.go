@@ -79,6 +79,27 @@ func TestChunksThatAreNeverConfirmedStayPendingAndStarveNoOther(t *testing.T) {
 	}
 }
 
+// Nothing times out here, so the good chunks come only if those that are left make room at once.
+func TestGoodChunksFlowPastAWindowThatIsLeftPending(t *testing.T) {
+	t.Parallel()
+	const good = 20
+	for name, bad := range map[string]struct{ count, bytes int }{"large": {24, 1 << 20}, "small": {1024, 100}} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			hub := hubproc.Start(t, "a", "--redeliver-after=1h", "--capacity=128MiB")
+			l := newLedger(t, bad.bytes, 0, hub.Endpoint)
+			l.leave = func(n int) bool { return n < bad.count }
+			l.store(l.newSender(client.SenderOptions{}), 0, bad.count+good)
+			l.startConsumer()
+			s := hub.WaitFor("the good chunks", func(s client.HubStatus) bool { return s.ConfirmedTotal == good })
+			l.wantHandledOnce(0, bad.count+good)
+			if s.PendingChunks != int64(bad.count) || s.MalformedTotal != 0 {
+				t.Errorf("status: %+v", s)
+			}
+		})
+	}
+}
+
 func TestReadingWithoutConfirmingPassesTheWindowAndChangesNothing(t *testing.T) {
 	t.Parallel()
 	hub := hubproc.Start(t, "a", append(lapRing, "--window=10", "--redeliver-after=1h")...)

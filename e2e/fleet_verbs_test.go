@@ -6,6 +6,7 @@ import (
 	"io"
 	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -160,7 +161,16 @@ func TestFleetEachRoleIsToldWhatItMayNotDo(t *testing.T) {
 		s.as(role, "losses").want(0)
 		s.as(role, drop).want(1, "do not allow it", "needs the role consumer")
 		s.as(role, "drop --timeout=1m --hub hub-a --all --yes").want(1, "do not allow it")
-		s.as(role, "recv in --until-drained").want(1)
+	}
+	// Both at once, since each waits for its requests to be ignored.
+	var receivers sync.WaitGroup
+	var results [2]cliResult
+	for i, role := range []string{"sender", "monitor"} {
+		receivers.Go(func() { results[i] = s.as(role, "recv --until-drained in-"+role) })
+	}
+	receivers.Wait()
+	for _, r := range results {
+		r.want(1, "do not let this name read")
 	}
 	for _, role := range []string{"monitor", "consumer"} {
 		fleetWantLines(t, s.as(role, "pending").want(0).stdout, "hub-a +"+id)

@@ -47,6 +47,7 @@ func operatorAs(cmd *exec.Cmd, id int, namespaces uintptr) *exec.Cmd {
 }
 
 func TestOperatorServesWithNoVerbFromVariablesAlone(t *testing.T) {
+	t.Parallel()
 	state, address := t.TempDir(), hubproc.FreeAddress(t)
 	h := hubproc.New(t, "")
 	cmd := exec.Command(hubproc.Program(t))
@@ -121,6 +122,7 @@ func TestOperatorSecondSignalEndsAHubThatIsHeldUp(t *testing.T) {
 }
 
 func TestOperatorUnwritableFolderIsNamed(t *testing.T) {
+	t.Parallel()
 	h := hubproc.New(t, "hub-a")
 	if err := os.Mkdir(h.Dir, 0o500); err != nil {
 		t.Fatal(err)
@@ -133,6 +135,7 @@ func TestOperatorUnwritableFolderIsNamed(t *testing.T) {
 }
 
 func TestOperatorForeignFolderIsRefusedUntouched(t *testing.T) {
+	t.Parallel()
 	h := hubproc.New(t, "hub-a", operatorTinyRing...)
 	foreign := cliWrite(t, h.Dir+"/data.mdb", []byte("another program's"))
 	cliRunCommand(t, h.Command()).want(2, h.Dir, "data.mdb")
@@ -146,6 +149,7 @@ func TestOperatorForeignFolderIsRefusedUntouched(t *testing.T) {
 }
 
 func TestOperatorSecondHubOnAFolderIsRefused(t *testing.T) {
+	t.Parallel()
 	first := hubproc.Start(t, "hub-a", operatorTinyRing...)
 	outbox, files := cliOutbox(t, 5, 100)
 	cliSend(t, first, files...).want(0)
@@ -163,6 +167,7 @@ func TestOperatorSecondHubOnAFolderIsRefused(t *testing.T) {
 }
 
 func TestOperatorTakenPortIsNamed(t *testing.T) {
+	t.Parallel()
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -175,6 +180,7 @@ func TestOperatorTakenPortIsNamed(t *testing.T) {
 }
 
 func TestOperatorHundredsOfSegmentsNeedFewOpenFiles(t *testing.T) {
+	t.Parallel()
 	h := hubproc.New(t, "hub-a", "--capacity=25MiB", "--segment-size=64KiB", "--max-chunk=16KiB", "--on-full=reject")
 	start := func() {
 		h.Process = operatorSpawn(t, exec.Command("sh", append([]string{"-c", `ulimit -n 64 && exec "$@"`, "sh"}, h.Command().Args...)...))
@@ -192,6 +198,7 @@ func TestOperatorHundredsOfSegmentsNeedFewOpenFiles(t *testing.T) {
 }
 
 func TestOperatorRingGrowsAndRefusesToShrink(t *testing.T) {
+	t.Parallel()
 	h := hubproc.Start(t, "hub-a", operatorTinyRing...)
 	outbox, files := cliOutbox(t, 80, 50<<10)
 	cliSend(t, h, files...).want(0)

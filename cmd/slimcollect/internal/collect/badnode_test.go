@@ -156,7 +156,7 @@ func FuzzNodeAnswer(f *testing.F) {
 			return nil
 		}
 		_, snapshotErr := readSnapshot(bytes.NewReader(body), recordBytesMax, check)
-		p, pageErr := readPage(bytes.NewReader(body), recordBytesMax, sinceSeq, limit)
+		p, pageErr := readPage(bytes.NewReader(body), recordBytesMax, sinceSeq, limit, len(body)%2 == 0)
 		if (snapshotErr == nil || pageErr == nil) && !json.Valid(body) {
 			t.Fatal("accepted broken JSON")
 		}
