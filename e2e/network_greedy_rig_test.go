@@ -109,6 +109,11 @@ func (g greed) run(ctx context.Context, tb testing.TB, h *hubproc.Hub, random *r
 	g.round(l)
 	if g.readPause == 0 {
 		l.awaitHub()
+		return
+	}
+	select { // the hub needs time to fill its queue
+	case <-l.ended:
+	case <-time.After(time.Duration(scale) * 100 * time.Microsecond):
 	}
 }
 

@@ -141,6 +141,7 @@ func (r *request) send(m *codec.Message) error {
 	err := r.from.send(m, link.Drop, false)
 	if errors.Is(err, link.ErrFull) {
 		r.refused.Store(true)
+		r.from.pace.owe(unreadCost)
 		busy := codec.Message{Kind: codec.Response, ID: r.id, QoS: replyQoS, Key: r.key, Payload: []byte("busy"), Error: true}
 		_ = r.from.send(&busy, link.Force, false) // the asker has gone
 	}

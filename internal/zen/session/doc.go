@@ -21,7 +21,8 @@
 //
 // Time. What a link sends is worked on by its own goroutine, and its aggregates by one more. Either holds the
 // session's lock for a [turn] of about half a millisecond, or for one comparison of two long keys, and then lets
-// others in. Another link's put is compared with at most 64 of a client's wildcards, or 256 of a peer's, for each
+// others in. Its chores, which are all but the puts and gets that get through, have a sixteenth of a processor: see [pace].
+// Another link's put is compared with at most 64 of a client's wildcards, or 256 of a peer's, for each
 // part of its key. Only a declaration, or a message whose own key has a wildcard, is compared with all that it has declared.
 //
 // Memory. Its declarations stay within its [allowance]. When all links together have too many, the one with the

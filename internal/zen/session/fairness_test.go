@@ -254,3 +254,21 @@ func TestAFrozenLinkHoldsUpOnlyItsOwnQueueAndIsLetGo(t *testing.T) {
 		}
 	})
 }
+
+func TestALinkThatSendsInVainIsSlowedOnceItsBurstIsUsed(t *testing.T) {
+	inBubble(t, oneRole, func(t *testing.T, n *node) {
+		const burst = int(choreBurst / deniedCost)
+		stranger, denied := n.join(codec.Client), codec.Message{Kind: codec.Push, Key: []byte("a/b")}
+		stranger.say(many(burst, denied)...)
+		if got := n.Network().DeniedMessages; got != uint64(burst) {
+			t.Fatalf("%d were read at once", got)
+		}
+		go stranger.send(many(burst, denied)...)
+		time.Sleep(choreShare * choreBurst / 2)
+		n.joinWithRole().wantServed(t)
+		if got := int(n.Network().DeniedMessages) - burst; got < burst*4/10 || got > burst*6/10 {
+			t.Errorf("%d more were read in the time for %d", got, burst/2)
+		}
+		time.Sleep(time.Second)
+	})
+}

@@ -4,6 +4,8 @@
 package session
 
 import (
+	"time"
+
 	"slimhub/internal/zen/access"
 	"slimhub/internal/zen/codec"
 	"slimhub/internal/zen/keyexpr"
@@ -213,9 +215,9 @@ func (n *neighbour) refreshAggregatesSoon() {
 // refreshAggregates takes Session.mu itself.
 func (n *neighbour) refreshAggregates() {
 	s := n.session
-	s.lock()
-	defer s.mu.Unlock()
-	for n.aggregatesStale && !n.ended {
+	for stale := true; stale; {
+		began := time.Now()
+		s.lock()
 		n.aggregatesStale = false
 		for r := range matching(&n.wanted.table, "", &s.turn) {
 			for subject := range everything.subjects {
@@ -224,8 +226,14 @@ func (n *neighbour) refreshAggregates() {
 				}
 			}
 		}
+		s.mu.Unlock()
+		n.refreshPace.owe(time.Since(began))
+		n.refreshPace.rest()
+		s.lock()
+		stale = n.aggregatesStale
+		n.refreshing = stale
+		s.mu.Unlock()
 	}
-	n.refreshing = false
 }
 
 func (n *neighbour) refreshAggregate(d declarationKey) {

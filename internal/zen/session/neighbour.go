@@ -48,6 +48,8 @@ type neighbour struct {
 	allowance allowance
 	// openGets counts its gets that have not had their final response.
 	openGets atomic.Int32
+	// pace slows the goroutine that reads its link, and refreshPace the one that refreshes its aggregates.
+	pace, refreshPace pace
 
 	// The next group belongs to the goroutine that reads the link.
 
@@ -204,6 +206,9 @@ func (es *events) linkEnded(n *neighbour, cause error) {
 func (n *neighbour) allows(flow access.Flow, message access.Message, key []byte) bool {
 	if n.policy.Allows(flow, message, key) {
 		return true
+	}
+	if flow == access.Ingress {
+		n.pace.owe(deniedCost)
 	}
 	es := &n.session.events
 	if es.denied.count() {

@@ -3,7 +3,7 @@
 package session
 
 import (
-	"slices"
+	"time"
 
 	"slimhub/internal/zen/access"
 	"slimhub/internal/zen/codec"
@@ -21,6 +21,7 @@ const (
 
 // Handle implements [link.Handler].
 func (n *neighbour) Handle(m *codec.Message, unheld bool) error {
+	n.pace.rest()
 	switch {
 	case m.Kind == codec.Ignored:
 		return nil
@@ -47,33 +48,21 @@ func (n *neighbour) Handle(m *codec.Message, unheld bool) error {
 		n.onRequest(m, unheld)
 	case codec.Response:
 		n.onResponse(m, unheld)
-	case codec.Interest:
-		n.onInterest(m)
-		n.keepToUplinksPace()
 	default:
-		n.onDeclaration(m)
-		n.keepToUplinksPace()
+		n.onChange(m)
 	}
 	return nil
 }
 
-// keepToUplinksPace makes a client that declares without end wait for the gateways that this session
-// dialled. They are told all of it by force, and would be closed for falling behind.
-func (n *neighbour) keepToUplinksPace() {
-	const changesPerWait = 64
-	s := n.session
-	n.changes++
-	if n.kind != client || n.changes%changesPerWait != 0 {
-		return
+func (n *neighbour) onChange(m *codec.Message) {
+	began := time.Now()
+	if m.Kind == codec.Interest {
+		n.onInterest(m)
+	} else {
+		n.onDeclaration(m)
 	}
-	s.mu.RLock()
-	gateways := slices.Clone(s.gateways)
-	s.mu.RUnlock()
-	for _, to := range gateways {
-		if to.dialled {
-			to.link.AwaitRoom(codec.Control)
-		}
-	}
+	n.pace.owe(time.Since(began))
+	n.keepToUplinksPace()
 }
 
 // check makes m.Key whole. An error ends the link, and without one an unusable message is dropped.

@@ -63,8 +63,8 @@ func (s *Session) destinations(subject codec.Subject, key []byte, from *neighbou
 			remote = append(remote, to)
 		}
 	}
-	mayRepeat := false
-	for r := range matching(&s.routes[subject], key, &turn{lock: s.mu.RLocker()}) {
+	mayRepeat, held := false, turn{lock: s.mu.RLocker()}
+	for r := range matching(&s.routes[subject], key, &held) {
 		if from != nil {
 			local = append(local, r.value.local...)
 		}
@@ -78,6 +78,9 @@ func (s *Session) destinations(subject codec.Subject, key []byte, from *neighbou
 		mayRepeat = mayRepeat || before > 0 && len(remote) > before
 	}
 	s.mu.RUnlock()
+	if from != nil && held.spent > 0 {
+		from.pace.owe(held.spent)
+	}
 	if mayRepeat {
 		slices.SortFunc(remote, func(a, b *neighbour) int { return cmp.Compare(a.serial, b.serial) })
 		remote = slices.Compact(remote)

@@ -108,6 +108,8 @@ type turn struct {
 	lock  sync.Locker
 	work  int
 	began time.Time
+	// spent is the time for which the lock was held, up to the latest pause.
+	spent time.Duration
 }
 
 // spend counts one step of work. It pauses if the turn has been long: it lets go of the lock, and takes it again.
@@ -122,9 +124,11 @@ func (t *turn) pauseIfLong() {
 	t.work = 0
 	if t.began.IsZero() {
 		t.began = time.Now()
-	} else if time.Since(t.began) > turnTime {
-		t.lock.Unlock()
-		t.lock.Lock()
+	} else if took := time.Since(t.began); took > turnTime {
+		t.spent += took
+		lock := t.lock // the writers share one turn, which is not this one's during the pause
+		lock.Unlock()
+		lock.Lock()
 		t.began = time.Now()
 	}
 }
