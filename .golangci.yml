@@ -47,6 +47,7 @@ linters:
           files: ["${base-path}/cmd/slimhub/internal/front/**", "!$test"]
           list-mode: lax
           allow: [slimhub/hub$, slimhub/internal/wire, slimhub/internal/zen$, slimhub/internal/bearer,
+                  slimhub/cmd/slimhub/internal/front/report,
                   slimhub/internal/wakeup, slimhub/internal/logged]
           deny: *others
         collector:
@@ -58,7 +59,8 @@ linters:
           files: ["${base-path}/cmd/slimrelay/**", "!$test"]
           list-mode: lax
           allow: [slimhub/cmd/slimrelay, slimhub/client, slimhub/internal/wire, slimhub/internal/zen$,
-                  slimhub/internal/zen/keyexpr, slimhub/internal/program, slimhub/internal/wakeup]
+                  slimhub/internal/zen/keyexpr, slimhub/internal/program, slimhub/internal/wakeup,
+                  slimhub/internal/vfs, slimhub/internal/creds]
           deny: *others
         examples:
           files: ["${base-path}/examples/**"]
@@ -75,6 +77,7 @@ linters:
           deny:
             - {pkg: slimhub/internal/zen/, desc: "only internal/zen knows which engine is built"}
             - {pkg: slimhub/internal/testing, desc: "test rigs are for tests"}
+            - {pkg: crypto/hpke, desc: "the shipped hub has only a stand-in; see scripts/build-hub.sh"}
             - {pkg: slimhub/internal/vfs/sim, desc: "the simulated disk is for tests"}
 formatters:
   enable: [gofmt]

@@ -4,7 +4,7 @@
 #   dist-check.sh archive FILE     unpack FILE elsewhere, and relay files with it
 #   dist-check.sh clone            clone this repository, `make dist install` there, remove the clone, and relay with both
 #   dist-check.sh unit             install dist/slimhub into a scratch prefix, and have systemd-analyze judge the unit
-#   dist-check.sh static ARCH MAX  hold bin/static/ARCH/slimhub under MAX bytes, and relay files with it in an empty chroot
+#   dist-check.sh static ARCH MAX  hold bin/static/ARCH/slimhub to MAX bytes, and relay files with it in an empty chroot
 #   dist-check.sh metrics          have promtool judge the /metrics of bin/slimhub after a relay
 set -eu
 
@@ -77,7 +77,7 @@ use_archive() {
 # use_static ARCH MAX
 use_static() {
 	size=$(stat -c %s "bin/static/$1/slimhub")
-	[ "$size" -lt "$2" ] || fail "bin/static/$1/slimhub has $size bytes, and must stay under $2"
+	[ "$size" -le "$2" ] || fail "bin/static/$1/slimhub has $size bytes, and may have at most $2"
 	root=$work/root program=/slimhub
 	mkdir "$root"
 	cp "bin/static/$1"/* "$root"

@@ -85,8 +85,10 @@ build_full() {
 		old_ldflags="$old_cflags '-B$sysroot/usr/lib64' '-L$sysroot/usr/lib64' -Wl,--allow-shlib-undefined"
 	fi
 	eval "set -- $SMALL_FLAGS" # some are quoted
-	CGO_CFLAGS="$CGO_CFLAGS $old_cflags" CGO_LDFLAGS="'-L$ZENOH_DIR/lib' $old_ldflags" $GO build "$@" \
-		-ldflags "-s -w -X main.version=$VERSION -r \$ORIGIN" -o "$tree/$set" "./cmd/$set"
+	set -- "$@" -ldflags "-s -w -X main.version=$VERSION -r \$ORIGIN" -o "$tree/$set"
+	# shellcheck disable=SC2086 # GO may have arguments
+	case $set in slimhub) set -- scripts/build-hub.sh "$@" ;; *) set -- $GO build "$@" "./cmd/$set" ;; esac
+	CGO_CFLAGS="$CGO_CFLAGS $old_cflags" CGO_LDFLAGS="'-L$ZENOH_DIR/lib' $old_ldflags" "$@"
 	needed=$(objdump -p "$tree/$set" | awk '$1 == "NEEDED" && /libzenohc/ { print $2 }')
 	cp -L "$ZENOH_DIR/lib/$needed" "$tree"
 	strip "$tree/$needed"
