@@ -1,6 +1,6 @@
 version: "2"
 run:
-  build-tags: [long, nethttpomithttp2]
+  build-tags: [long, machine, nethttpomithttp2]
 linters:
   default: standard
   enable: [depguard, errorlint, misspell, unconvert]
@@ -38,16 +38,27 @@ linters:
           list-mode: lax
           allow: [slimhub/internal/zen, slimhub/internal/wakeup, slimhub/internal/logged]
           deny: *others
+        creds:
+          files: ["${base-path}/internal/creds/**", "!$test"]
+          list-mode: lax
+          allow: [slimhub/internal/creds, slimhub/internal/wire, slimhub/internal/zen]
+          deny: *others
+        reach:
+          files: ["${base-path}/internal/reach/**", "!$test"]
+          list-mode: lax
+          allow: [slimhub/internal/wire, slimhub/internal/zen$, slimhub/internal/wakeup, slimhub/internal/creds$]
+          deny: *others
         client:
           files: ["${base-path}/client/**", "!$test"]
           list-mode: lax
-          allow: [slimhub/client/internal, slimhub/internal/wire, slimhub/internal/zen$, slimhub/internal/wakeup, slimhub/internal/logged]
+          allow: [slimhub/client/internal, slimhub/internal/wire, slimhub/internal/zen$, slimhub/internal/wakeup, slimhub/internal/logged,
+                  slimhub/internal/reach, slimhub/internal/creds$]
           deny: *others
         front-ends:
           files: ["${base-path}/cmd/slimhub/internal/front/**", "!$test"]
           list-mode: lax
           allow: [slimhub/hub$, slimhub/internal/wire, slimhub/internal/zen$, slimhub/internal/bearer,
-                  slimhub/cmd/slimhub/internal/front/report,
+                  slimhub/cmd/slimhub/internal/front/report, slimhub/internal/figures,
                   slimhub/internal/wakeup, slimhub/internal/logged]
           deny: *others
         collector:
@@ -56,11 +67,17 @@ linters:
           allow: [slimhub/cmd/slimcollect, slimhub/internal/bearer, slimhub/internal/program]
           deny: *others
         relay:
-          files: ["${base-path}/cmd/slimrelay/**", "!$test"]
+          files: ["${base-path}/cmd/slimrelay/**", "!${base-path}/cmd/slimrelay/internal/testing/**", "!$test"]
           list-mode: lax
           allow: [slimhub/cmd/slimrelay, slimhub/client, slimhub/internal/wire, slimhub/internal/zen$,
                   slimhub/internal/zen/keyexpr, slimhub/internal/program, slimhub/internal/wakeup,
-                  slimhub/internal/vfs, slimhub/internal/creds]
+                  slimhub/internal/vfs, slimhub/internal/creds$]
+          deny: *others
+        fleet:
+          files: ["${base-path}/cmd/slimfleet/**", "!$test"]
+          list-mode: lax
+          allow: [slimhub/cmd/slimfleet, slimhub/internal/creds, slimhub/internal/figures, slimhub/internal/program,
+                  slimhub/internal/wire, slimhub/internal/zen]
           deny: *others
         examples:
           files: ["${base-path}/examples/**"]
@@ -78,6 +95,7 @@ linters:
             - {pkg: slimhub/internal/zen/, desc: "only internal/zen knows which engine is built"}
             - {pkg: slimhub/internal/testing, desc: "test rigs are for tests"}
             - {pkg: crypto/hpke, desc: "the shipped hub has only a stand-in; see scripts/build-hub.sh"}
+            - {pkg: slimhub/internal/vfs/tree, desc: "it is the relay's"}
             - {pkg: slimhub/internal/vfs/sim, desc: "the simulated disk is for tests"}
 formatters:
   enable: [gofmt]

@@ -1,7 +1,7 @@
 //go:build cgo
 
-// Mixed versions: the programs of release 94b5d32 beside today's, under that release's access
-// files. testdata/release-access holds those files as they were released, and must not change.
+// Mixed versions: the programs of each release beside today's. testdata/release-access holds the first
+// release's access files, and must not change. The second release's give these roles the same rights.
 
 package e2e
 
@@ -20,30 +20,44 @@ import (
 	"slimhub/internal/zen"
 )
 
-func releasedCommand(t *testing.T, args ...string) *hubproc.Process {
-	return hubproc.Spawn(t, exec.Command(hubproc.Release(t, "slimhub"), args...))
+// eachRelease runs test for every release, side by side.
+func eachRelease(t *testing.T, test func(t *testing.T, release string)) {
+	t.Parallel()
+	for _, release := range hubproc.Releases {
+		t.Run(release, func(t *testing.T) {
+			t.Parallel()
+			test(t, release)
+		})
+	}
+}
+
+func releasedCommand(t *testing.T, release string, args ...string) *hubproc.Process {
+	return hubproc.Spawn(t, exec.Command(hubproc.ReleaseOf(t, release, "slimhub"), args...))
 }
 
 // releasedSend starts the released sender on the chunks from first up to end.
-func releasedSend(l *ledger, first, end int, flags ...string) *hubproc.Process {
+func releasedSend(l *ledger, release string, first, end int, flags ...string) *hubproc.Process {
 	dir, args := l.t.TempDir(), append([]string{"send"}, flags...)
 	for n := first; n < end; n++ {
 		file := filepath.Join(dir, wire.FormatID(l.ID(n)))
 		l.check(os.WriteFile(file, l.Payload(n), 0o600))
 		args = append(args, file)
 	}
-	return releasedCommand(l.t, args...)
+	return releasedCommand(l.t, release, args...)
 }
 
 func TestReleasedAndNewProgramsWorkTogetherUnderTheReleasedAccessFiles(t *testing.T) {
-	t.Parallel()
+	eachRelease(t, wantReleasedAndNewProgramsToWorkTogether)
+}
+
+func wantReleasedAndNewProgramsToWorkTogether(t *testing.T, release string) {
 	for _, name := range []string{"new hub/mtls", "new hub/passwords", "released hub/mtls", "released hub/passwords"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			version, scheme, _ := strings.Cut(name, "/")
 			hub, etc := releasedRulesHub(t, scheme)
 			if version == "released hub" {
-				hub.Program = hubproc.Release(t, "slimhub")
+				hub.Program = hubproc.ReleaseOf(t, release, "slimhub")
 			}
 			hub.Start()
 			flagsOf := func(role string) []string {
@@ -55,7 +69,7 @@ func TestReleasedAndNewProgramsWorkTogetherUnderTheReleasedAccessFiles(t *testin
 			sendBoth := func(first int) {
 				l.options.ZenohConfigFile = etc + "/sender.json5"
 				sender := l.newSender(client.SenderOptions{})
-				released := releasedSend(l, first, first+50, flagsOf("sender")...)
+				released := releasedSend(l, release, first, first+50, flagsOf("sender")...)
 				l.store(sender, first+50, first+200)
 				if released.Wait() != 0 {
 					t.Fatalf("the released sender:\n%s", released.Log())
@@ -68,13 +82,14 @@ func TestReleasedAndNewProgramsWorkTogetherUnderTheReleasedAccessFiles(t *testin
 			sendBoth(200)
 			l.drain(client.ConsumerOptions{Shared: true})
 			l.wantHandledOnce(0, 400)
-			if said := log.has("too old to share"); said != (version == "released hub") || log.has("singly") {
+			tooOld := version == "released hub" && release == hubproc.FirstRelease
+			if log.has("too old to share") != tooOld || log.has("singly") {
 				t.Errorf("the client's log:\n%s", log)
 			}
 
 			sendBoth(400)
 			out := t.TempDir()
-			if p := releasedCommand(t, append([]string{"recv", "--until-drained", out}, flagsOf("consumer")...)...); p.Wait() != 0 {
+			if p := releasedCommand(t, release, append([]string{"recv", "--until-drained", out}, flagsOf("consumer")...)...); p.Wait() != 0 {
 				t.Fatalf("the released consumer:\n%s", p.Log())
 			}
 			if files, err := os.ReadDir(out); len(files) != 200 {
@@ -85,7 +100,7 @@ func TestReleasedAndNewProgramsWorkTogetherUnderTheReleasedAccessFiles(t *testin
 					t.Fatalf("the released consumer wrote %d other bytes for chunk %d: %v", len(got), n, err)
 				}
 			}
-			if p := releasedCommand(t, append([]string{"status"}, flagsOf("sender")...)...); p.Wait() != 0 {
+			if p := releasedCommand(t, release, append([]string{"status"}, flagsOf("sender")...)...); p.Wait() != 0 {
 				t.Errorf("the released status:\n%s", p.Log())
 			}
 		})
@@ -114,7 +129,7 @@ func TestNoReceiptPassesForAnACKWithAReleasedSender(t *testing.T) {
 	})
 	l.check(err)
 
-	released := releasedSend(l, 1, 2, "--connect", hub.Endpoint, "--timeout=2s")
+	released := releasedSend(l, hubproc.FirstRelease, 1, 2, "--connect", hub.Endpoint, "--timeout=2s")
 	hubproc.Eventually(t, "the released sender to give up", func() bool {
 		l.check(session.Put(wire.AppendBatchKey(nil, "a", token), wire.AppendBatchChunk(nil, l.ID(0), l.Payload(0)), nil, zen.QoS{Block: true}))
 		return released.Exited()
@@ -130,12 +145,14 @@ func TestOneSenderFollowsAnUpgradeAndADowngradeOfItsHub(t *testing.T) {
 	l := newLedger(t, 1, 4000, hub.Endpoint)
 	sender := l.newSender(client.SenderOptions{})
 	l.startConsumerWith(client.ConsumerOptions{Shared: true}, l.handle)
-	for round, program := range []string{hubproc.Release(t, "slimhub"), hubproc.Program(t), hubproc.Release(t, "slimhub")} {
+	first, second, today := hubproc.Release(t, "slimhub"), hubproc.ReleaseOf(t, hubproc.SecondRelease, "slimhub"), hubproc.Program(t)
+	programs := []string{first, today, first, second, today, second}
+	for round, program := range programs {
 		hub.Program, hub.Dir = program, filepath.Join(t.TempDir(), "data")
 		hub.Start()
 		l.store(sender, 100*round, 100*round+100)
 		hub.WaitFor("an empty ring", nothingPending)
 		hub.Stop()
 	}
-	l.wantHandledOnce(0, 300)
+	l.wantHandledOnce(0, 100*len(programs))
 }

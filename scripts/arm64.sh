@@ -2,7 +2,7 @@
 # Runs ARM64 code under qemu-user. Further arguments go to `go test`.
 #
 #   arm64.sh contract   the contract's tests, against bin/static/arm64/slimhub
-#   arm64.sh store      the store's own tests, then one ring passed back and forth between architectures
+#   arm64.sh store      the store's own tests, then a ring passed each way between that hub and this machine's
 set -eu
 
 go=${GO:-go}
@@ -13,9 +13,10 @@ qemu=$(command -v qemu-aarch64 || command -v qemu-aarch64-static) || {
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
+printf '#!/bin/sh\nexec "%s" "%s" "$@"\n' "$qemu" "$PWD/bin/static/arm64/slimhub" >"$work/slimhub"
+chmod +x "$work/slimhub"
+
 contract() {
-	printf '#!/bin/sh\nexec "%s" "%s" "$@"\n' "$qemu" "$PWD/bin/static/arm64/slimhub" >"$work/slimhub"
-	chmod +x "$work/slimhub"
 	tests=$(sed -n 's/^func \(Test[A-Za-z0-9_]*\)(.*/\1/p' e2e/contract_*_test.go e2e/levels_test.go | paste -s -d '|')
 	# The tests themselves run on this machine.
 	SLIMHUB_TEST_BIN=$work/slimhub $go test -tags goengine -count=1 -run "^($tests)\$" "$@" ./e2e
@@ -26,17 +27,7 @@ store() {
 	# Emulated, the crash simulations outlast the default limit of ten minutes.
 	GOARCH=arm64 $go test -exec "$qemu" -count=1 -timeout 45m "$@" ./segment ./index ./hub/... ./fuzz/... \
 		./internal/vfs/... ./internal/wire ./cmd/slimhub/internal/settings ./cmd/slimhub/internal/front/metrics ./cmd/slimhub/internal/front/nhsp/...
-
-	$go build -o "$work/native" ./scripts/arm64ring
-	GOARCH=arm64 $go build -o "$work/arm64" ./scripts/arm64ring
-
-	"$work/native" "$work/born-native" 0
-	"$qemu" "$work/arm64" "$work/born-native" 1
-	"$work/native" "$work/born-native" 2
-
-	"$qemu" "$work/arm64" "$work/born-arm64" 0
-	"$work/native" "$work/born-arm64" 1
-	"$qemu" "$work/arm64" "$work/born-arm64" 2
+	SLIMHUB_TEST_BIN=$work/slimhub $go test -tags long -count=1 -run BetweenArchitectures ./e2e
 }
 
 case ${1:-} in

@@ -1,20 +1,16 @@
 #!/usr/bin/env bash
-# Builds the programs of the last release from git's history, for the tests of mixed versions.
-# It needs the cgo flags that make sets.
+# Builds the programs of a release from git's history, for the tests of mixed versions.
+# The first release needs the cgo flags that make sets. Later ones are built without cgo.
 #
-# usage: release.sh FOLDER
+# usage: release.sh COMMIT FOLDER
 set -euo pipefail
-
-release=94b5d32
-output=$(realpath -m "$1")
-cd "$(dirname "$0")/.."
-
-if ! git cat-file -e "$release^{commit}" 2>/dev/null; then
-  echo "release.sh: commit $release is not here. Use a full clone, or run: git fetch --unshallow" >&2
-  exit 1
-fi
+release=$1 output=$(realpath -m "$2")
 source=$(mktemp -d)
 trap 'rm -rf "$source"' EXIT
-git archive "$release" | tar -x -C "$source"
-CGO_ENABLED=1 "${GO:-go}" -C "$source" build -buildvcs=false -ldflags "-s -w -X main.version=$release" \
-  -o "$output/" ./cmd/slimhub ./examples/filerelay
+
+"$(dirname "$0")/checkout.sh" "$release" "$source"
+case $release in
+94b5d32) cgo=1 programs=(./cmd/slimhub ./examples/filerelay) ;;
+*) cgo=0 programs=(./cmd/...) ;;
+esac
+CGO_ENABLED=$cgo "${GO:-go}" -C "$source" build -buildvcs=false -ldflags "-s -w -X main.version=$release" -o "$output/" "${programs[@]}"

@@ -13,9 +13,10 @@ import (
 const (
 	// queueBytesMax is how much may wait for a reader that has stalled. Further lines are lost.
 	queueBytesMax = 256 << 10
-	// A write waits for its line to leave, so that a working log is never behind what the
-	// program has done. All such waits together get waitMax, and then 1 part in waitShare of the time.
-	waitMax   = 100 * time.Millisecond
+	// waitMax is how long writes may wait, all together, for their lines to leave. They wait so that
+	// a working log is never behind what the program has done.
+	waitMax = 100 * time.Millisecond
+	// waitShare is how fast that time comes back: writes may wait for one part in waitShare of all time.
 	waitShare = 100
 )
 
@@ -24,14 +25,17 @@ const (
 type Log struct {
 	out io.Writer
 
-	mu         sync.Mutex // guards all below, and is never held while writing to out
-	queue      []byte
-	drained    chan struct{} // closed when the queue has been written; nil if nothing is writing it
-	waitLeft   time.Duration
-	waitedAt   time.Time
-	lost       uint64
-	unreported uint64
-	reporter   *slog.Logger
+	// mu guards all below, and is never held while writing to out.
+	mu    sync.Mutex
+	queue []byte
+	// drained is closed once the queue has been written. It is nil while nothing is writing the queue.
+	drained chan struct{}
+	// waitLeft is how much of waitMax was unused at the time waitedAt.
+	waitLeft time.Duration
+	waitedAt time.Time
+	// lost counts every line that was lost, and unreported those that reporter has not yet told of.
+	lost, unreported uint64
+	reporter         *slog.Logger
 }
 
 // NewLog returns a Log that writes to out.

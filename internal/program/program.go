@@ -18,7 +18,8 @@ import (
 const (
 	ExitDone   = 0
 	ExitFailed = 1
-	ExitUsage  = 2 // a wrong command line or wrong settings, which starting again does not mend
+	// ExitUsage means a wrong command line or wrong settings, which starting again does not mend.
+	ExitUsage = 2
 )
 
 // Stderr is where a program writes its log and its messages.

@@ -16,8 +16,9 @@ const (
 
 // A ProgressLine draws nothing until Show. Its methods may be called from any goroutine.
 type ProgressLine struct {
-	mu   sync.Mutex
-	text func() string // nil while no line is shown
+	mu sync.Mutex
+	// text returns the line to draw. It is nil while no line is shown.
+	text func() string
 }
 
 // Show redraws the line until Finish, if standard error is a terminal.

@@ -22,6 +22,7 @@ import (
 // full edition, which uses zenoh-go.
 const SingleFile = zen.Engine != "zenoh-go"
 
+// built is the folder of the programs that this test binary has built, and their names.
 var built struct {
 	sync.Mutex
 	dir   string
@@ -52,22 +53,32 @@ func Program(tb testing.TB) string {
 	return Build(tb, "slimhub/cmd/slimhub")
 }
 
-// Build returns the path of a main package's program, in the edition of the test. It takes the
-// one in $SLIMHUB_TEST_PROGRAMS if that folder has it, and else builds it once for each test binary.
+// Build returns the path of a main package's program, in the edition of the test. It takes the first in
+// $SLIMHUB_TEST_PROGRAMS, which lists folders as $PATH does, and else builds it once for each test binary.
 func Build(tb testing.TB, importPath string) string {
 	tb.Helper()
-	if dir := os.Getenv("SLIMHUB_TEST_PROGRAMS"); dir != "" {
-		program := filepath.Join(dir, path.Base(importPath))
-		if _, err := os.Stat(program); err == nil {
+	return build(tb, importPath, SingleFile)
+}
+
+// Router returns the path of a Zenoh router on libzenohc, whatever the edition of the test. It needs cgo.
+func Router(tb testing.TB) string {
+	tb.Helper()
+	return build(tb, "slimhub/e2e/testdata/router", false)
+}
+
+func build(tb testing.TB, importPath string, goEngine bool) string {
+	tb.Helper()
+	for _, dir := range filepath.SplitList(os.Getenv("SLIMHUB_TEST_PROGRAMS")) {
+		if program := filepath.Join(dir, path.Base(importPath)); exists(program) {
 			return program
 		}
 	}
 	return buildOnce(tb, path.Base(importPath), func(program string) *exec.Cmd {
-		args := []string{"build", "-buildvcs=false", "-ldflags=-s -w", "-o", program}
-		if SingleFile {
-			args = append(args, "-tags=goengine")
+		tags := "-tags=nethttpomithttp2"
+		if goEngine {
+			tags += ",goengine"
 		}
-		return exec.Command("go", append(args, importPath)...)
+		return exec.Command("go", "build", "-buildvcs=false", tags, "-ldflags=-s -w", "-o", program, importPath)
 	})
 }
 

@@ -13,9 +13,11 @@ import (
 
 // Chunks is an endless series of incompressible chunks, fixed by a seed.
 type Chunks struct {
-	Seed               uint64
-	MinBytes, MaxBytes int // MaxBytes may be 0 if all have one size
-	LargeEvery         int // if not 0, chunks whose number is a multiple of it have 1 MiB
+	Seed uint64
+	// MinBytes and MaxBytes bound a chunk's size. If MaxBytes is 0, every chunk has MinBytes.
+	MinBytes, MaxBytes int
+	// LargeEvery, unless it is 0, gives 1 MiB to each chunk whose number is a multiple of it.
+	LargeEvery int
 }
 
 // ID returns the id of chunk n.

@@ -18,14 +18,19 @@ var smallRing = []string{"--capacity=64MiB", "--ack-slots=16384", "--min-free=0"
 
 // Hub is a `slimhub serve`. Its fields may be changed between starts.
 type Hub struct {
-	*Process // of the latest start
+	// Process is the one that was started last.
+	*Process
 
-	Program  string // "" is [Program]
-	ID       string
-	Dir      string
-	Endpoint string   // where it listens; "" leaves out --listen
-	Flags    []string // a 64 MiB ring, 16,384 ack slots and no file system check, then the caller's
-	Env      []string // added to [Environ]
+	// Program is the file to run. If it is empty, the function [Program] names one.
+	Program string
+	ID      string
+	Dir     string
+	// Endpoint is where the hub listens. If it is empty, --listen is left out.
+	Endpoint string
+	// Flags ask for a 64 MiB ring, 16,384 ack slots and no check of free space. The caller's follow those.
+	Flags []string
+	// Env holds variables to add to those of [Environ].
+	Env []string
 
 	tb testing.TB
 }

@@ -57,7 +57,7 @@ func Spawn(tb testing.TB, cmd *exec.Cmd) *Process {
 			tb.Errorf("%s had a data race:%s", cmd, report)
 		}
 		if tb.Failed() {
-			tb.Logf("%s printed:\n%s", cmd, output[max(0, len(output)-logTailBytes):])
+			tb.Logf("%.300s printed:\n%s", cmd, output[max(0, len(output)-logTailBytes):])
 		}
 	})
 	return p

@@ -1,7 +1,4 @@
-//go:build cgo
-
-// The programs of the last release. They need libzenohc, so a test that runs them has the
-// constraint above too. With cgo and -tags goengine they meet the Go engine.
+// The programs of the releases, for the tests of mixed versions.
 
 package hubproc
 
@@ -12,19 +9,45 @@ import (
 	"testing"
 )
 
-// Release returns the path of slimhub or filerelay as they were released. They
-// come from $SLIMHUB_TEST_RELEASE_DIR if that is set, and else are built once from git's history.
+// The releases, each named by its commit. mk/api.mk lists them too.
+const (
+	// FirstRelease has slimhub and filerelay. They need libzenohc, so a test that runs them needs cgo.
+	FirstRelease = "94b5d32"
+	// SecondRelease has slimhub, slimrelay and slimcollect, as static files.
+	SecondRelease = "affae6c"
+)
+
+// Releases lists every release, the oldest first.
+var Releases = []string{FirstRelease, SecondRelease}
+
+// Release is [ReleaseOf] the first release.
 func Release(tb testing.TB, name string) string {
 	tb.Helper()
-	dir := os.Getenv("SLIMHUB_TEST_RELEASE_DIR")
-	if dir == "" {
-		dir = buildOnce(tb, "release", func(output string) *exec.Cmd {
-			return exec.Command("sh", "-c", `"$(go list -m -f '{{.Dir}}' slimhub)/scripts/release.sh" "$0"`, output)
-		})
+	return ReleaseOf(tb, FirstRelease, name)
+}
+
+// ReleaseOf returns the path of a program as it was released. $SLIMHUB_TEST_RELEASE_DIR holds those of the
+// first release, and a folder for each later one. What it lacks is built once, from git's history.
+func ReleaseOf(tb testing.TB, release, name string) string {
+	tb.Helper()
+	if dir := os.Getenv("SLIMHUB_TEST_RELEASE_DIR"); dir != "" {
+		if release != FirstRelease {
+			dir = filepath.Join(dir, release)
+		}
+		if program := filepath.Join(dir, name); exists(program) {
+			return program
+		}
 	}
-	program := filepath.Join(dir, name)
-	if _, err := os.Stat(program); err != nil {
-		tb.Fatalf("the release has no %s: %v", name, err)
+	program := filepath.Join(buildOnce(tb, release, func(output string) *exec.Cmd {
+		return exec.Command("sh", "-c", `"$(go list -m -f '{{.Dir}}' slimhub)/scripts/release.sh" "$@"`, "sh", release, output)
+	}), name)
+	if !exists(program) {
+		tb.Fatalf("release %s has no %s", release, name)
 	}
 	return program
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
