@@ -2,7 +2,10 @@
 
 package api
 
-import "log/slog"
+import (
+	"log/slog"
+	"time"
+)
 
 // DefaultEndpoint is where a hub listens, and others look for one, when nothing says otherwise.
 const DefaultEndpoint = "tcp/127.0.0.1:7447"
@@ -30,6 +33,11 @@ type Options struct {
 	// Paced says that the caller keeps a slow link's backlog within zen.PacedBytes.
 	// On zenoh-c, a put that waits for 3 s has then lost its link, and gives up.
 	Paced bool
+	// Lease is how long the other side waits for a sign of life from this one, unless File says; 0 is Zenoh's 10 s.
+	Lease time.Duration
+	// Identity is for the links that the session dials, and Gate for those that it accepts. All of those must be tls/.
+	Identity *Identity
+	Gate     Gate
 	// Log is told of links that come, go or are refused, at a bounded rate. The default is silence.
 	Log *slog.Logger
 }

@@ -154,6 +154,12 @@ const (
 	DialledItself
 )
 
+// Zenoh has no such reasons, and takes them for any other that it does not know.
+const (
+	Revoked CloseReason = 0x80 + iota
+	Unlisted
+)
+
 func (r CloseReason) Error() string {
 	switch r {
 	case Unsupported:
@@ -168,6 +174,10 @@ func (r CloseReason) Error() string {
 		return "the other side gave up waiting for this one"
 	case DialledItself:
 		return "the other side is this very node"
+	case Revoked:
+		return "this side's certificate is revoked"
+	case Unlisted:
+		return "this side's certificate is not on the other side's list of members"
 	}
 	return "the other side closed the link"
 }

@@ -55,6 +55,9 @@ const (
 
 // Merge does the part of loading that both engines share. It passes over keys that it does not read.
 func Merge(o api.Options) (*Config, error) {
+	if o.Identity != nil || o.Gate != nil {
+		return nil, errors.New("only the Go engine takes an identity or a gate")
+	}
 	anything := func(*Config) error { return nil }
 	return merge(o, anything, anything)
 }
@@ -176,8 +179,8 @@ func (c *Config) checkProtocols(endpoints []Endpoint) error {
 }
 
 func (c *Config) findUnprotected() {
-	if c.Passwords != nil {
-		return // passwords guard every listener
+	if c.Passwords != nil || c.options.Gate != nil {
+		return // either guards every listener
 	}
 	for i, e := range c.Listeners {
 		if !e.Mutual && !e.isLocal() {

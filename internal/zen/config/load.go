@@ -3,6 +3,7 @@
 package config
 
 import (
+	"cmp"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -42,7 +43,7 @@ func (c *Config) readTuning() {
 	if c.Mode != "client" && f.flag(c.keyForMode("connect/exit_on_failure"), false) {
 		f.fail("connect/exit_on_failure", "true for a peer or router %s", needsFullEdition)
 	}
-	c.Lease = f.milliseconds("transport/link/tx/lease", zenohTimeout)
+	c.Lease = f.milliseconds("transport/link/tx/lease", cmp.Or(c.options.Lease, zenohTimeout))
 	c.OpenTimeout = f.milliseconds("transport/unicast/open_timeout", zenohTimeout)
 	c.AcceptTimeout = f.milliseconds("transport/unicast/accept_timeout", zenohTimeout)
 	c.RetryMin = f.milliseconds(c.keyForMode("connect/retry/period_init_ms"), DefaultRetryMin)

@@ -42,7 +42,11 @@ func (c *Config) readCertificates() error {
 	for side, endpoints := range [][]Endpoint{c.Listeners, c.Uplinks} {
 		for i := range endpoints {
 			e := &endpoints[i]
-			if e.Protocol != "tls" && e.Protocol != "quic" {
+			hooked := side == 0 && c.options.Gate != nil || side == 1 && c.options.Identity != nil
+			if hooked && e.Text != "tls/"+e.Address {
+				return fmt.Errorf("endpoint %q: these credentials need tls/HOST:PORT, with no options", e.Name)
+			}
+			if hooked || e.Protocol != "tls" && e.Protocol != "quic" {
 				continue
 			}
 			options := tlsOptions{"verify_name_on_connect": "true"}

@@ -122,6 +122,9 @@ func (d *dialler) tryEach(logFailure bool) (n *neighbour, at int, err error) {
 
 func (d *dialler) try(at int) (n *neighbour, err error) {
 	c, endpoint := d.config, d.config.Uplinks[at]
+	if err := d.identify(&endpoint); err != nil {
+		return nil, err
+	}
 	conn, err := (&net.Dialer{Timeout: c.OpenTimeout, KeepAlive: -1}).DialContext(d.closing, endpoint.Network, endpoint.Address)
 	if failed, ok := errors.AsType[*net.OpError](err); ok {
 		err = failed.Err // without the address, which the caller adds
@@ -152,7 +155,7 @@ func (d *dialler) try(at int) (n *neighbour, err error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%w: %w", api.ErrTurnedAway, err)
 	}
-	return d.attach(l, endpoint, o.Role, held, true)
+	return d.attach(l, endpoint, o.Role, held, true, d.dialledPolicy())
 }
 
 // report notes that an uplink is up, or why it is not, and logs a change.

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"slimhub/internal/zen/access"
 	"slimhub/internal/zen/codec"
 	"slimhub/internal/zen/config"
 	"slimhub/internal/zen/link"
@@ -68,13 +69,18 @@ func (s *Session) accept(listener net.Listener, endpoint config.Endpoint) {
 }
 
 func (s *Session) greet(conn net.Conn, endpoint config.Endpoint) {
+	guest := s.guestOf(conn, &endpoint)
 	o := s.linkOptions(endpoint)
 	o.Timeout, o.Passwords = s.config.AcceptTimeout, s.config.Passwords
 	o.Greeted = func() { s.handshakes.greeted(conn) }
 	var held reservation
+	var policy *access.Policy
 	o.Admit = func(remote link.Remote) (err error) {
 		if s.role == codec.Router && remote.Role == codec.Router {
 			return link.Refusal(codec.Unsupported, "it is a router, and a mesh of routers needs the full (zenoh-go) edition; --mode peer can serve it")
+		}
+		if policy, err = admit(guest); err != nil {
+			return err
 		}
 		held, err = s.reserve(remote)
 		return err
@@ -85,15 +91,19 @@ func (s *Session) greet(conn net.Conn, endpoint config.Endpoint) {
 	}
 	var n *neighbour
 	if err == nil {
-		n, err = s.attach(l, endpoint, s.role, held, false)
+		n, err = s.attach(l, endpoint, s.role, held, false, policy)
 	}
 	if err == nil {
 		// A new goroutine, because a handshake grows the stack of this one.
-		s.running.Go(func() { s.events.linkEnded(n, n.serve()) })
+		s.running.Go(func() {
+			defer guest.Left()
+			s.events.linkEnded(n, n.serve())
+		})
 		s.events.linkOpened(n)
 		return
 	}
 	s.cancel(held)
+	guest.Left()
 	if s.closing.Err() == nil {
 		s.events.refuse(conn.RemoteAddr().String(), endpoint.Name, err)
 	}

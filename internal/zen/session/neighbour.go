@@ -85,10 +85,14 @@ type neighbour struct {
 func (n *neighbour) hearsAll() bool { return n.kind == gateway || n.kind == equal }
 
 // attach makes a neighbour of a new link, on which this session has the given role. It ends the link if it fails.
-func (s *Session) attach(l *link.Link, endpoint config.Endpoint, role codec.Role, held reservation, dialled bool) (*neighbour, error) {
+// A nil policy leaves the link to the file's rules.
+func (s *Session) attach(l *link.Link, endpoint config.Endpoint, role codec.Role, held reservation, dialled bool, policy *access.Policy) (*neighbour, error) {
+	if policy == nil {
+		policy = s.policyFor(l, endpoint)
+	}
 	n := &neighbour{
 		session: s, link: l, held: held, name: describe(l.Remote), dialled: dialled,
-		policy: s.policyFor(l, endpoint), allowance: nodeAllowance, asked: map[uint32]*get{},
+		policy: policy, allowance: nodeAllowance, asked: map[uint32]*get{},
 	}
 	switch theirs := l.Remote.Role; {
 	case theirs == codec.Client:
@@ -209,6 +213,8 @@ func (n *neighbour) allows(flow access.Flow, message access.Message, key []byte)
 	}
 	if flow == access.Ingress {
 		n.pace.owe(deniedCost)
+	} else if n.dialled && n.policy == n.session.dialledPolicy() {
+		return false // see api.Identity
 	}
 	es := &n.session.events
 	if es.denied.count() {

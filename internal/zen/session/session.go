@@ -41,6 +41,9 @@ type Session struct {
 	role   codec.Role
 	id     []byte
 	events events
+	// identity and gate are nil unless the options have them.
+	identity *api.Identity
+	gate     api.Gate
 	// Strangers have memory of their own, so that they can keep none from the links that have a role.
 	memory, strangersMemory *link.Memory
 
@@ -69,7 +72,9 @@ type Session struct {
 	// placesTaken counts the neighbours, and the links that are about to become one.
 	placesTaken int
 	uplinks     []api.Uplink
-	routes      [codec.Subjects]table[declarers]
+	// certificateExpiry is the file's, or that of the identity at its latest dial.
+	certificateExpiry time.Time
+	routes            [codec.Subjects]table[declarers]
 	// gateways are sent every message. An equal is among them until it has told all its declarations.
 	gateways []*neighbour
 	// audience is the neighbours that want to hear of some declarations.
@@ -104,7 +109,7 @@ func Open(o api.Options) (*Session, error) {
 		receiveBytes = hubReceiveBytes
 	}
 	s := &Session{
-		Settings: c.Settings, config: c, id: c.ID,
+		Settings: c.Settings, config: c, id: c.ID, identity: o.Identity, gate: o.Gate, certificateExpiry: c.CertificateExpiry,
 		memory: link.NewMemory(receiveBytes, queuedBytes), strangersMemory: link.NewMemory(strangersBytes, strangersBytes),
 		role:         map[string]codec.Role{"router": codec.Router, "peer": codec.Peer, "client": codec.Client}[c.Mode],
 		declarations: map[*api.Declaration]struct{}{}, neighbours: map[*neighbour]struct{}{},
@@ -141,7 +146,7 @@ func (s *Session) Network() api.Network {
 	defer s.mu.RUnlock()
 	e := &s.events
 	return api.Network{
-		Connections: len(s.neighbours), Uplinks: slices.Clone(s.uplinks), CertificateExpiry: s.config.CertificateExpiry,
+		Connections: len(s.neighbours), Uplinks: slices.Clone(s.uplinks), CertificateExpiry: s.certificateExpiry,
 		RefusedLinks: e.refused.total.Load(), BrokenLinks: e.broken.total.Load(),
 		DeniedMessages: e.denied.total.Load(), UnsentMessages: e.dropped.total.Load(),
 	}
