@@ -86,14 +86,14 @@ func (c *cell) serve(host *slowlink.Host, id string, flags ...string) {
 }
 
 // natsLeaf starts a leaf node and a central server, each with JetStream in a domain of its own.
-// The payload's limit admits the largest chunk, and the deadline for writes lets it cross the slowest link.
+// The payload's limit admits the largest chunk, and the longer timeouts are needed on the slowest link.
 func (c *cell) natsLeaf() {
 	for _, server := range []struct {
 		host       *slowlink.Host
 		name, leaf string
 	}{
-		{c.BackEnd, "centre", "port: 7422"},
-		{c.Node, "edge", `remotes: [{url: "nats-leaf://` + c.BackEnd.IP + `:7422"}]`},
+		{c.BackEnd, "centre", "port: 7422, authorization {timeout: 20}"},
+		{c.Node, "edge", `remotes: [{url: "nats-leaf://` + c.BackEnd.IP + `:7422", first_info_timeout: "20s"}]`},
 	} {
 		file := filepath.Join(c.dir, server.name+".conf")
 		check(os.WriteFile(file, fmt.Appendf(nil, "max_payload: 2MB\nwrite_deadline: \"5m\"\njetstream {domain: %s, store_dir: %q}\nleafnodes {%s}\n",
