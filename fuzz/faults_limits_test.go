@@ -165,9 +165,9 @@ func TestMemoryDoesNotFollowTheRingsSize(t *testing.T) {
 			runtime.ReadMemStats(&after)
 			maps, err := os.ReadFile("/proc/self/maps")
 			r.Must(err)
-			// One window for this reader, and one for the writer's.
-			if windows := strings.Count(string(maps), r.Options.Dir); windows < 1 || windows > 2 {
-				t.Errorf("%d windows of the ring are mapped", windows)
+			// One mapping for this reader, and one for the writer's.
+			if mappings := strings.Count(string(maps), r.Options.Dir); mappings < 1 || mappings > 2 {
+				t.Errorf("the ring has %d mappings", mappings)
 			}
 		}
 	}

@@ -17,19 +17,23 @@ import (
 // Invariant: each sound slot has exactly one hint in the table. Where the page and the file differ,
 // the page counts.
 type Acked struct {
-	file       ackedFile
-	hints      *Table
-	groupSlots int    // slots that share a place in the table
-	head       int    // the next slot to overwrite
-	lap        uint32 // how often head has gone round the file, from 1
+	file  ackedFile
+	hints *Table
+	// groupSlots is how many neighbouring slots share a place in the table.
+	groupSlots int
+	// head is the next slot to overwrite, and lap counts, from 1, how often it has gone round the file.
+	head int
+	lap  uint32
 
-	// page mirrors the slots from pageStart, which include head. It is newer than the file from
-	// slot unwritten up to head.
+	// page mirrors the slots from pageStart on, which include head.
 	page      []byte
 	pageStart int
+	// unwritten is the first slot in which the page is newer than the file. It is so up to head.
 	unwritten int
-	unsynced  bool
+	// unsynced says that there were additions since the last Sync.
+	unsynced bool
 
+	// group and places are reused from one lookup to the next.
 	group  []byte
 	places []uint32
 }

@@ -15,12 +15,13 @@ import (
 
 const (
 	bucketSlots = 8
-	// loadPct leaves slack: two choices of eight slots begin to fail at about 99%.
-	loadPct  = 95
+	// loadPct is how full the table is at its capacity. Two choices of eight slots begin to fail at about 99%.
+	loadPct = 95
+	// kicksMax is how many slots one insertion may move before it gives up and spills.
 	kicksMax = 256
 )
 
-// A slot is fingerprint<<placeBits | place. No fingerprint is zero, so zero is an empty slot.
+// A bucket holds slots. A slot is fingerprint<<placeBits | place. No fingerprint is zero, so zero is an empty slot.
 type bucket [bucketSlots]uint32
 
 // Table is a multiset of (id, place) pairs that forgets most of each id. It never misses a pair

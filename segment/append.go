@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// cachedBytes of sealed segments, at least, stay in the page cache: four default delivery windows.
+	// cachedBytes is how much of the newest sealed segments stays in the page cache: four default windows.
 	cachedBytes = 32 << 20
 	// smallSyncBytes is the most for which a sync's time is mostly waiting, and not transfer.
 	smallSyncBytes = 32 << 10

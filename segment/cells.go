@@ -13,7 +13,7 @@ import (
 type summary struct {
 	// Generation is new each time that a segment is reused. Zero means that it was never used.
 	Generation uint64
-	// FirstSeq to LastSeq is the range that the segment stands for. It gives the segment its place
+	// FirstSeq and LastSeq bound the range that the segment stands for. It gives the segment its place
 	// in the order, and replaces any older generation that starts within it.
 	FirstSeq, LastSeq             uint64
 	FirstArrivalNs, LastArrivalNs int64
@@ -37,7 +37,7 @@ type header struct {
 	summary
 }
 
-// checkpoint is followed by the bitmap of settled records. Its summary is the segment's synced point.
+// A checkpoint says how far a segment is synced. On the disk, the bitmap of settled records follows it.
 type checkpoint struct {
 	Number uint32
 	summary
@@ -50,7 +50,7 @@ type state struct {
 	Starts uint32
 	// SeqCeiling is above every seq that may have been given out.
 	SeqCeiling uint64
-	// Last is the newest chunk's seq, the latest arrival time, and the running clock.
+	// Last is the newest chunk's seq, the latest arrival time ever given, and the running clock.
 	Last Stamp
 	// Clean means that the ring was closed in order.
 	Clean bool

@@ -58,7 +58,7 @@ func Check(disk vfs.Disk, payloads bool, progress func(segments int, pendingByte
 		return Report{}, err
 	}
 	c := checker{
-		inventory: inv, ring: &Ring{geometry: inv.geometry, disk: disk, state: inv.state},
+		inventory: inv, disk: disk,
 		payloads: payloads, directory: make([]byte, inv.recordsMax*entryBytes),
 		Report: Report{RingID: inv.id, ShownID: inv.shownID, SegmentBytes: inv.segmentBytes, Clean: inv.state.Clean, Last: inv.state.Last},
 	}
@@ -79,7 +79,7 @@ func Check(disk vfs.Disk, payloads bool, progress func(segments int, pendingByte
 type checker struct {
 	Report
 	inventory *inventory
-	ring      *Ring // only for reading directories
+	disk      vfs.Disk
 	payloads  bool
 	directory []byte
 }
@@ -136,19 +136,20 @@ func (c *checker) examine(s *foundSegment) (found findings, err error) {
 		return findings{summary: s.summary}, nil
 	}
 	clear(c.directory)
-	if err := c.ring.readDirectory(s.segment, c.directory); err != nil {
+	if err := s.readDirectory(c.disk, c.directory); err != nil {
 		return found, err
 	}
-	if size, sound := c.ring.pendingBytesIn(s.segment, c.directory); sound && !toEnd && !c.payloads && s.fileBytes >= c.SegmentBytes {
+	seed := seedOf(c.inventory.state.Salt, s.Generation)
+	if size, sound := c.inventory.pendingBytesIn(s.segment, seed, c.directory); sound && !toEnd && !c.payloads && s.fileBytes >= c.SegmentBytes {
 		return findings{summary: s.summary, pendingBytes: size}, nil
 	}
 	scan := func(file io.ReaderAt) (findings, error) {
-		return c.inventory.scan(file, c.ring.seedOf(s.Generation), s.summary, s.settled, toEnd, c.directory)
+		return c.inventory.scan(file, seed, s.summary, s.settled, toEnd, c.directory)
 	}
 	if s.fileBytes < 0 {
 		return scan(bytes.NewReader(nil))
 	}
-	err = vfs.With(c.ring.disk, cell.SegmentFile(s.number), vfs.ReadOnly, func(file vfs.File) (err error) {
+	err = vfs.With(c.disk, cell.SegmentFile(s.number), vfs.ReadOnly, func(file vfs.File) (err error) {
 		found, err = scan(file)
 		return err
 	})

@@ -5,6 +5,7 @@ package segment
 import (
 	"errors"
 	"io/fs"
+	"slices"
 
 	"slimhub/internal/vfs"
 	"slimhub/internal/vfs/cell"
@@ -72,15 +73,15 @@ func (rd *Reader) stampAt(s *segment, ordinal int) (Stamp, error) {
 // segments have lost. Call it once, right after Open.
 func (r *Ring) Load(list func(ids []ID, group uint32)) (losses []Loss, err error) {
 	directory := make([]byte, r.recordsMax*entryBytes)
-	for _, s := range append([]*segment(nil), r.order...) {
+	for _, s := range slices.Clone(r.order) {
 		if s == r.open {
 			r.listGroups(s, r.openDirectory, list)
 			continue
 		}
-		if err := r.readDirectory(s, directory); err != nil {
+		if err := s.readDirectory(r.disk, directory); err != nil {
 			return nil, err
 		}
-		if bytes, sound := r.pendingBytesIn(s, directory); sound {
+		if bytes, sound := r.pendingBytesIn(s, r.seedOf(s.Generation), directory); sound {
 			r.account(s, 0, bytes-s.pendingBytes)
 		} else {
 			loss, err := r.salvage(s, directory)
@@ -95,8 +96,8 @@ func (r *Ring) Load(list func(ids []ID, group uint32)) (losses []Loss, err error
 }
 
 // readDirectory gives zeros for a missing file.
-func (r *Ring) readDirectory(s *segment, directory []byte) error {
-	file, err := vfs.OpenToRead(r.disk, cell.SegmentFile(s.number))
+func (s *segment) readDirectory(disk vfs.Disk, directory []byte) error {
+	file, err := vfs.OpenToRead(disk, cell.SegmentFile(s.number))
 	if errors.Is(err, fs.ErrNotExist) {
 		clear(directory)
 		return nil
@@ -107,11 +108,10 @@ func (r *Ring) readDirectory(s *segment, directory []byte) error {
 }
 
 // pendingBytesIn is false if the entry of any pending record is not sound.
-func (r *Ring) pendingBytesIn(s *segment, directory []byte) (bytes int64, sound bool) {
-	seed := r.seedOf(s.Generation)
+func (g geometry) pendingBytesIn(s *segment, seed seed, directory []byte) (bytes int64, sound bool) {
 	for ordinal := range int(s.Records) {
 		if !s.settled.has(ordinal) {
-			e, ok := r.parseEntry(entryAt(directory, ordinal), seed, ordinal)
+			e, ok := g.parseEntry(entryAt(directory, ordinal), seed, ordinal)
 			if !ok {
 				return 0, false
 			}

@@ -17,7 +17,8 @@ const (
 	segmentsMax          = 1 << 16
 	segmentBytesMin      = 16 << 10
 	segmentBytesMax      = 1 << 30
-	chosenSegmentBytes   = 256 << 20 // the most that is chosen unasked: a restart scans one segment
+	// chosenSegmentBytes is the largest size that is chosen unasked, since a restart scans one segment.
+	chosenSegmentBytes = 256 << 20
 	// bytesPerRecord bounds the records of a segment, and so the memory of the index.
 	bytesPerRecord = 4096
 )

@@ -10,7 +10,8 @@ import (
 	"slimhub/internal/vfs"
 )
 
-// A segment that a merge could not read is left out of merges for a pause, which doubles each time.
+// mergePauseMsMin and mergePauseMsMax bound how long merges leave out a segment that one could not
+// read. The pause doubles each time.
 const (
 	mergePauseMsMin = 500
 	mergePauseMsMax = 64_000

@@ -23,19 +23,23 @@ type Ring struct {
 	// id is in every cell, and never changes. shownID is the same until NewID is called.
 	id, shownID ID
 	onDamage    func(Fault)
-	// groupRecords neighbouring records form a group: the coarse place that the index keeps.
+	// groupRecords is how many neighbouring records form a group, the coarse place that the index keeps.
 	groupRecords int
 
-	ringFile   vfs.File
-	state      state // as last stored
-	statePair  cell.Pair
-	nextSeq    uint64
-	generation uint64 // the last one given out
-	lastSeq    uint64
+	ringFile vfs.File
+	// state is the ring's state as it was last stored, and statePair is its place in the ring file.
+	state     state
+	statePair cell.Pair
+	// lastSeq is the newest chunk's seq, and nextSeq the next one's. They differ by more than 1 after a crash.
+	lastSeq, nextSeq uint64
+	// generation is the last one that was given to a segment.
+	generation uint64
 	clocks     clocks
 
-	tail      *writer // appends to open
-	ownReader *Reader // serves the writer's own reads
+	// tail appends to the open segment.
+	tail *writer
+	// ownReader serves the writer's own reads.
+	ownReader *Reader
 	// openHeader is the open segment's header as it was written, and foundHeader room to read it back.
 	openHeader, foundHeader [headerBytes]byte
 	// syncing is the sync that BeginSync started, if any, and syncingTo what it covers.
@@ -61,9 +65,10 @@ type Ring struct {
 type segment struct {
 	number int
 	summary
+	// settled has a bit set for each record that is no longer pending.
 	settled bitmap
 
-	// The rest is the writer's alone.
+	// pending and pendingBytes count the other records. They and all further fields are the writer's alone.
 	pending      int
 	pendingBytes int64
 	checkpoint   cell.Pair

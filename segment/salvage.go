@@ -29,7 +29,7 @@ func (r *Ring) Salvage(d *Damage) (Loss, error) {
 func (r *Ring) salvageInUse(s *segment) (Loss, error) {
 	directory := make([]byte, r.recordsMax*entryBytes)
 	if s != r.open {
-		if err := r.readDirectory(s, directory); err != nil {
+		if err := s.readDirectory(r.disk, directory); err != nil {
 			return Loss{}, err
 		}
 		return r.salvage(s, directory)

@@ -29,7 +29,7 @@ type findings struct {
 	wrongEntries int
 }
 
-// damagedRecord is one damaged record.
+// damagedRecord is what is known of a pending record that is not sound.
 type damagedRecord struct {
 	ordinal int
 	// offset is where the record, or the damaged stretch that holds it, starts.
@@ -90,6 +90,7 @@ type scanner struct {
 	settled   bitmap
 	directory []byte
 
+	// buffer holds the file's bytes from bufferStart on.
 	buffer      []byte
 	bufferStart int64
 	// err is the first failed read. It ends the scan.

@@ -36,10 +36,12 @@ type Entry struct {
 type Reader struct {
 	ring *Ring
 
-	file    vfs.File
-	fileFor recordRef // with no ordinal
+	file vfs.File
+	// fileFor names the segment and the generation for which file was opened. Its ordinal is zero.
+	fileFor recordRef
 
-	// entries is a copy of a part of one directory, from entriesFrom on, taken in entriesEpoch.
+	// entries is a copy of one group's part of a directory. entriesFrom is its first record, and
+	// entriesEpoch is the ring's epoch when it was copied.
 	entries      []byte
 	entriesFrom  recordRef
 	entriesEpoch uint64

@@ -22,7 +22,8 @@ type writer struct {
 	// written: a part of one would make the kernel read the stale rest from the disk first.
 	buffer      []byte
 	bufferStart int64
-	unwritten   bool
+	// unwritten says that the buffer holds bytes that the kernel has not got.
+	unwritten bool
 	// touchedTo is how far the file is known to have been written, in this generation or the last.
 	touchedTo int64
 }

@@ -8,7 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"runtime/debug"
+	"slices"
 	"sync/atomic"
+	"unsafe"
 
 	mmap "github.com/edsrzf/mmap-go"
 	"golang.org/x/sys/unix"
@@ -76,9 +78,18 @@ func (f *file) populate(offset, length int) {
 	from, to := offset/populateBytes, (min(offset+length, mappingBytes)-1)/populateBytes+1
 	if wanted := uint64(1)<<to - 1<<from; wanted&^f.populated != 0 {
 		f.populated |= wanted
-		// If this fails, as it does before Linux 5.14, the copy faults the pages in or fails itself.
-		_ = unix.Madvise(f.mapping[from*populateBytes:to*populateBytes], unix.MADV_POPULATE_READ)
+		if part := f.mapping[from*populateBytes : to*populateBytes]; !cached(part) {
+			// If this fails, as it does before Linux 5.14, the copy faults the pages in or fails itself.
+			_ = unix.Madvise(part, unix.MADV_POPULATE_READ)
+		}
 	}
+}
+
+// cached reports whether the page cache has all of a part of a mapping. Faults are then quicker than populating.
+func cached(part []byte) bool {
+	var pages [mappingBytes / 4096]byte
+	_, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&part[0])), uintptr(len(part)), uintptr(unsafe.Pointer(&pages[0])))
+	return errno == 0 && !slices.ContainsFunc(pages[:len(part)/os.Getpagesize()], func(page byte) bool { return page&1 == 0 })
 }
 
 func (f *file) unmap() error {

@@ -58,10 +58,10 @@ func (j *Job) Wait() error {
 // Mode says how a file or the folder is opened.
 type Mode int
 
-// Create is ReadWrite that also makes what is missing. It never truncates.
 const (
 	ReadOnly Mode = iota
 	ReadWrite
+	// Create is ReadWrite that also makes what is missing. It never truncates.
 	Create
 )
 

@@ -26,7 +26,7 @@ type Options struct {
 	WindowBytes  int64
 	// Timeout is how long a chunk may be out with no sign of progress.
 	Timeout time.Duration
-	// Now only rises.
+	// Now tells the time, which must never go back.
 	Now func() time.Duration
 }
 
@@ -45,13 +45,15 @@ type Delivery struct {
 	repeats                 repeatCounts
 
 	// out holds the chunks that are pushed or leased, by seq: one id may be pending twice.
-	out    map[uint64]*outChunk
+	out map[uint64]*outChunk
+	// unused is a chain of nodes to be reused.
 	unused *outChunk
 	window window
 
-	leases       list.List // of *Lease, the first to time out in front
+	// leases holds each *Lease that has a chunk, with the first to time out in front.
+	leases       list.List
 	leasedChunks int
-	// freshTakes counts the takes of fresh chunks since one of repeats.
+	// freshTakes counts the takes of fresh chunks since the last take of repeats.
 	freshTakes int
 	// takersUntil is when takers count as gone, unless another take comes.
 	takersUntil time.Duration

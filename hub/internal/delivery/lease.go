@@ -15,10 +15,10 @@ const (
 	takeChunksMax = 1024
 	// leasedChunksMax bounds all leases together, at about 4 MB of memory.
 	leasedChunksMax = 32768
-	// A take gets at most the room that is left over roomDivisor. Takes shrink as the room does, so
+	// roomDivisor limits a take to that fraction of the room that is left. Takes shrink as the room does, so
 	// that it needs well over a hundred unconfirmed ones to use it up.
 	roomDivisor = 16
-	// Each repeat that a chunk has had divides the size of its next take by 1<<isolationShift. A
+	// isolationShift is how often each repeat that a chunk has had halves the size of its next take. A
 	// chunk that makes its worker crash is soon alone, and its neighbours get through.
 	isolationShift = 4
 )
@@ -26,11 +26,13 @@ const (
 // A Lease is the chunks of one take that are still out. It ends when all are confirmed, or when
 // none has been for the timeout.
 type Lease struct {
-	chunks  chunkList
-	since   time.Duration
-	element *list.Element // in Delivery.leases, while it has a chunk
+	chunks chunkList
+	// since is when the lease began, or when one of its chunks was last confirmed.
+	since time.Duration
+	// element is its place in Delivery.leases, while it has a chunk.
+	element *list.Element
 
-	// The rest describes the take while it is being filled.
+	// kind, limit and taken describe the take while it is being filled.
 	kind  choice
 	limit Limit
 	taken load

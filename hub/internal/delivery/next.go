@@ -38,14 +38,17 @@ type Cursors struct{ Fresh, Repeats Cursor }
 
 // An attempt is what one pass through begin, look and claim has learnt.
 type attempt struct {
-	lease *Lease // nil for a push
+	// lease is nil for a push.
+	lease *Lease
 	now   time.Duration
 
+	// version and the next three are what begin noted. repeats is the range in which to look for one.
 	version    uint64
 	wantsFresh bool
 	freshAfter uint64
 	repeats    seqRange
 
+	// fresh and repeat are the chunks that look found, if hasFresh and hasRepeat say so.
 	fresh, repeat       Entry
 	hasFresh, hasRepeat bool
 }

@@ -33,13 +33,14 @@ func (r seqRange) spanning(other seqRange) seqRange {
 }
 
 type retries struct {
-	// pass is what the current pass has left.
+	// pass is the seqs that the current pass has yet to look at.
 	pass seqRange
 	// immediate spans the chunks that have timed out once, which are due as soon as the pass ends, and
-	// paused those that have timed out again. They are kept apart so that a dead worker's chunks
+	// paused those that have timed out again or were postponed. They are kept apart so that a dead worker's chunks
 	// do not sit out the pause of a chunk that always fails.
 	immediate, paused seqRange
-	pausedSince       time.Duration
+	// pausedSince is when the first of the paused chunks was put there.
+	pausedSince time.Duration
 	// doublings is how many passes in a row have followed a pause.
 	doublings int
 	// heldUntil keeps repeats from being pushed down a link that has proved to be only slow.

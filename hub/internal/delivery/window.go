@@ -7,7 +7,8 @@ package delivery
 
 import "time"
 
-// While fresh chunks wait, repeats get up to a quarter of the window, and otherwise up to half.
+// repeatShareBusy gives repeats up to a quarter of the window while fresh chunks wait, and
+// repeatShareIdle gives them up to half otherwise.
 // So chunks that nobody confirms neither starve the rest nor are starved by them.
 const (
 	repeatShareBusy = 4
@@ -15,8 +16,9 @@ const (
 )
 
 type window struct {
-	subscribed   bool
-	chunks       chunkList
+	subscribed bool
+	chunks     chunkList
+	// all is the load of all chunks in the window, and retried that of the repeats among them.
 	all, retried load
 	// freshPushes counts the fresh chunks since the last repeat.
 	freshPushes int

@@ -22,6 +22,7 @@ type Pair struct {
 	// Version is the format version that Store writes, as in [Cell].
 	Version uint32
 
+	// serial is that of the cell that counts, and current says which of the two it is.
 	serial  uint64
 	current int
 }
