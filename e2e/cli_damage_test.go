@@ -37,6 +37,7 @@ func damagedHub(t *testing.T) (h *hubproc.Hub, outbox, victim string) {
 }
 
 func TestCLIVerifyNamesTheDamagedChunkAndChangesNothing(t *testing.T) {
+	t.Parallel()
 	h, _, victim := damagedHub(t)
 	before := cliFiles(t, h.Dir)
 	if r := cliRun(t, "verify", h.Dir).want(1); !strings.Contains(r.stdout, "DAMAGE segment-00000.slim") || !strings.Contains(r.stdout, victim) {
@@ -68,6 +69,7 @@ func TestCLIVerifyNamesTheDamagedChunkAndChangesNothing(t *testing.T) {
 }
 
 func TestCLIAHubPassesDamageOnceTakesTheChunkAgainAndStillStops(t *testing.T) {
+	t.Parallel()
 	h, outbox, victim := damagedHub(t)
 	h.Start()
 	rest := cliFiles(t, outbox)

@@ -109,3 +109,17 @@ func TestDiskInMemoryIsWarnedOf(t *testing.T) {
 		t.Errorf("the log:\n%s", h.Log())
 	}
 }
+
+func TestDiskMountedReadOnlyIsNamedWithTheCause(t *testing.T) {
+	t.Parallel()
+	h, _ := diskHub(t)
+	h.Stop()
+	serve := h.Command()
+	const script = `mount --bind "$0" "$0" && mount -o remount,bind,ro "$0" && exec "$@"`
+	readOnly := exec.Command("sh", append([]string{"-c", script, h.Dir}, serve.Args...)...)
+	readOnly.Env = serve.Env
+	r := cliRunCommand(t, operatorAs(readOnly, 0, syscall.CLONE_NEWNS)).want(1, "cannot write to "+h.Dir, "read-only file system", "ReadWritePaths=")
+	if strings.Contains(r.stderr, "a read failed") {
+		t.Error(r.stderr)
+	}
+}

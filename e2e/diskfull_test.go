@@ -91,6 +91,7 @@ func TestDiskFullGivesCriticalThenExit75AndLosesNothing(t *testing.T) {
 }
 
 func TestDiskFullToTheLastBlockCanStillBeDrained(t *testing.T) {
+	t.Parallel()
 	h, disk := diskfullHub(t)
 	h.Start()
 	outbox, files := cliOutbox(t, 60, 20<<10)
@@ -106,6 +107,7 @@ func TestDiskFullToTheLastBlockCanStillBeDrained(t *testing.T) {
 }
 
 func TestDiskTooSmallForTheRingIsNamedAndLeftUsable(t *testing.T) {
+	t.Parallel()
 	h, _ := diskfullHub(t)
 	fits := h.Flags
 	tooLarge := append(slices.Clone(fits), "--capacity=64MiB")

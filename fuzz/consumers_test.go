@@ -102,12 +102,13 @@ func (s *simulation) drop() (err error) {
 }
 
 // checkLiveness ends all faults, and requires every pending chunk to go out, by push or by take, with
-// no replay to help it. The consumer confirms each.
+// no replay to help it. The consumer confirms each. One last read may fail as it first does so.
 func (s *simulation) checkLiveness(byTake bool) error {
 	s.disk.FailChange(0, nil)
 	s.disk.FailReads(0, 0)
 	s.disk.FailOpens(0, 0)
 	s.disk.MendBlocks()
+	lastFault := s.failsReads
 	// Leases end after one timeout, the longest pause is seven, and a late confirmation adds one.
 	for timeouts := 0; s.hub.Status().PendingChunks > 0; {
 		to := &taker{simulation: s}
@@ -124,8 +125,17 @@ func (s *simulation) checkLiveness(byTake bool) error {
 		if to.ids != nil {
 			s.hub.Confirm(to.ids, nil)
 			s.confirm(to.ids)
+			if lastFault {
+				s.disk.FailReads(s.random.IntN(3), 2) // through the page cache, and past it
+			}
 			if err := s.hub.Commit(); err != nil {
 				return err
+			}
+			if lastFault {
+				lastFault = false
+				s.disk.FailReads(0, 0)
+				s.allowForFailedReads(to.ids, nil)
+				s.check()
 			}
 			continue
 		}
