@@ -5,7 +5,7 @@ SEED ?= 1
 FUZZTIME ?= 10m
 # package:target
 FUZZ_TARGETS ?= fuzz:FuzzRecovery fuzz:FuzzAckedFile internal/wire:FuzzWire internal/wire:FuzzBatch internal/wire:FuzzDrop \
-	internal/zen/codec:FuzzCodec internal/zen/link:FuzzHandshake cmd/slimhub/internal/settings:FuzzSettings \
+	internal/zen/codec:FuzzCodec internal/zen/link:FuzzHandshake internal/zen/config:FuzzJSON5 cmd/slimhub/internal/settings:FuzzSettings \
 	cmd/slimhub/internal/front/nhsp:FuzzRequest cmd/slimcollect/internal/collect:FuzzNodeAnswer
 
 .PHONY: crash teeth bitflips fuzz confirm-test

@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"slimhub/client"
 	"slimhub/cmd/slimhub/internal/settings"
 	"slimhub/internal/program"
+	"slimhub/internal/vfs"
 	"slimhub/internal/wire"
 )
 
@@ -155,7 +155,7 @@ func writeWhole(path string, payload []byte) error {
 // openInbox makes the folder if need be, and locks it, since two processes would share partial files.
 func openInbox(name string) (*os.File, error) {
 	name = filepath.Clean(name)
-	if err := makeDirDurably(name); err != nil {
+	if err := vfs.MakeDurableDir(name, 0o777); err != nil {
 		return nil, err
 	}
 	dir, err := os.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
@@ -167,23 +167,4 @@ func openInbox(name string) (*os.File, error) {
 		return nil, errors.Join(fmt.Errorf("another slimhub is using %s; give each a folder of its own", name), dir.Close())
 	}
 	return dir, nil
-}
-
-// makeDirDurably is os.MkdirAll that also syncs each new name, without which a power cut could take the whole folder.
-func makeDirDurably(name string) error {
-	parent := filepath.Dir(name)
-	if _, err := os.Stat(name); !errors.Is(err, fs.ErrNotExist) || parent == name {
-		return err
-	}
-	if err := makeDirDurably(parent); err != nil {
-		return err
-	}
-	if err := os.MkdirAll(name, 0o777); err != nil {
-		return err
-	}
-	dir, err := os.Open(parent)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -43,7 +43,7 @@ func (d *folder) Path(name string) string { return filepath.Join(d.path, name) }
 // Lock takes the lock on the folder itself, so that a refused hub leaves no file behind.
 func (d *folder) Lock(mode Mode) (io.Closer, error) {
 	if mode == Create {
-		if err := makeDurableDir(d.path); err != nil {
+		if err := MakeDurableDir(d.path, 0o700); err != nil {
 			return nil, err
 		}
 	}
@@ -97,15 +97,15 @@ func (d *folder) at(op, name string, call func(dirFD int) error) error {
 	return nil
 }
 
-// makeDurableDir is MkdirAll that syncs each parent: a power cut must not take the folder's name.
-func makeDurableDir(path string) error {
-	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+// MakeDurableDir is MkdirAll that syncs each parent: a power cut must not take the folder's name.
+func MakeDurableDir(path string, perm fs.FileMode) error {
+	if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) || filepath.Dir(path) == path {
 		return err
 	}
-	if err := makeDurableDir(filepath.Dir(path)); err != nil {
+	if err := MakeDurableDir(filepath.Dir(path), perm); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(path, 0o700); err != nil {
+	if err := os.MkdirAll(path, perm); err != nil {
 		return err
 	}
 	parent, err := os.Open(filepath.Dir(path))
