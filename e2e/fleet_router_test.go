@@ -1,11 +1,8 @@
-//go:build cgo
-
 // The dial-out example through a real Zenoh router, which takes libzenohc whatever the hubs' edition.
 
 package e2e
 
 import (
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -18,10 +15,13 @@ import (
 
 func TestFleetEveryChunkArrivesThroughARouterThatIsStoppedAndStarted(t *testing.T) {
 	t.Parallel()
+	fleetThroughRouter(t, hubproc.Router(t))
+}
+
+// fleetThroughRouter runs the guide's commands with this program as zenohd, and kills it in mid-transfer.
+func fleetThroughRouter(t *testing.T, program string) {
 	s := newDialOutSite(t)
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-tags=", "-ldflags=-s -w", "-o", s.dir+"/bin/zenohd", "./testdata/router").CombinedOutput(); err != nil {
-		t.Fatalf("building the router: %v\n%s", err, output)
-	}
+	s.run("ln -s '" + program + "' bin/zenohd")
 	startRouter, startBackEnd, check := s.routerSteps()
 	router := s.start(startRouter)
 	s.awaitHealthyFleet()

@@ -80,6 +80,23 @@ func (c *pausingConn) Write(bytes []byte) (written int, err error) {
 	return written + n, err
 }
 
+func (g greed) open(conn net.Conn, id uint64) (*greedyLink, error) {
+	opened, err := link.Dial(conn, link.Options{
+		Role: g.role, ID: fmt.Appendf(nil, "%016x", id), User: g.user, Password: greedyPassword,
+		Lease: hubproc.Patience, Timeout: hubproc.Patience, WireBatchBytes: 65535, Priorities: true, Admit: func(link.Remote) error { return nil },
+	})
+	if err != nil {
+		return nil, err
+	}
+	opened.Start(link.NewMemory(1<<20, 32<<20))
+	l := &greedyLink{Link: opened, ended: make(chan struct{})}
+	go func() {
+		defer close(l.ended)
+		_ = l.Receive(l) // the hub may close it
+	}()
+	return l, nil
+}
+
 // run makes one round, unless ctx ends first.
 func (g greed) run(ctx context.Context, tb testing.TB, h *hubproc.Hub, random *rand.Rand, scale int) {
 	plain, err := net.Dial("tcp", networkAddress(h))
@@ -88,24 +105,16 @@ func (g greed) run(ctx context.Context, tb testing.TB, h *hubproc.Hub, random *r
 		return
 	}
 	conn := &pausingConn{Conn: plain}
-	opened, err := link.Dial(conn, link.Options{
-		Role: g.role, ID: fmt.Appendf(nil, "%016x", random.Uint64()), User: g.user, Password: greedyPassword,
-		Lease: hubproc.Patience, Timeout: hubproc.Patience, WireBatchBytes: 65535, Priorities: true, Admit: func(link.Remote) error { return nil },
-	})
+	l, err := g.open(conn, random.Uint64())
 	if err != nil {
 		tb.Errorf("%s as %s: %v", g.name, g.user, err)
 		return
 	}
-	opened.Start(link.NewMemory(1<<20, 32<<20))
-	defer opened.Abort(link.ErrClosed)
-	defer context.AfterFunc(ctx, func() { opened.Abort(link.ErrClosed) })()
+	defer l.Abort(link.ErrClosed)
+	defer context.AfterFunc(ctx, func() { l.Abort(link.ErrClosed) })()
 	conn.readPause.Store(int64(g.readPause))
 	conn.writePause.Store(int64(g.writePause))
-	l := &greedyLink{Link: opened, random: random, scale: scale, ended: make(chan struct{})}
-	go func() {
-		defer close(l.ended)
-		_ = l.Receive(l) // the hub may close it
-	}()
+	l.random, l.scale = random, scale
 	g.round(l)
 	if g.readPause == 0 {
 		l.awaitHub()

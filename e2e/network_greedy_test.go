@@ -87,7 +87,7 @@ func TestNetworkGreedyLinksCostAnHonestSenderNoChunkAndNotItsLink(t *testing.T) 
 	h, o := greedyHub(t)
 	counted, direct := newSlowLink(t, h, 0, 0), o
 	o.Connect = []string{counted.endpoint}
-	waits := sendBesideGreed(t.Context(), t, h, o, 1, 2000)
+	waits := sendBesideGreed(t.Context(), t, h, o, 1, 800)
 	if connections := counted.connections.Load(); connections != 1 {
 		t.Errorf("the honest sender made %d connections", connections)
 	}

@@ -1,9 +1,9 @@
-# The Python examples: their tests against the built hub, and their linters.
+# Other Zenoh programs against the built hub: the Python examples, with their linters, and zenohd.
 
 PYTHON ?= python3
 VENV := .deps/venv
 
-.PHONY: interop lint-python
+.PHONY: interop lint-python interop-zenohd
 
 # SLIMHUB_TEST_BIN names one program to test, in place of both editions.
 INTEROP_HUBS = $(or $(SLIMHUB_TEST_BIN),bin/slimhub $(STATIC_HUB))
@@ -23,6 +23,10 @@ $(VENV)/installed: interop/requirements.txt examples/python/requirements.txt
 
 ZENOHD_VERSION := 1.10.2
 ZENOHD := .deps/zenohd-$(ZENOHD_VERSION)/bin/zenohd
+
+interop-zenohd: $(ZENOHD) $(STATIC_HUB) ## Build the real zenohd, and run the fleet guide through it with a restart in mid-transfer
+	SLIMHUB_TEST_ZENOHD=$(abspath $(ZENOHD)) SLIMHUB_TEST_BIN=$(abspath $(STATIC_HUB)) CGO_ENABLED=0 \
+		$(GO) test -tags $(GO_TAGS),long -count=1 -v ./e2e -run '^TestZenohd'
 
 # A build without optimisation takes 4 minutes, and is fast enough for a test.
 $(ZENOHD):

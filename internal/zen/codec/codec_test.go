@@ -86,17 +86,14 @@ func TestBytesThatOnlyOtherNodesWrite(t *testing.T) {
 	}
 }
 
-// A router that knows of shared memory writes the payload as slices, and one that does not as counted bytes.
-func TestAMessageInSharedMemoryIsMarkedAndHidesNoOther(t *testing.T) {
+func TestAMessageInSharedMemoryIsMarkedAndPassedOver(t *testing.T) {
 	const put, next = "3d 00 01 61 81 12 ", " 3d 00 01 62 01 00"
 	for _, c := range []struct{ name, message, after string }{
-		{"counted bytes", put + "02 6869", next},
 		{"slices", put + "02 00 02 6869 01 01 00", next},
 		{"slices, at the end", put + "01 00 02 6869", ""},
-		{"slices that hold a put if they are read as counted bytes", put + "01 00 1d" + strings.Repeat("00", 0x1d) + next, ""},
 		{"an error", "3b 01 00 01 61 85 12 01 00 02 6869", next},
 		{"a get, flagged after its payload", "3c 01 00 01 61 83 c3 03 00 6869 04", next},
-		{"a get, flagged before it", "3c 01 00 01 61 83 84 43 04 00 01 00 02 6869" + next, ""},
+		{"a get, flagged before it", "3c 01 00 01 61 83 84 43 04 00 01 00 02 6869", next},
 	} {
 		wire, _ := hex.DecodeString(strings.ReplaceAll(c.message+c.after, " ", ""))
 		var m Message

@@ -116,32 +116,20 @@ func (c *cursor) sample(m *Message, first byte) {
 }
 
 // payload reads the last field of a put or an error.
-//
-// Under the flag for shared memory it has one of two forms, which depend on how the router that passed it on was
-// built: counted bytes as usual, or a list of slices. If either could be meant, the rest of the input is given up.
-// To guess would let a sender hide messages in a payload, past that router's access rules.
 func (c *cursor) payload(m *Message) {
-	sliced := *c
-	m.Payload = c.counted()
-	if !m.SharedMemory {
-		return
-	}
-	for count := sliced.uint32(); count > 0 && sliced.err == nil; count-- {
-		sliced.uint(1) // whether this slice is shared
-		sliced.counted()
-	}
-	switch {
-	case !sliced.atBoundary():
-	case c.atBoundary():
-		c.at = len(c.input)
-	default:
-		*c = sliced
+	if m.SharedMemory {
+		c.skipSlices()
+	} else {
+		m.Payload = c.counted()
 	}
 }
 
-// atBoundary reports whether a network message could end here.
-func (c *cursor) atBoundary() bool {
-	return c.err == nil && (c.at == len(c.input) || StartsMessage(c.input[c.at]) || c.input[c.at]&idMask == idFrame)
+// skipSlices passes over a payload in the form that it has under the flag for shared memory.
+func (c *cursor) skipSlices() {
+	for count := c.uint32(); count > 0 && c.err == nil; count-- {
+		c.uint(1) // whether this slice is shared
+		c.counted()
+	}
 }
 
 func (c *cursor) query(m *Message, first byte) {
@@ -155,6 +143,12 @@ func (c *cursor) query(m *Message, first byte) {
 	for e := range c.extensions(first) {
 		switch e.kind {
 		case extQueryPayload:
+			if m.SharedMemory { // Zenoh then writes a length that is too short, and ignores it
+				c.at -= len(e.data)
+				c.skipEncoding(true)
+				c.skipSlices()
+				continue
+			}
 			value := cursor{input: e.data}
 			value.skipEncoding(true)
 			if value.err != nil {
@@ -165,10 +159,6 @@ func (c *cursor) query(m *Message, first byte) {
 			m.Attachment = e.data
 		case extQuerySharedMemory:
 			m.SharedMemory = true
-			if m.Payload == nil { // it follows as slices, under a length that is not theirs
-				c.at = len(c.input)
-				return
-			}
 		default:
 			c.skipInBody(m, e)
 		}

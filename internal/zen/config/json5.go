@@ -179,8 +179,10 @@ func (p *parser) escape() string {
 		return string(p.hex(2))
 	case p.take("u"):
 		r := p.hex(4)
-		if utf16.IsSurrogate(r) && p.take(`\u`) {
-			r = utf16.DecodeRune(r, p.hex(4))
+		if next := *p; utf16.IsSurrogate(r) && next.take(`\u`) {
+			if whole := utf16.DecodeRune(r, next.hex(4)); whole != utf8.RuneError {
+				r, *p = whole, next
+			}
 		}
 		return string(r)
 	}

@@ -12,7 +12,7 @@ import (
 func TestEachFormOfJSON5IsRead(t *testing.T) {
 	for text, want := range map[string]any{
 		`"\x41\v\0\b\f\n\r\t\'\"\\\/\q\é"`:       "A\v\x00\b\f\n\r\t'\"\\/qé",
-		`'\u00e9\ud83d\ude00 "'`:                 "é😀 \"",
+		`'\u00e9\ud83d\ude00\ud83d\u0041 "'`:     "é😀\ufffdA \"",
 		"'a\\\nb\\\r\nc\\\u2028d\u2028\te'":      "abcd\u2028\te",
 		"[0, -0x1F, +.5, 5., 1e2, 0.5E-1,]":      []any{0.0, -31.0, 0.5, 5.0, 100.0, 0.05},
 		"[-Infinity, null, true, false, [], {}]": []any{math.Inf(-1), nil, true, false, []any{}, map[string]any{}},
@@ -41,8 +41,7 @@ func FuzzJSON5(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		got, err := parseJSON5(text)
 		var want any
-		// Half a surrogate pair has no agreed meaning.
-		if !utf8.ValidString(text) || strings.Contains(strings.ToLower(text), `\ud`) || json.Unmarshal([]byte(text), &want) != nil {
+		if !utf8.ValidString(text) || json.Unmarshal([]byte(text), &want) != nil {
 			return
 		}
 		if err != nil && strings.Contains(err.Error(), "not JSON5") || err == nil && !reflect.DeepEqual(got, want) {

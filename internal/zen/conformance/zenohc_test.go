@@ -26,23 +26,29 @@ func init() {
 }
 
 // A router passes the flag on, though shared memory was agreed on neither link.
-func TestAPutThatClaimsSharedMemoryCostsOnlyItselfBehindARouter(t *testing.T) {
+func TestAMessageThatClaimsSharedMemoryCostsOnlyItselfBehindARouter(t *testing.T) {
 	t.Parallel()
 	endpoint, got := tcp(t), make(chan api.Sample, 2)
 	router := engines[1].open(t, api.Options{Mode: "router", Listen: endpoint})
 	hub := engines[0].open(t, api.Options{Connect: endpoint})
+	must(hub.Serve("*", answer("")))
 	subscribe(t, router, hub, "*", collect(got))
 	l := must(link.Dial(must(net.Dial("tcp", strings.TrimPrefix(endpoint[0], "tcp/"))), link.Options{
 		Role: codec.Client, ID: []byte{1}, Lease: patience, Timeout: patience, WireBatchBytes: 65535, Admit: func(link.Remote) error { return nil },
 	}))
 	l.Start(link.NewMemory(0, 0))
 	defer l.Abort(link.ErrClosed)
-	for _, body := range []string{"\x81\x12\x01\x00\x02hi", "\x01\x02hi"} { // with the flag and one slice, and then without
-		head, tail := (&codec.Message{Kind: codec.Push, QoS: codec.QoS(codec.Data) | codec.Block, Key: []byte("a"), Body: []byte(body)}).AppendHead(nil)
+	for _, m := range []codec.Message{
+		{Kind: codec.Push, Body: []byte("\x81\x12\x01\x00\x02hi")},
+		{Kind: codec.Request, Body: []byte("\x83\x84\x43\x04\x00\x01\x00\x02hi")},
+		{Kind: codec.Push, Payload: []byte("hi")},
+	} {
+		m.Key, m.QoS = []byte("a"), codec.QoS(codec.Data)|codec.Block
+		head, tail := m.AppendHead(nil)
 		check(t, l.Send(codec.Data, head, tail, link.Wait, true))
 	}
 	s := next(t, got)
-	if network := hub.Network(); string(s.Payload) != "hi" || network.UnsentMessages != 1 || network.BrokenLinks != 0 {
+	if network := hub.Network(); string(s.Payload) != "hi" || network.UnsentMessages != 2 || network.BrokenLinks != 0 {
 		t.Errorf("heard %q, and the links are %+v", s.Payload, network)
 	}
 }

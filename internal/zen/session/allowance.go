@@ -55,10 +55,18 @@ func (n *neighbour) charge(bytes int) {
 	}
 }
 
-func (n *neighbour) checkSiblings(count int) {
-	if count > n.allowance.siblings {
+// mayAddSibling reports whether a neighbour that has count keys with one stem may have another. If not, a client
+// is closed. Others depend on the link of a peer or router, which may only have passed the key on.
+func (n *neighbour) mayAddSibling(count int) bool {
+	switch {
+	case count < n.allowance.siblings:
+		return true
+	case n.kind == client:
 		n.cutOff(link.Broken("over %d of its keys are the same up to their first wildcard", n.allowance.siblings))
+	default:
+		n.overflowed = true
 	}
+	return false
 }
 
 // cutOff ends the link, and frees its share at once, though serve takes a moment to remove its declarations.

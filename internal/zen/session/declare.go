@@ -121,16 +121,19 @@ func (n *neighbour) setScope(scope uint16, key string) {
 
 // learn notes one of a neighbour's declarations. It may pause.
 func (s *Session) learn(n *neighbour, id declarationID, key string) {
-	routes := &s.routes[id.subject]
+	routes, siblings := &s.routes[id.subject], 0
+	for _, r := range routes.siblings(key) {
+		if r.key != key && r.value.remote[n] != nil {
+			siblings++
+		}
+	}
+	if !n.mayAddSibling(siblings) {
+		return
+	}
 	r := routes.findOrAdd(key)
 	put(&r.value.remote, n, append(r.value.remote[n], id.id))
 	put(&n.declared, id, r)
 	n.charge(entryBytes + len(key))
-	siblings := 0
-	for _, sibling := range routes.siblings(key) {
-		siblings += min(len(sibling.value.remote[n]), 1)
-	}
-	n.checkSiblings(siblings)
 	s.announceRemote(declarationKey{id.subject, key})
 }
 

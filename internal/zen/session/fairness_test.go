@@ -5,6 +5,7 @@ package session
 import (
 	"bytes"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -270,5 +271,18 @@ func TestALinkThatSendsInVainIsSlowedOnceItsBurstIsUsed(t *testing.T) {
 			t.Errorf("%d more were read in the time for %d", got, burst/2)
 		}
 		time.Sleep(time.Second)
+	})
+}
+
+func TestAPeerOrRouterKeepsItsLinkWhenItPassesOnTooManyWildcards(t *testing.T) {
+	inBubble(t, "", func(t *testing.T, n *node) {
+		peer := n.join(codec.Peer)
+		peer.say(many(nodeAllowance.siblings+2, subscriber(0, "a/*/%d"))...)
+		peer.say(many(nodeAllowance.siblings+3, publisher(0, "a/*/%d", false))...)
+		peer.say(subscriber(0, strings.Repeat("k", 65_535)))
+		peer.wantServed(t)
+		if kept, dropped := len(n.routes[codec.Subscriber].siblings("a/*")), n.Network().UnsentMessages; kept != nodeAllowance.siblings || dropped != 6 {
+			t.Errorf("%d are kept, and %d were dropped", kept, dropped)
+		}
 	})
 }

@@ -90,18 +90,18 @@ func (n *neighbour) onInterest(m *codec.Message) {
 	defer s.unlockAndNotify()
 	n.withdraw(m.ID)
 	// It is noted before it is answered, so that nothing is missed that is declared during a pause.
-	if m.Future && i.wants != 0 && !n.ended {
+	kept := m.Future && i.wants != 0 && !n.ended && (n.wanted.find(i.key) != nil || n.mayAddSibling(len(n.wanted.siblings(i.key))))
+	if kept {
 		put(&n.interests, m.ID, i)
 		n.wanted.count(i, 1)
 		s.audience[n] = struct{}{}
 		n.charge(entryBytes + len(i.key))
-		n.checkSiblings(len(n.wanted.siblings(i.key)))
 		if n.kind == client {
 			s.shareInterest(i)
 		}
 	}
 	if m.Current {
-		n.answer(i, codec.Message{Answers: true, InterestID: m.ID}, m.Future)
+		n.answer(i, codec.Message{Answers: true, InterestID: m.ID}, kept)
 		n.tell(codec.Message{Kind: codec.DeclareFinal, Answers: true, InterestID: m.ID})
 	}
 }

@@ -58,6 +58,8 @@ type neighbour struct {
 	key []byte
 	// changes counts its declarations and interests, and their ends.
 	changes int
+	// overflowed says that the latest of those was left out, for having too many siblings.
+	overflowed bool
 
 	// Session.mu guards the next group.
 

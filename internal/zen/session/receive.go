@@ -31,8 +31,11 @@ func (n *neighbour) Handle(m *codec.Message, unheld bool) error {
 	case m.Kind == codec.DeclareFinal:
 		n.onDeclareFinal(m)
 		return nil
-	case unheld && !m.Kind.HasPayload():
+	case unheld && !m.Kind.HasPayload() && n.kind == client:
 		return link.Broken("a declaration is too large")
+	case unheld && !m.Kind.HasPayload():
+		n.Dropped("it is a declaration that is too large")
+		return nil
 	}
 	usable, err := n.check(m)
 	if !usable {
@@ -62,6 +65,10 @@ func (n *neighbour) onChange(m *codec.Message) {
 		n.onDeclaration(m)
 	}
 	n.pace.owe(time.Since(began))
+	if n.overflowed { // this is logged here, where the session's lock is not held
+		n.overflowed = false
+		n.Dropped("too many of its link's keys are the same up to their first wildcard")
+	}
 	n.keepToUplinksPace()
 }
 
