@@ -19,22 +19,17 @@ func TestMain(m *testing.M) { hubproc.Main(m) }
 
 func BenchmarkStore(b *testing.B) {
 	atEachSize(b, func(b *testing.B, dir string, chunkBytes int) rig.Sender {
-		store, err := rig.OpenStore(dir, capacityBytes, rig.InFlight(chunkBytes))
-		must(b, err)
 		b.ReportAllocs()
-		return store
+		return rig.OpenStore(dir, capacityBytes, rig.InFlight(chunkBytes))
 	})
 }
 
 func BenchmarkHub(b *testing.B) {
 	atEachSize(b, func(b *testing.B, dir string, chunkBytes int) rig.Sender {
-		hub, err := rig.NewHub(hubproc.Program(b), dir, capacityBytes)
-		must(b, err)
-		must(b, hub.Start(b.Context()))
+		hub := rig.NewHub(hubproc.Program(b), dir, capacityBytes)
 		b.Cleanup(hub.Kill)
-		senders, err := rig.Open(b.Context(), hub, 1, rig.Link{ChunkBytes: chunkBytes, InFlight: rig.InFlight(chunkBytes), Fastest: true})
-		must(b, hub.Explain(err))
-		return senders[0]
+		hub.Start(b.Context())
+		return rig.Open(b.Context(), hub, 1, rig.SenderOptions{ChunkBytes: chunkBytes, InFlight: rig.InFlight(chunkBytes), Fastest: true})[0]
 	})
 }
 
@@ -42,26 +37,16 @@ func BenchmarkHub(b *testing.B) {
 func atEachSize(b *testing.B, open func(b *testing.B, dir string, chunkBytes int) rig.Sender) {
 	for _, kib := range []int{1, 8, 64} {
 		b.Run(fmt.Sprintf("%dKiB", kib), func(b *testing.B) {
-			dir, err := rig.Scratch(cmp.Or(os.Getenv("BENCH_DIR"), "../.run/bench"))
-			must(b, err)
-			b.Cleanup(func() { must(b, rig.Discard(dir)) })
+			dir := rig.Scratch(cmp.Or(os.Getenv("BENCH_DIR"), "../.run/bench"))
+			b.Cleanup(func() { rig.Discard(dir) })
 			sender := open(b, dir, kib<<10)
-			b.Cleanup(func() { must(b, sender.Close()) })
-			_, err = rig.Drive(b.Context(), rig.Load{ChunkBytes: kib << 10, Chunks: 1}, sender)
-			must(b, err)
+			b.Cleanup(rig.Senders{sender}.Close)
+			rig.Drive(b.Context(), rig.Load{ChunkBytes: kib << 10, Chunks: 1}, sender)
 
 			b.SetBytes(int64(kib << 10))
 			b.ResetTimer()
-			_, err = rig.Drive(b.Context(), rig.Load{ChunkBytes: kib << 10, Chunks: int64(b.N)}, sender)
+			rig.Drive(b.Context(), rig.Load{ChunkBytes: kib << 10, Chunks: int64(b.N)}, sender)
 			b.StopTimer()
-			must(b, err)
 		})
-	}
-}
-
-func must(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
 	}
 }

@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -19,51 +18,40 @@ func main() {
 	for _, m := range measures {
 		names = append(names, m.name)
 	}
-	size, baseSize := rig.Size(10<<30), rig.Size(1<<30)
-	pflag.Var(&size, "size", "capacity of the ring")
-	pflag.Var(&baseSize, "base-size", "capacity of the smaller ring that ingest is compared with")
-	keep := pflag.Bool("keep", false, "keep the filled rings in --dir, and reuse those that are there")
+	size := pflag.String("size", "10GiB", "capacity of the ring")
+	baseSize := pflag.String("base-size", "1GiB", "capacity of the smaller ring that ingest is compared with")
 	chosen := pflag.StringSlice("measures", names, "measures to take")
 
-	rig.Main(4*time.Second, func(ctx context.Context, run *rig.Run) error {
-		if err := rig.CheckNames("measures", *chosen, names); err != nil {
-			return err
+	rig.Main(4*time.Second, func(ctx context.Context, run *rig.Run) {
+		rig.CheckNames("measures", *chosen, names)
+		t := trial{large: newRing(run, *size), small: newRing(run, *baseSize), run: run}
+		defer func() { run.Publish("full.md", t.targets()) }() // what was measured before a failure is still worth keeping
+
+		// A trial that is slower than this, filling and all, is stuck.
+		const slowestBytesPerSecond = 10e6
+		patience := 2*time.Minute + 2*run.Duration + time.Duration(float64(t.large.capacityBytes)/slowestBytesPerSecond)*time.Second
+		for t.round = range run.Rounds {
+			for _, m := range measures {
+				if t.measure = m.name; slices.Contains(*chosen, m.name) {
+					ctx, cancel := context.WithTimeout(ctx, patience)
+					m.take(t, ctx)
+					cancel()
+				}
+			}
 		}
-		parent := run.Scratch
-		if *keep {
-			parent = run.Dir
-		}
-		large, largeErr := newRing(run.Program, parent, size)
-		small, smallErr := newRing(run.Program, parent, baseSize)
-		if err := errors.Join(largeErr, smallErr); err != nil {
-			return err
-		}
-		err := takeAll(ctx, run, *chosen, trial{large: large, small: small, duration: run.Duration})
-		if len(run.Samples) == 0 {
-			return err
-		}
-		// What was measured before a failure is still worth keeping.
-		return errors.Join(err, run.Publish(run.Out, "full", report(run, size, baseSize)))
 	})
 }
 
-func takeAll(ctx context.Context, run *rig.Run, chosen []string, t trial) error {
-	// A trial that is slower than this, filling and all, is stuck.
-	const slowestBytesPerSecond = 10e6
-	patience := 2*time.Minute + 2*run.Duration + time.Duration(float64(t.large.capacity)/slowestBytesPerSecond)*time.Second
-	for t.round = range run.Rounds {
-		for _, m := range measures {
-			if !slices.Contains(chosen, m.name) {
-				continue
-			}
-			t.record = func(subject string, value float64) { run.Add(m.name, subject, value) }
-			ctx, cancel := context.WithTimeout(ctx, patience)
-			err := m.take(t, ctx)
-			cancel()
-			if err != nil {
-				return fmt.Errorf("%s: %w", m.name, err)
-			}
-		}
-	}
-	return nil
+func (t trial) targets() string {
+	r, large := t.run.Results, t.large.name
+	read := r.Median("restart", large, coldRead)
+	return rig.Targets(
+		rig.AtLeast(fmt.Sprintf("Ingest, %s against %s", large, t.small.name), r.Median("ingest", large, sent)/r.Median("ingest", t.small.name, sent), 0.9, "×"),
+		rig.AtMost("Restart after SIGTERM against reading the ring", r.Median("restart", large, afterStop)/read, 0.1, "×"),
+		rig.AtMost("Restart after SIGKILL against reading the ring", r.Median("restart", large, afterKill)/read, 0.1, "×"),
+		rig.AtMost("Highest `VmRSS` less the mapped segments, sender and consumer", r.Highest("memory", large, lessRing), 30, " MB"),
+		rig.AtMost("Highest anonymous memory, flood of 16-byte chunks", r.Highest("flood-16b", large, ownMemory), 48, " MB"),
+		rig.AtMost("Highest anonymous memory, flood of 1 MiB chunks", r.Highest("flood-1m", large, ownMemory), 48, " MB"),
+		rig.AtMost("Highest `VmRSS` while the whole ring is replayed", r.Highest("replay", large, resident), 64, " MB"),
+	)
 }

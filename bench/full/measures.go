@@ -1,50 +1,46 @@
 // The measures. Each starts from a full ring, a cold cache and a new process.
+// A full ring evicts, and a sender that paced itself at Warning would hide the hub, so none does.
 
 package main
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"slimhub/bench/internal/rig"
 	"slimhub/hub"
 )
 
-// The subjects under which samples are recorded.
+// The figures that targets refer to, or that several measures have.
 const (
-	largeRing    = "large ring, MB/s"
-	smallRing    = "small ring, MB/s"
-	coldRead     = "read the ring, s"
-	afterStop    = "after SIGTERM, s"
-	afterKill    = "after SIGKILL, s"
-	ownMemory    = "anon+shmem, MB"
-	lessRing     = "VmRSS less the ring, MB"
-	resident     = "VmRSS, MB"
-	sent         = "sent, MB/s"
-	delivered    = "delivered, MB/s"
-	idleSender   = "idle, kB each"
-	activeSender = "sending, kB each"
-	pending      = "pending chunks"
-	usage        = "usage, %"
+	coldRead  = "reading every file, s"
+	afterStop = "start to first ACK after SIGTERM, s"
+	afterKill = "start to first ACK after SIGKILL, s"
+	ownMemory = "peak anonymous MB"
+	lessRing  = "peak `VmRSS` less the mapped segments, MB"
+	resident  = "peak `VmRSS`, MB"
+	sent      = "sent, MB/s"
+	delivered = "delivered, MB/s"
 )
 
 const furtherSenders = 128
 
 // trial is one measure in one round.
 type trial struct {
+	run          *rig.Run
 	large, small *ring
+	measure      string
 	round        int
-	duration     time.Duration
-	record       func(subject string, value float64)
 }
 
-type measure struct {
+func (t trial) record(r *ring, figure string, value float64) {
+	t.run.Add(rig.Sample{Workload: t.measure, Peer: r.name, Figure: figure, Value: value})
+}
+
+var measures = []struct {
 	name string
-	take func(trial, context.Context) error
-}
-
-var measures = []measure{
+	take func(trial, context.Context)
+}{
 	{"ingest", trial.ingest},
 	{"restart", trial.restart},
 	{"senders", trial.senders},
@@ -55,150 +51,82 @@ var measures = []measure{
 	{"flood-1m", underLoad(1<<20, 64)},
 }
 
-// ingest ignores Warning: a full ring evicts, and a sender that paced itself would hide the hub.
-func (t trial) ingest(ctx context.Context) error {
-	rings, subjects := [2]*ring{t.large, t.small}, [2]string{largeRing, smallRing}
+func (t trial) ingest(ctx context.Context) {
+	rings := []*ring{t.large, t.small}
 	for turn := range rings {
-		i := (turn + t.round) % len(rings)
-		if err := rings[i].serve(ctx, func(hub.Status) error {
-			transfer, err := rig.Ingest(ctx, rings[i], rig.Load{ChunkBytes: chunkBytes, Duration: t.duration}, 1, true)
-			if err == nil {
-				t.record(subjects[i], transfer.MBPerSecond())
-			}
-			return err
-		}); err != nil {
-			return err
-		}
+		r := rings[(turn+t.round)%len(rings)]
+		r.serveFull(ctx, func(hub.Status) {
+			t.record(r, sent, rig.Ingest(ctx, r, rig.Load{ChunkBytes: chunkBytes, Duration: t.run.Duration}, 1, true).MBPerSecond())
+		})
 	}
-	return nil
 }
 
-func (t trial) restart(ctx context.Context) error {
+func (t trial) restart(ctx context.Context) {
 	r := t.large
-	return r.serve(ctx, func(filled hub.Status) error {
-		t.record(pending, float64(filled.PendingChunks))
-		t.record(usage, float64(filled.UsagePct))
-		if err := r.Stop(ctx); err != nil {
-			return err
-		}
-		took, err := rig.ReadCold(ctx, r.dir)
-		if err != nil {
-			return err
-		}
-		t.record(coldRead, took.Seconds())
-		if err := t.startToFirstAck(ctx, afterStop); err != nil {
-			return err
-		}
+	startToFirstACK := func(figure string) {
+		rig.EvictFromCache(r.dir)
+		began := time.Now()
+		r.Start(ctx)
+		r.Status(ctx) // waiting here keeps the sender's own backoff out of the figure
+		senders := rig.Open(ctx, r, 1, rig.SenderOptions{ChunkBytes: chunkBytes, InFlight: 1, Fastest: true})
+		t.record(r, figure, time.Since(began).Seconds())
+		senders.Close()
+	}
+	r.serveFull(ctx, func(filled hub.Status) {
+		t.record(r, "pending chunks", float64(filled.PendingChunks))
+		t.record(r, "usage, %", float64(filled.UsagePct))
+		r.Stop(ctx)
+		t.record(r, coldRead, rig.ReadCold(ctx, r.dir).Seconds())
+		startToFirstACK(afterStop)
 		r.Kill()
-		return t.startToFirstAck(ctx, afterKill)
+		startToFirstACK(afterKill)
 	})
-}
-
-func (t trial) startToFirstAck(ctx context.Context, subject string) error {
-	if err := rig.EvictFromCache(t.large.dir); err != nil {
-		return err
-	}
-	began := time.Now()
-	if err := t.large.Start(ctx); err != nil {
-		return err
-	}
-	// Waiting here keeps the sender's own backoff out of the figure.
-	if _, err := t.large.Status(ctx); err != nil {
-		return err
-	}
-	senders, err := rig.Open(ctx, t.large, 1, rig.Link{ChunkBytes: chunkBytes, InFlight: 1, Fastest: true})
-	if err == nil {
-		t.record(subject, time.Since(began).Seconds())
-	}
-	return errors.Join(err, senders.Close())
 }
 
 // senders compares one sender with many that share the same number in flight.
-func (t trial) senders(ctx context.Context) error {
+func (t trial) senders(ctx context.Context) {
 	r := t.large
-	load := rig.Load{ChunkBytes: chunkBytes, Duration: t.duration / 2}
-	return r.serve(ctx, func(hub.Status) (err error) {
-		one, err := r.PeakMemory(func() error {
-			_, err := rig.Ingest(ctx, r, load, 1, true)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		before, err := r.Memory()
-		if err != nil {
-			return err
-		}
-		senders, err := rig.Open(ctx, r, furtherSenders, rig.Link{ChunkBytes: chunkBytes, InFlight: rig.InFlight(chunkBytes) / furtherSenders, Fastest: true})
-		if err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, senders.Close()) }()
-		connected, err := r.Memory()
-		if err != nil {
-			return err
-		}
-		many, err := r.PeakMemory(func() error {
-			_, err := rig.DriveAndCheck(ctx, r, load, senders)
-			return err
-		})
-		if err == nil {
-			t.record(idleSender, float64(connected.OwnBytes-before.OwnBytes)/1e3/furtherSenders)
-			t.record(activeSender, float64(many.OwnBytes-one.OwnBytes)/1e3/(furtherSenders-1))
-		}
-		return err
+	load := rig.Load{ChunkBytes: chunkBytes, Duration: t.run.Duration / 2}
+	r.serveFull(ctx, func(hub.Status) {
+		one := r.PeakMemory(func() { rig.Ingest(ctx, r, load, 1, true) })
+		before := r.Memory()
+		senders := rig.Open(ctx, r, furtherSenders, rig.SenderOptions{ChunkBytes: chunkBytes, InFlight: rig.InFlight(chunkBytes) / furtherSenders, Fastest: true})
+		t.record(r, "each further sender, connected, kB", float64(r.Memory().OwnBytes-before.OwnBytes)/1e3/furtherSenders)
+		many := r.PeakMemory(func() { rig.DriveAndCheck(ctx, r, load, senders) })
+		t.record(r, "each further sender, sending, kB", float64(many.OwnBytes-one.OwnBytes)/1e3/(furtherSenders-1))
+		senders.Close()
 	})
 }
 
-func (t trial) replay(ctx context.Context) error {
+func (t trial) replay(ctx context.Context) {
 	r := t.large
-	return r.serve(ctx, func(filled hub.Status) error {
-		if _, err := r.Status(ctx); err != nil {
-			return err
-		}
-		var got rig.Transfer
-		peak, err := r.PeakMemory(func() (err error) {
-			got, err = rig.Replay(ctx, r, filled.PendingChunks)
-			return err
-		})
-		if err == nil {
-			t.record(delivered, got.MBPerSecond())
-			t.recordMemory(peak)
-		}
-		return err
+	r.serveFull(ctx, func(filled hub.Status) {
+		r.Status(ctx)
+		t.recordMemory(func() { t.record(r, delivered, rig.Replay(ctx, r, filled.PendingChunks).MBPerSecond()) })
 	})
 }
 
 // underLoad watches memory while a sender and a consumer both go at full speed.
-func underLoad(sizeBytes, inFlight int) func(trial, context.Context) error {
-	return func(t trial, ctx context.Context) error {
+func underLoad(sizeBytes, inFlight int) func(trial, context.Context) {
+	return func(t trial, ctx context.Context) {
 		r := t.large
-		return r.serve(ctx, func(hub.Status) error {
-			senders, err := rig.Open(ctx, r, 1, rig.Link{ChunkBytes: sizeBytes, InFlight: inFlight, Fastest: true})
-			if err != nil {
-				return err
-			}
-			var in, out rig.Transfer
-			peak, err := r.PeakMemory(func() error {
-				return rig.WithConsumer(ctx, r, func(ctx context.Context, tally *rig.Tally) (err error) {
-					if in, err = rig.DriveAndCheck(ctx, r, rig.Load{ChunkBytes: sizeBytes, Duration: t.duration}, senders); err == nil {
-						out, err = tally.Await(ctx, 1)
-					}
-					return err
+		r.serveFull(ctx, func(hub.Status) {
+			senders := rig.Open(ctx, r, 1, rig.SenderOptions{ChunkBytes: sizeBytes, InFlight: inFlight, Fastest: true})
+			t.recordMemory(func() {
+				rig.WithConsumer(ctx, r, func(ctx context.Context, tally *rig.Tally) {
+					t.record(r, sent, rig.DriveAndCheck(ctx, r, rig.Load{ChunkBytes: sizeBytes, Duration: t.run.Duration}, senders).MBPerSecond())
+					t.record(r, delivered, tally.Await(ctx, 1).MBPerSecond())
 				})
 			})
-			if err == nil {
-				t.record(sent, in.MBPerSecond())
-				t.record(delivered, out.MBPerSecond())
-				t.recordMemory(peak)
-			}
-			return errors.Join(err, senders.Close())
+			senders.Close()
 		})
 	}
 }
 
-func (t trial) recordMemory(peak rig.Memory) {
-	t.record(ownMemory, float64(peak.OwnBytes)/1e6)
-	t.record(lessRing, float64(peak.OwnBytes+peak.ProgramBytes)/1e6)
-	t.record(resident, float64(peak.PeakResidentBytes)/1e6)
+// recordMemory records the peaks of the large ring's hub while work runs.
+func (t trial) recordMemory(work func()) {
+	peak := t.large.PeakMemory(work)
+	t.record(t.large, ownMemory, float64(peak.OwnBytes)/1e6)
+	t.record(t.large, lessRing, float64(peak.OwnBytes+t.large.ProgramBytes())/1e6)
+	t.record(t.large, resident, float64(peak.PeakResidentBytes)/1e6)
 }

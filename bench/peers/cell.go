@@ -1,16 +1,16 @@
-// One workload on one peer. Each runs in a process of its own, built with that peer's edition of the client.
+// One workload on one peer. Each runs in a process of its own, built with the client that goes with that peer's hub.
 
 package main
 
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -24,71 +24,76 @@ var onlyCell = pflag.StringSlice("cell", nil, "measure just `WORKLOAD,PEER` in t
 // patience is how long a cell may take beyond its loads before it counts as stuck.
 const patience = 2 * time.Minute
 
+// A row is a peer with the programs that run it: a hub, and this one as its client.
+type row struct{ name, peer, hub, client string }
+
+// otherCommit is the name of a peer's row when the programs of --against run it.
+func otherCommit(peer string) string { return peer + "@" + filepath.Base(*against) }
+
+// rows lists the chosen peers that the workload has. With --against, each peer of the single file comes twice.
+func (w workload) rows(run *rig.Run, chosen []string) (rows []row) {
+	for _, name := range w.peers {
+		switch {
+		case !slices.Contains(chosen, name):
+		case strings.HasPrefix(name, slimhubFull):
+			rows = append(rows, row{name, name, *fullProgram, filepath.Join(*tools, "peers-full")})
+		case strings.HasPrefix(name, slimhub) && *against != "":
+			rows = append(rows, row{otherCommit(name), name, filepath.Join(*against, "slimhub"), filepath.Join(*against, "peers")})
+			fallthrough
+		default:
+			rows = append(rows, row{name, name, run.Program, filepath.Join(*tools, "peers")})
+		}
+	}
+	return rows
+}
+
 // cell is one workload on one started server.
 type cell struct {
 	server
 	dir    string
 	load   rig.Load
-	record func(suffix string, value float64)
+	record func(figure string, value float64)
 }
 
 // measureApart runs a cell in a child, and adds its samples to the run.
-func measureApart(ctx context.Context, run *rig.Run, w workload, p peer) error {
-	program := "peers"
-	if p.fullEdition {
-		program = "peers-full"
-	}
-	child := exec.CommandContext(ctx, filepath.Join(*tools, program), append(slices.Clone(os.Args[1:]), "--cell", w.name+","+p.name)...)
+func measureApart(ctx context.Context, run *rig.Run, w workload, r row) {
+	child := exec.CommandContext(ctx, r.client, append(slices.Clone(os.Args[1:]), "--slimhub", r.hub, "--cell", w.name+","+r.peer)...)
 	child.Stderr = os.Stderr
 	child.Cancel = func() error { return child.Process.Signal(syscall.SIGTERM) } // it cleans up after itself
 	output, err := child.Output()
 	if err != nil {
-		return err
+		rig.Must(fmt.Errorf("%s on %s: %w", w.name, r.name, err))
 	}
-	var samples map[string]float64
-	err = json.Unmarshal(output, &samples)
-	for suffix, value := range samples {
-		run.Add(w.name+suffix, p.name, value)
+	var samples rig.Results
+	rig.Must(json.Unmarshal(output, &samples))
+	for _, sample := range samples {
+		sample.Workload, sample.Peer = w.name, r.name
+		run.Add(sample)
 	}
-	return err
 }
 
-// measureHere is the child's part.
-func measureHere(ctx context.Context, run *rig.Run, names []string) error {
-	for _, w := range workloads() {
-		for _, p := range peers {
-			if slices.Equal(names, []string{w.name, p.name}) {
-				samples := map[string]float64{}
-				err := measure(ctx, run, w, p, func(suffix string, value float64) { samples[suffix] = value })
-				return errors.Join(err, json.NewEncoder(os.Stdout).Encode(samples))
-			}
-		}
+// measureHere is the child's part. It gives the workload a new server and an empty folder.
+func measureHere(ctx context.Context, run *rig.Run, names []string) {
+	i := slices.IndexFunc(workloads(), func(w workload) bool { return w.name == names[0] })
+	j := slices.IndexFunc(peers, func(p peer) bool { return slices.Equal(names[1:], []string{p.name}) })
+	if i < 0 || j < 0 {
+		rig.Must(fmt.Errorf("--cell: %q is not a workload and a peer", names))
 	}
-	return fmt.Errorf("--cell: %q is not a workload and a peer", names)
-}
-
-// measure gives the workload a new server and an empty folder.
-func measure(ctx context.Context, run *rig.Run, w workload, p peer, record func(string, float64)) (err error) {
+	w, p := workloads()[i], peers[j]
 	ctx, cancel := context.WithTimeout(ctx, fleetDurations*run.Duration+patience)
 	defer cancel()
 	c := cell{
-		dir: run.Scratch, record: record,
-		load: rig.Load{ChunkBytes: w.chunkBytes, Chunks: rig.ChunksBelowWarning(w.capacityBytes, w.chunkBytes), Duration: run.Duration},
+		dir:  run.Scratch,
+		load: rig.Load{ChunkBytes: w.chunkBytes, Chunks: rig.ChunksBelowWarning(capacityBytes, w.chunkBytes), Duration: run.Duration},
+		record: func(figure string, value float64) {
+			run.Results = append(run.Results, rig.Sample{Figure: figure, Value: value})
+		},
 	}
 	if p.name == bareSync {
-		return bareWriteAndSync(ctx, c)
+		c.roundTrips(ctx, rig.CreateBareFile(c.dir, c.load.Chunks*int64(c.load.ChunkBytes)))
+	} else {
+		c.server = p.prepare(place{run.Program, *tools, c.dir})
+		c.Serve(ctx, func() { w.measure(ctx, c) })
 	}
-	program := run.Program
-	if p.fullEdition {
-		program = *fullProgram
-	}
-	c.server, err = p.prepare(place{program, *tools, c.dir, w.capacityBytes})
-	if err != nil {
-		return err
-	}
-	if err := c.Start(ctx); err != nil {
-		return err
-	}
-	defer c.Kill()
-	return c.Explain(w.measure(ctx, c))
+	rig.Must(json.NewEncoder(os.Stdout).Encode(run.Results))
 }

@@ -4,13 +4,13 @@ package main
 
 import (
 	"context"
-	"errors"
 	"math/rand/v2"
 	"runtime"
-	"sync"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/sync/errgroup"
 
 	"slimhub/bench/internal/rig"
 )
@@ -20,14 +20,15 @@ var (
 	fleetInterval = pflag.Duration("fleet-interval", time.Second, "time between two chunks of one sender in the fleet workload")
 )
 
-// The fleet's measures, after its name. The name alone is the median time to an ACK.
+// The fleet's figures that targets refer to.
 const (
-	fleetRate     = " chunks/s"
-	fleetRepeats  = " repeats"
-	fleetRestart  = " restart"
-	fleetRecovery = " recovered"
+	resident = "peak `VmRSS`, MB"
+	repeats  = "repeats"
+	restart  = "all ACKed after SIGKILL, s"
+)
 
-	// A fleet is timed for this many times --duration.
+const (
+	// fleetDurations is how many times --duration a fleet is timed for.
 	fleetDurations = 5
 	// calmFleet is how many go on sending once the load is taken off.
 	calmFleet = 500
@@ -35,86 +36,51 @@ const (
 	sendersPerProcessor = 500
 )
 
-func fleet(size int) func(context.Context, cell) error {
-	return func(ctx context.Context, c cell) (err error) {
+func fleet(size int) func(context.Context, cell) {
+	return func(ctx context.Context, c cell) {
 		// Go scans all of a processor's timers when one has moved. With thousands of senders in this one
 		// process that would give out before the server does, so they are spread over more.
 		runtime.GOMAXPROCS(max(runtime.GOMAXPROCS(0), size/sendersPerProcessor))
-		senders, err := rig.Open(ctx, c, size, rig.Link{ChunkBytes: c.load.ChunkBytes, InFlight: 1})
-		if err != nil {
-			return err
-		}
-		defer func() { err = errors.Join(err, senders.Close()) }()
-		var tripsMs []float64
-		began := time.Now()
-		peak, err := c.PeakMemory(func() (err error) {
-			tripsMs, err = c.trickle(ctx, senders, fleetDurations*c.load.Duration)
-			return err
+		senders := rig.Open(ctx, c, size, rig.SenderOptions{ChunkBytes: c.load.ChunkBytes, InFlight: 1})
+		peak := c.PeakMemory(func() {
+			began := time.Now()
+			tripsMs := c.trickle(ctx, senders, fleetDurations*c.load.Duration)
+			c.record("chunks/s", float64(len(tripsMs))/time.Since(began).Seconds())
+			c.recordTrips(tripsMs)
 		})
-		if err != nil {
-			return err
-		}
-		c.record("", rig.Quantile(tripsMs, 0.5))
-		c.record(p99, rig.Quantile(tripsMs, 0.99))
-		c.record(fleetRate, float64(len(tripsMs))/time.Since(began).Seconds())
-		c.record(memory, float64(peak.PeakResidentBytes)/1e6)
+		c.record(resident, float64(peak.PeakResidentBytes)/1e6)
+
+		// Only a hub is asked for its repeats, a calm after the load, and a restart.
 		if hub, ok := c.Server.(*rig.Hub); ok {
-			return c.fleetAfterwards(ctx, hub, senders)
+			c.record(repeats, float64(hub.Status(ctx).DuplicateTotal))
+			c.record("p50 once only 500 send, ms", rig.Quantile(c.trickle(ctx, senders[:min(calmFleet, size)], *fleetInterval), 0.5))
+			c.Kill()
+			began := time.Now()
+			c.Start(ctx)
+			c.trickle(ctx, senders, *fleetInterval) // one chunk each
+			c.record(restart, time.Since(began).Seconds())
 		}
-		return nil
+		senders.Close()
 	}
-}
-
-// fleetAfterwards measures what only a hub is asked for: repeats, a calm after the load, and a restart.
-func (c cell) fleetAfterwards(ctx context.Context, hub *rig.Hub, senders rig.Senders) error {
-	status, err := hub.Status(ctx)
-	if err != nil {
-		return err
-	}
-	c.record(fleetRepeats, float64(status.DuplicateTotal))
-	tripsMs, err := c.trickle(ctx, senders[:min(calmFleet, len(senders))], *fleetInterval)
-	if err != nil {
-		return err
-	}
-	c.record(fleetRecovery, rig.Quantile(tripsMs, 0.5))
-
-	c.Kill()
-	began := time.Now()
-	if err := c.Start(ctx); err != nil {
-		return err
-	}
-	_, err = c.trickle(ctx, senders, *fleetInterval) // one chunk each
-	c.record(fleetRestart, time.Since(began).Seconds())
-	return err
 }
 
 // trickle has each sender send a chunk in every interval, at a moment of its own, and returns the
 // milliseconds to each ACK. They count from when a chunk was due, so a hub that is behind cannot hide it.
-func (c cell) trickle(ctx context.Context, senders rig.Senders, duration time.Duration) (tripsMs []float64, err error) {
-	var mu sync.Mutex
-	var sending sync.WaitGroup
-	rig.NewChunks(1) // makes the payloads before the clock starts
+func (c cell) trickle(ctx context.Context, senders rig.Senders, duration time.Duration) []float64 {
+	tripsMs := make([][]float64, len(senders))
+	var sending errgroup.Group
 	began := time.Now()
-	for _, sender := range senders {
-		sending.Go(func() {
+	for i, sender := range senders {
+		sending.Go(func() (err error) {
 			chunks := rig.NewChunks(c.load.ChunkBytes)
-			for due := began.Add(rand.N(*fleetInterval)); due.Sub(began) < duration; due = due.Add(*fleetInterval) {
+			for due := began.Add(rand.N(*fleetInterval)); err == nil && due.Sub(began) < duration; due = due.Add(*fleetInterval) {
 				time.Sleep(time.Until(due))
-				id, payload := chunks.Next()
-				failure := sender.Send(ctx, id, payload)
-				if failure == nil {
-					failure = sender.Flush(ctx)
-				}
-				took := time.Since(due)
-				mu.Lock()
-				tripsMs = append(tripsMs, took.Seconds()*1e3)
-				if err == nil {
-					err = failure
-				}
-				mu.Unlock()
+				err = chunks.RoundTrip(ctx, sender)
+				tripsMs[i] = append(tripsMs[i], time.Since(due).Seconds()*1e3)
 			}
+			return err
 		})
 	}
-	sending.Wait()
-	return tripsMs, err
+	rig.Must(sending.Wait())
+	return slices.Concat(tripsMs...)
 }

@@ -6,6 +6,7 @@ require (
 	github.com/nats-io/nats.go v1.56.0
 	github.com/spf13/pflag v1.1.0
 	github.com/synadia-io/orbit.go/jetstreamext v0.4.0
+	golang.org/x/sync v0.25.0
 	slimhub v0.0.0
 )
 
@@ -24,9 +25,7 @@ require (
 	github.com/nats-io/nkeys v0.4.17 // indirect
 	github.com/nats-io/nuid v1.0.1 // indirect
 	github.com/synadia-io/orbit.go/natsext v0.1.3 // indirect
-	github.com/titanous/json5 v1.0.0 // indirect
 	golang.org/x/crypto v0.62.0 // indirect
-	golang.org/x/sync v0.25.0 // indirect
 	golang.org/x/sys v0.51.0 // indirect
 	golang.org/x/time v0.16.0 // indirect
 )

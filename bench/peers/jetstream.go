@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -23,91 +22,66 @@ const streamName, subject = "chunks", "chunks"
 type publishing int
 
 const (
-	singly  publishing = iota // an ACK for each message
-	atomic                    // an ACK, and under sync_interval: always one sync, for each batch
-	flowing                   // fast ingest: an ACK for every so many messages
+	singly  publishing = iota // singly gets an ACK for each message.
+	atomic                    // atomic gets one ACK for each batch, and under sync_interval: always one sync.
+	flowing                   // flowing is fast ingest, which gets an ACK for every so many messages.
 )
 
 type jetStream struct {
 	*rig.Process
 	usual, fastest publishing
-	capacityBytes  int64
 }
 
-func newJetStream(at place, syncAlways bool, usual publishing) (*jetStream, error) {
-	server := &jetStream{usual: usual, fastest: flowing, capacityBytes: at.capacityBytes}
-	sync := ""
-	if syncAlways {
-		sync, server.fastest = "sync_interval: always", atomic
+func jetStreamPeer(syncAlways bool, usual publishing) func(place) server {
+	return func(at place) server {
+		js := &jetStream{usual: usual, fastest: flowing}
+		sync := ""
+		if syncAlways {
+			sync, js.fastest = "sync_interval: always", atomic
+		}
+		addr, config := rig.FreeAddr(), filepath.Join(at.dir, "nats.conf")
+		const settings = "listen: %q\njetstream {\nstore_dir: %q\nlimits { batch { max_msgs: 1024, max_inflight_per_stream: 1000 } }\n%s\n}\n"
+		rig.Must(os.WriteFile(config, fmt.Appendf(nil, settings, addr, at.dir, sync), 0o644))
+		js.Process = &rig.Process{Addr: addr, Command: []string{filepath.Join(at.tools, "nats-server"), "--config", config}}
+		return server{js, js.Process}
 	}
-	config := filepath.Join(at.dir, "nats.conf")
-	settings := fmt.Sprintf("jetstream {\nstore_dir: %q\nlimits { batch { max_msgs: 1024, max_inflight_per_stream: 1000 } }\n%s\n}\n", at.dir, sync)
-	if err := os.WriteFile(config, []byte(settings), 0o644); err != nil {
-		return nil, err
-	}
-	var err error
-	server.Process, err = rig.NewProcess(func(addr string) []string {
-		host, port, _ := strings.Cut(addr, ":")
-		return []string{filepath.Join(at.tools, "nats-server"), "--config", config, "--addr", host, "--port", port}
-	})
-	return server, err
 }
 
-func (j *jetStream) dial() (jetstream.JetStream, error) {
-	conn, err := nats.Connect(j.Addr, nats.NoReconnect())
-	if err != nil {
-		return nil, err
-	}
-	return jetstream.New(conn)
+func (j *jetStream) dial() jetstream.JetStream {
+	return rig.Get(jetstream.New(rig.Get(nats.Connect(j.Addr, nats.NoReconnect()))))
 }
 
-func (j *jetStream) Connect(ctx context.Context, link rig.Link) (rig.Sender, error) {
-	js, err := j.dial()
-	if err != nil {
-		return nil, err
-	}
-	way := j.usual
-	if link.Fastest {
+func (j *jetStream) Connect(ctx context.Context, options rig.SenderOptions) rig.Sender {
+	js, way := j.dial(), j.usual
+	if options.Fastest {
 		way = j.fastest
 	}
 	// De-duplication is on by default, over the last two minutes.
-	if _, err := js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
+	rig.Get(js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
 		Name: streamName, Subjects: []string{subject},
-		Storage: jetstream.FileStorage, MaxBytes: j.capacityBytes, Discard: jetstream.DiscardOld,
+		Storage: jetstream.FileStorage, MaxBytes: capacityBytes, Discard: jetstream.DiscardOld,
 		AllowAtomicPublish: way == atomic, AllowBatchPublish: way == flowing,
-	}); err != nil {
-		js.Conn().Close()
-		return nil, err
-	}
+	}))
 	switch way {
 	case atomic:
-		return newPublisher(js.Conn(), link.InFlight, max(1, link.InFlight/2))
+		return newPublisher(js.Conn(), options.InFlight, max(1, options.InFlight/2))
 	case flowing:
-		return &flowPublisher{js: js, inFlight: link.InFlight, message: newMessage()}, nil
+		return &flowPublisher{js: js, inFlight: options.InFlight, message: newMessage()}
 	default:
-		return newPublisher(js.Conn(), link.InFlight, 1)
+		return newPublisher(js.Conn(), options.InFlight, 1)
 	}
 }
 
 // Consume confirms in the cheapest way that JetStream has: one acknowledgement stands for all before it.
-func (j *jetStream) Consume(ctx context.Context, tally *rig.Tally) error {
+func (j *jetStream) Consume(ctx context.Context, tally *rig.Tally) {
 	const window, confirmEvery = 1024, 128
-	js, err := j.dial()
-	if err != nil {
-		return err
-	}
+	js := j.dial()
 	defer js.Conn().Close()
-	consumer, err := js.CreateConsumer(ctx, streamName, jetstream.ConsumerConfig{
+	consumer := rig.Get(js.CreateConsumer(ctx, streamName, jetstream.ConsumerConfig{
 		Durable: "consumer", AckPolicy: jetstream.AckAllPolicy, MaxAckPending: window,
-	})
-	if err != nil {
-		return err
-	}
+	}))
 	// The limit in bytes keeps large chunks from overrunning the connection's buffer.
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(16 << 20))
-	if err != nil {
-		return err
-	}
+	messages := rig.Get(consumer.Messages(jetstream.PullMaxBytes(16 << 20)))
 	defer messages.Stop()
 	defer context.AfterFunc(ctx, messages.Stop)()
 	for count := 1; ; count++ {
@@ -116,21 +90,14 @@ func (j *jetStream) Consume(ctx context.Context, tally *rig.Tally) error {
 			err = message.Ack()
 		}
 		if err != nil {
-			return errors.Join(ctx.Err(), err)
+			rig.Must(errors.Join(ctx.Err(), err))
 		}
 		tally.Add(message.Data())
 	}
 }
 
-func (j *jetStream) Stored(ctx context.Context) (int64, error) {
-	js, err := j.dial()
-	if err != nil {
-		return 0, err
-	}
+func (j *jetStream) Stored(ctx context.Context) int64 {
+	js := j.dial()
 	defer js.Conn().Close()
-	stream, err := js.Stream(ctx, streamName)
-	if err != nil {
-		return 0, err
-	}
-	return int64(stream.CachedInfo().State.LastSeq), nil
+	return int64(rig.Get(js.Stream(ctx, streamName)).CachedInfo().State.LastSeq)
 }

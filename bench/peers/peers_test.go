@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -22,38 +23,36 @@ func TestEveryStoreIgnoresARepeatedIDAndDeliversTheRest(t *testing.T) {
 		t.Run(p.name, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			defer cancel()
-			server, err := p.prepare(place{"../../bin/static/" + runtime.GOARCH + "/slimhub", "../../.deps/bench", t.TempDir(), smallRing})
-			must(t, err)
-			must(t, server.Start(ctx))
+			server := p.prepare(place{"../../bin/static/" + runtime.GOARCH + "/slimhub", "../../.deps/bench", t.TempDir()})
 			defer server.Kill()
-			sender, err := server.Connect(ctx, rig.Link{ChunkBytes: 100, InFlight: 8})
-			must(t, err)
+			server.Start(ctx)
+			sender := server.Connect(ctx, rig.SenderOptions{ChunkBytes: 100, InFlight: 8})
 			defer func() { must(t, sender.Close()) }()
 
 			// 21 leaves a batch open for Flush to commit.
-			_, err = rig.Drive(ctx, rig.Load{ChunkBytes: 100, Chunks: 21}, sender)
-			must(t, err)
+			rig.Drive(ctx, rig.Load{ChunkBytes: 100, Chunks: 21}, sender)
 			id, payload := rig.NewChunks(100).Next()
 			for range 2 {
 				must(t, sender.Send(ctx, id, payload))
 				_ = sender.Flush(ctx) // some peers report the repeat; the count below is what matters
 			}
-			if stored, err := server.Stored(ctx); stored != 22 {
-				t.Fatalf("stored %d chunks, want 22: %v", stored, err)
+			if stored := server.Stored(ctx); stored != 22 {
+				t.Fatalf("stored %d chunks, want 22", stored)
 			}
-			if got, err := rig.Replay(ctx, server, 22); got.Bytes != 2200 {
-				t.Fatalf("delivered %+v, want 2200 bytes: %v", got, err)
+			if got := rig.Replay(ctx, server, 22); got.Bytes != 2200 {
+				t.Fatalf("delivered %+v, want 2200 bytes", got)
 			}
 		})
 	}
 }
 
 func TestTargetsAreRatiosOfMediansAndLeaveOutWhatWasNotMeasured(t *testing.T) {
-	results := &rig.Results{Samples: map[string]map[string][]float64{
-		"ingest-8k": {slimhub: {900, 300, 10}, slimhubFull: {600}, jsDefault: {100}, jsDefaultBatch: {500}},
-		"replay-8k": {slimhub: {300}, jsDefault: {200}},
-		latency:     {slimhub: {0.75}, jsSync: {0.5}},
-	}}
+	results := slices.Concat(
+		rounds("ingest-8k", slimhub, speed, 900, 300, 10), rounds("ingest-8k", slimhubFull, speed, 600),
+		rounds("ingest-8k", jsDefault, speed, 100), rounds("ingest-8k", jsDefaultBatch, speed, 500),
+		rounds("replay-8k", slimhub, speed, 300), rounds("replay-8k", jsDefault, speed, 200),
+		rounds("latency", slimhub, p50, 0.75), rounds("latency", jsSync, p50, 0.5),
+	)
 	want := `
 | Target | Measured | Goal | Verdict |
 |---|---|---|---|
@@ -62,18 +61,35 @@ func TestTargetsAreRatiosOfMediansAndLeaveOutWhatWasNotMeasured(t *testing.T) {
 | Full edition, ingest at 8 KiB | 1.2× | at least 1× | met |
 | One chunk in flight, p50, against JetStream syncing always | 1.5× | at most 1× | **missed** |
 `
-	if got := targets(results).String(); got != want {
+	if got := targets(results); got != want {
 		t.Errorf("got %s\nwant %s", got, want)
 	}
 
 	path := filepath.Join(t.TempDir(), "plot.svg")
-	must(t, plot(path, results))
+	plot(path, results)
 	svg, err := os.ReadFile(path)
 	must(t, err)
 	must(t, xml.Unmarshal(svg, new(struct{})))
 	if !strings.Contains(string(svg), `<rect width="210"`) {
 		t.Errorf("no bar that is 300/600 of the longest, 420:\n%s", svg)
 	}
+}
+
+func TestRatiosToAnotherCommitPairTheRounds(t *testing.T) {
+	results := slices.Concat(
+		rounds("ingest-8k", slimhub, speed, 100, 400, 90), rounds("ingest-8k", otherCommit(slimhub), speed, 50, 500, 100),
+		rounds("ingest-8k", jsDefault, speed, 1, 2, 3),
+	)
+	if got := ratios(results); !strings.HasSuffix(got, "---|\n| ingest-8k | slimhub | MB/s | 0.9 (0.8–2) | 1 of 3 |\n") {
+		t.Errorf("got %s", got)
+	}
+}
+
+func rounds(workload, peer, figure string, values ...float64) (results rig.Results) {
+	for _, value := range values {
+		results = append(results, rig.Sample{Workload: workload, Peer: peer, Figure: figure, Value: value})
+	}
+	return results
 }
 
 func must(t *testing.T, err error) {

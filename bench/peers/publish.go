@@ -33,25 +33,23 @@ func (m *message) fill(id rig.ID, payload []byte) *nats.Msg {
 type publisher struct {
 	*rig.Window
 	conn    *nats.Conn
-	inbox   string // a reply's subject ends with the number of chunks that it answers
 	message *message
+	// inbox starts the subject of each reply, which ends with the number of chunks that it answers.
+	inbox string
 
 	batchChunks int
-	batches     int // committed so far
-	staged      int // sent in the open batch
+	// batches counts those committed so far, and staged counts the chunks sent in the open one.
+	batches, staged int
 
-	// Only a batch's last message can commit it, so the newest waits for the next, or for Flush.
+	// heldID and heldPayload are the newest chunk. It waits for the next or for Flush, since only a batch's last message can commit it.
 	heldID      rig.ID
 	heldPayload []byte
 }
 
-func newPublisher(conn *nats.Conn, inFlight, batchChunks int) (rig.Sender, error) {
+func newPublisher(conn *nats.Conn, inFlight, batchChunks int) rig.Sender {
 	p := &publisher{Window: rig.NewWindow(inFlight), conn: conn, inbox: conn.NewInbox() + ".", message: newMessage(), batchChunks: batchChunks}
-	if _, err := conn.Subscribe(p.inbox+"*", p.answered); err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return p, nil
+	rig.Get(conn.Subscribe(p.inbox+"*", p.answered))
+	return p
 }
 
 func (p *publisher) answered(reply *nats.Msg) {

@@ -1,168 +1,111 @@
-// The workloads: what is measured, and on which peers unless the flags choose.
+// The workloads: what is measured, and on which peers.
 
 package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
-	"strings"
+	"time"
 
 	"slimhub/bench/internal/rig"
 )
 
 const (
-	// ringBytes is large enough that no sender meets Warning: a load ends early rather than fill it.
-	ringBytes     = 4 << 30
-	smallRing     = 128 << 20
-	laps          = 4
+	// capacityBytes is large enough that no sender meets Warning: a load ends early rather than fill the ring.
+	capacityBytes = 4 << 30
 	backlogBytes  = 256 << 20
-	latency, p99  = "latency", " p99"
-	lapsCompleted = " laps"
-	memory        = " memory"
 	fleetPrefix   = "fleet"
 )
 
+// The figures that targets or the plot refer to.
+const (
+	speed     = "MB/s"
+	ownMemory = "peak anonymous MB"
+	p50       = "ACK p50, ms"
+)
+
 type workload struct {
-	name          string
-	chunkBytes    int
-	capacityBytes int64
-	manySenders   bool
-	peers         []string
-	measure       func(context.Context, cell) error
+	name       string
+	chunkBytes int
+	peers      []string
+	measure    func(context.Context, cell)
 }
 
 var (
 	ingesting = []string{slimhub, slimhubPlain, slimhubFull, jsSync, jsSyncBatch, jsDefault, jsDefaultBatch}
 	crowded   = []string{slimhub, slimhubFull, jsDefault, jsDefaultBatch}
-	// A replay reads what was stored before, so how that was sent does not matter.
+	// replaying has one JetStream, since a replay reads what was stored before, however that was sent.
 	replaying = []string{slimhub, slimhubShared, slimhubFull, slimhubFullShared, jsDefault}
 	relaying  = append(slices.Clone(replaying), jsDefaultBatch)
 )
 
 var fixedWorkloads = []workload{
-	{"ingest-1k", 1 << 10, ringBytes, false, ingesting, ingest(1)},
-	{"ingest-8k", 8 << 10, ringBytes, false, ingesting, ingest(1)},
-	{"ingest-64k", 64 << 10, ringBytes, false, ingesting, ingest(1)},
-	{"senders-16", 8 << 10, ringBytes, true, crowded, ingest(16)},
-	{"senders-128", 8 << 10, ringBytes, true, crowded, ingest(128)},
-	{"consumer-8k", 8 << 10, ringBytes, false, relaying, relay},
-	{"consumer-64k", 64 << 10, ringBytes, false, relaying, relay},
-	{"replay-8k", 8 << 10, ringBytes, false, replaying, replayCold},
-	{"replay-64k", 64 << 10, ringBytes, false, replaying, replayCold},
-	{"evicting", 8 << 10, smallRing, false, []string{slimhub, slimhubUnpaced, jsDefault}, evicting},
-	{latency, 8 << 10, ringBytes, false, []string{slimhub, slimhubFull, jsSync, jsDefault, bareSync}, oneInFlight},
+	{"ingest-1k", 1 << 10, ingesting, ingest(1)},
+	{"ingest-8k", 8 << 10, ingesting, ingest(1)},
+	{"ingest-64k", 64 << 10, ingesting, ingest(1)},
+	{"senders-16", 8 << 10, crowded, ingest(16)},
+	{"senders-128", 8 << 10, crowded, ingest(128)},
+	{"consumer-8k", 8 << 10, relaying, relay},
+	{"consumer-64k", 64 << 10, relaying, relay},
+	{"replay-8k", 8 << 10, replaying, replayCold},
+	{"replay-64k", 64 << 10, replaying, replayCold},
+	{"latency", 8 << 10, []string{slimhub, slimhubFull, jsSync, jsDefault, bareSync}, oneInFlight},
 }
 
 // workloads adds a fleet of each size that the flags ask for.
 func workloads() []workload {
 	all := slices.Clone(fixedWorkloads)
 	for _, size := range *fleetSizes {
-		all = append(all, workload{fleetName(size), 1 << 10, ringBytes, true, []string{slimhub, jsDefault}, fleet(size)})
+		all = append(all, workload{fmt.Sprintf("%s-%d", fleetPrefix, size), 1 << 10, []string{slimhub, jsDefault}, fleet(size)})
 	}
 	return all
 }
 
-func fleetName(size int) string { return fmt.Sprintf("%s-%d", fleetPrefix, size) }
-
-// kind is the name by which --workloads chooses it.
-func (w workload) kind() string {
-	if strings.HasPrefix(w.name, fleetPrefix) {
-		return fleetPrefix
-	}
-	return w.name
-}
-
-func ingest(senders int) func(context.Context, cell) error {
-	return func(ctx context.Context, c cell) error {
-		return c.recordMemory(func() error { return c.recordSpeed(rig.Ingest(ctx, c, c.load, senders, false)) })
+func ingest(senders int) func(context.Context, cell) {
+	return func(ctx context.Context, c cell) {
+		c.recordSpeedAndMemory(func() rig.Transfer { return rig.Ingest(ctx, c, c.load, senders, false) })
 	}
 }
 
-func relay(ctx context.Context, c cell) error {
-	return c.recordMemory(func() error { return c.recordSpeed(rig.Relay(ctx, c, c.load)) })
+func relay(ctx context.Context, c cell) {
+	c.recordSpeedAndMemory(func() rig.Transfer { return rig.Relay(ctx, c, c.load) })
 }
 
-func replayCold(ctx context.Context, c cell) error {
-	backlog, err := c.fill(ctx, backlogBytes)
-	if err != nil {
-		return err
-	}
+func (c cell) recordSpeedAndMemory(work func() rig.Transfer) {
+	peak := c.PeakMemory(func() { c.record(speed, work().MBPerSecond()) })
+	c.record(ownMemory, float64(peak.OwnBytes)/1e6)
+}
+
+func replayCold(ctx context.Context, c cell) {
+	backlog := rig.Ingest(ctx, c, rig.Load{ChunkBytes: c.load.ChunkBytes, Chunks: backlogBytes / int64(c.load.ChunkBytes)}, 1, true)
 	// The restart empties the server's own caches and maps. What it reads to start is then evicted too.
-	if err := c.Stop(ctx); err != nil {
-		return err
-	}
-	if err := rig.EvictFromCache(c.dir); err != nil {
-		return err
-	}
-	if err := c.Start(ctx); err != nil {
-		return err
-	}
-	if _, err := c.Stored(ctx); err != nil { // it is ready once it answers
-		return err
-	}
-	if err := rig.EvictFromCache(c.dir); err != nil {
-		return err
-	}
-	return c.recordSpeed(rig.Replay(ctx, c, backlog.Chunks))
+	c.Stop(ctx)
+	rig.EvictFromCache(c.dir)
+	c.Start(ctx)
+	c.Stored(ctx) // it is ready once it answers
+	rig.EvictFromCache(c.dir)
+	c.record(speed, rig.Replay(ctx, c, backlog.Chunks).MBPerSecond())
 }
 
-// evicting starts from a full store. A slow peer is stopped before its last lap.
-func evicting(ctx context.Context, c cell) error {
-	if _, err := c.fill(ctx, smallRing); err != nil {
-		return err
-	}
-	c.load.Chunks, c.load.Duration = laps*smallRing/int64(c.load.ChunkBytes), 2*c.load.Duration
-	sent, err := rig.Ingest(ctx, c, c.load, 1, false)
-	if err == nil {
-		c.record(lapsCompleted, float64(sent.Bytes)/smallRing)
-	}
-	return c.recordSpeed(sent, err)
+func oneInFlight(ctx context.Context, c cell) {
+	c.roundTrips(ctx, rig.Open(ctx, c, 1, rig.SenderOptions{ChunkBytes: c.load.ChunkBytes, InFlight: 1})[0])
 }
 
-func oneInFlight(ctx context.Context, c cell) error {
-	senders, err := rig.Open(ctx, c, 1, rig.Link{ChunkBytes: c.load.ChunkBytes, InFlight: 1})
-	if err != nil {
-		return err
+// roundTrips sends the load one chunk at a time, and records the times to the ACKs.
+func (c cell) roundTrips(ctx context.Context, sender rig.Sender) {
+	var tripsMs []float64
+	chunks := rig.NewChunks(c.load.ChunkBytes)
+	for end := time.Now().Add(c.load.Duration); time.Now().Before(end) && int64(len(tripsMs)) < c.load.Chunks; {
+		began := time.Now()
+		rig.Must(chunks.RoundTrip(ctx, sender))
+		tripsMs = append(tripsMs, time.Since(began).Seconds()*1e3)
 	}
-	return c.recordRoundTrips(ctx, senders[0])
+	c.recordTrips(tripsMs)
+	rig.Must(sender.Close())
 }
 
-func bareWriteAndSync(ctx context.Context, c cell) error {
-	file, err := rig.CreateBareFile(c.dir, c.load.Chunks*int64(c.load.ChunkBytes))
-	if err != nil {
-		return err
-	}
-	return c.recordRoundTrips(ctx, file)
-}
-
-func (c cell) recordRoundTrips(ctx context.Context, sender rig.Sender) error {
-	tripsMs, err := rig.RoundTrips(ctx, c.load, sender)
-	if err == nil {
-		c.record("", rig.Quantile(tripsMs, 0.5))
-		c.record(p99, rig.Quantile(tripsMs, 0.99))
-	}
-	return errors.Join(err, sender.Close())
-}
-
-func (c cell) fill(ctx context.Context, bytes int64) (rig.Transfer, error) {
-	filled, err := rig.Ingest(ctx, c, rig.Load{ChunkBytes: c.load.ChunkBytes, Chunks: bytes / int64(c.load.ChunkBytes)}, 1, true)
-	if err != nil {
-		return filled, fmt.Errorf("filling: %w", err)
-	}
-	return filled, nil
-}
-
-func (c cell) recordSpeed(transfer rig.Transfer, err error) error {
-	if err == nil {
-		c.record("", transfer.MBPerSecond())
-	}
-	return err
-}
-
-func (c cell) recordMemory(work func() error) error {
-	peak, err := c.PeakMemory(work)
-	c.record(memory, float64(peak.OwnBytes)/1e6)
-	return err
+func (c cell) recordTrips(tripsMs []float64) {
+	c.record(p50, rig.Quantile(tripsMs, 0.5))
+	c.record("p99, ms", rig.Quantile(tripsMs, 0.99))
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	cryptorand "crypto/rand"
 	"encoding/binary"
-	"errors"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -31,12 +30,10 @@ type Sender interface {
 type Senders []Sender
 
 // Close closes every sender.
-func (s Senders) Close() error {
-	var err error
+func (s Senders) Close() {
 	for _, sender := range s {
-		err = errors.Join(err, sender.Close())
+		Must(sender.Close())
 	}
-	return err
 }
 
 // InFlight is how many chunks of a size are unACKed at once, over all senders.
@@ -91,7 +88,7 @@ type Transfer struct {
 func (t Transfer) MBPerSecond() float64 { return float64(t.Bytes) / 1e6 / t.Took.Seconds() }
 
 // Drive sends a load at full speed. The clock stops at the last ACK, so only ACKed chunks count.
-func Drive(ctx context.Context, load Load, senders ...Sender) (Transfer, error) {
+func Drive(ctx context.Context, load Load, senders ...Sender) Transfer {
 	noise() // made before the clock starts
 	var claimed, sent atomic.Int64
 	var timeIsUp atomic.Bool
@@ -113,26 +110,17 @@ func Drive(ctx context.Context, load Load, senders ...Sender) (Transfer, error) 
 			return sender.Flush(ctx)
 		})
 	}
-	err := group.Wait()
-	return Transfer{sent.Load(), sent.Load() * int64(load.ChunkBytes), time.Since(began)}, err
+	Must(group.Wait())
+	return Transfer{sent.Load(), sent.Load() * int64(load.ChunkBytes), time.Since(began)}
 }
 
-// RoundTrips sends a load one chunk at a time, and returns the milliseconds to each ACK.
-func RoundTrips(ctx context.Context, load Load, sender Sender) ([]float64, error) {
-	var tripsMs []float64
-	chunks := NewChunks(load.ChunkBytes)
-	for end := time.Now().Add(load.Duration); time.Now().Before(end) && int64(len(tripsMs)) < load.Chunks; {
-		id, payload := chunks.Next()
-		began := time.Now()
-		if err := sender.Send(ctx, id, payload); err != nil {
-			return nil, err
-		}
-		if err := sender.Flush(ctx); err != nil {
-			return nil, err
-		}
-		tripsMs = append(tripsMs, time.Since(began).Seconds()*1e3)
+// RoundTrip sends the next chunk, and waits for its ACK.
+func (c *Chunks) RoundTrip(ctx context.Context, sender Sender) error {
+	id, payload := c.Next()
+	if err := sender.Send(ctx, id, payload); err != nil {
+		return err
 	}
-	return tripsMs, nil
+	return sender.Flush(ctx)
 }
 
 // Tally counts what a consumer is handed.
@@ -148,7 +136,7 @@ func (t *Tally) Add(payload []byte) {
 }
 
 // Await waits until the consumer has had count chunks, and returns all that it has had.
-func (t *Tally) Await(ctx context.Context, count int64) (Transfer, error) {
-	err := Await(ctx, func() (bool, error) { return t.chunks.Load() >= count, nil })
-	return Transfer{t.chunks.Load(), t.bytes.Load(), time.Since(t.began)}, err
+func (t *Tally) Await(ctx context.Context, count int64) Transfer {
+	Await(ctx, func() bool { return t.chunks.Load() >= count })
+	return Transfer{t.chunks.Load(), t.bytes.Load(), time.Since(t.began)}
 }

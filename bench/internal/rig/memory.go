@@ -3,7 +3,6 @@
 package rig
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -12,60 +11,50 @@ import (
 
 // Memory is a reading of /proc/PID/status.
 type Memory struct {
-	OwnBytes          int64 // RssAnon + RssShmem
-	PeakResidentBytes int64 // the highest VmRSS since the process began, mapped files included
-	// ProgramBytes is what is resident of mapped files other than the ring's. Only PeakMemory fills it in.
-	ProgramBytes int64
+	// OwnBytes is RssAnon + RssShmem.
+	OwnBytes int64
+	// PeakResidentBytes is the highest VmRSS since the process began, mapped files included.
+	PeakResidentBytes int64
+}
+
+func (p *Process) readProc(name string) string {
+	return string(Get(os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.running.Process.Pid, name))))
 }
 
 // Memory reads the running server's figures.
-func (p *Process) Memory() (Memory, error) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.running.Process.Pid))
-	if err != nil {
-		return Memory{}, err
-	}
-	return parseMemory(string(status))
-}
+func (p *Process) Memory() Memory { return parseMemory(p.readProc("status")) }
 
-func parseMemory(status string) (Memory, error) {
-	var anonKiB, shmemKiB, peakKiB int64
-	for name, kib := range map[string]*int64{"RssAnon": &anonKiB, "RssShmem": &shmemKiB, "VmHWM": &peakKiB} {
+func parseMemory(status string) Memory {
+	bytes := func(name string) (kib int64) {
 		_, rest, _ := strings.Cut(status, "\n"+name+":")
-		if _, err := fmt.Sscanf(rest, "%d kB", kib); err != nil {
-			return Memory{}, fmt.Errorf("reading the server's %s: %w", name, err)
+		if _, err := fmt.Sscanf(rest, "%d kB", &kib); err != nil {
+			Must(fmt.Errorf("reading the server's %s: %w", name, err))
 		}
+		return kib << 10
 	}
-	return Memory{OwnBytes: (anonKiB + shmemKiB) << 10, PeakResidentBytes: peakKiB << 10}, nil
+	return Memory{OwnBytes: bytes("RssAnon") + bytes("RssShmem"), PeakResidentBytes: bytes("VmHWM")}
 }
 
 // PeakMemory returns the highest figures seen while work runs. The kernel keeps
 // no peak of OwnBytes, so that one is sampled every 5 ms.
-func (p *Process) PeakMemory(work func() error) (Memory, error) {
+func (p *Process) PeakMemory(work func()) (peak Memory) {
 	done := make(chan error, 1)
-	go func() { done <- work() }()
-	tick := time.NewTicker(5 * time.Millisecond)
-	defer tick.Stop()
-
-	var peak Memory
-	sample := func() error {
-		now, err := p.Memory()
-		peak = Memory{OwnBytes: max(peak.OwnBytes, now.OwnBytes), PeakResidentBytes: now.PeakResidentBytes}
-		return err
-	}
-	for {
-		select {
-		case err := <-done:
-			err = errors.Join(err, sample())
-			maps, mapsErr := os.ReadFile(fmt.Sprintf("/proc/%d/smaps", p.running.Process.Pid))
-			peak.ProgramBytes = programBytes(string(maps))
-			return peak, errors.Join(err, mapsErr)
-		case <-tick.C:
-			if err := sample(); err != nil {
-				return peak, errors.Join(err, <-done)
-			}
+	go func() { done <- Try(work) }()
+	for tick := time.Tick(5 * time.Millisecond); ; <-tick {
+		finished := len(done) > 0
+		if finished {
+			Must(<-done)
+		}
+		now := p.Memory()
+		peak = Memory{max(peak.OwnBytes, now.OwnBytes), now.PeakResidentBytes}
+		if finished {
+			return peak
 		}
 	}
 }
+
+// ProgramBytes is what is resident of the server's mapped files, other than the ring's.
+func (p *Process) ProgramBytes() int64 { return programBytes(p.readProc("smaps")) }
 
 // programBytes adds up the pages of smaps that are neither anonymous nor of the ring's files.
 func programBytes(smaps string) (bytes int64) {

@@ -4,7 +4,6 @@ package rig
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"slimhub/internal/wire"
@@ -18,18 +17,11 @@ type plainSender struct {
 	key     []byte
 }
 
-func newPlainSender(endpoint string, inFlight int) (Sender, error) {
-	session, err := zen.Open(zen.Options{Mode: "client", Connect: []string{endpoint}})
-	if err != nil {
-		return nil, err
-	}
-	p := &plainSender{Window: NewWindow(inFlight), session: session}
-	_, ackErr := session.Subscribe("slim/sync/ack/*", func(zen.Sample) { p.Leave(1, nil) })
-	_, nackErr := session.Subscribe("slim/sync/nack/*", func(s zen.Sample) { p.Leave(1, fmt.Errorf("refused: %s", s.Payload)) })
-	if err := errors.Join(ackErr, nackErr); err != nil {
-		return nil, errors.Join(err, session.Close())
-	}
-	return p, nil
+func newPlainSender(endpoint string, inFlight int) Sender {
+	p := &plainSender{Window: NewWindow(inFlight), session: Get(zen.Open(zen.Options{Mode: "client", Connect: []string{endpoint}}))}
+	Get(p.session.Subscribe("slim/sync/ack/*", func(zen.Sample) { p.Leave(1, nil) }))
+	Get(p.session.Subscribe("slim/sync/nack/*", func(s zen.Sample) { p.Leave(1, fmt.Errorf("refused: %s", s.Payload)) }))
+	return p
 }
 
 func (p *plainSender) Send(ctx context.Context, id ID, payload []byte) error {

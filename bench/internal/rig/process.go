@@ -3,11 +3,10 @@
 package rig
 
 import (
+	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"net"
-	"os"
 	"os/exec"
 	"syscall"
 	"time"
@@ -21,65 +20,58 @@ var environment = child.Environ()
 
 // Process is a server that listens on a loopback port.
 type Process struct {
-	Addr string // host:port
+	// Addr is the host and port on which Command listens.
+	Addr    string
+	Command []string
 
-	command []string
 	running *child.Process
-	log     tail // read only once the server has exited
+	// log may be read only once the server has exited.
+	log bytes.Buffer
 }
 
-// NewProcess takes a free port, and asks command how to start a server on it.
-func NewProcess(command func(addr string) []string) (*Process, error) {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+// FreeAddr returns a loopback host and port on which nothing listens.
+func FreeAddr() string {
+	listener := Get(net.Listen("tcp", "127.0.0.1:0"))
+	Must(listener.Close())
+	return listener.Addr().String()
+}
+
+// Serve starts the server, runs work, and kills the server. It adds the end of the log to a failure.
+func (p *Process) Serve(ctx context.Context, work func()) {
+	err := Try(func() {
+		p.Start(ctx)
+		work()
+	})
+	p.Kill()
 	if err != nil {
-		return nil, err
+		Must(fmt.Errorf("%w\nthe server's log ends:\n%s", err, p.log.Bytes()[max(0, p.log.Len()-2048):]))
 	}
-	addr := listener.Addr().String()
-	return &Process{Addr: addr, command: command(addr)}, listener.Close()
 }
 
 // Start runs the server, anew if it has been stopped, and waits until its port is open.
-func (p *Process) Start(ctx context.Context) error {
-	cmd := exec.Command(p.command[0], p.command[1:]...)
+func (p *Process) Start(ctx context.Context) {
+	cmd := exec.Command(p.Command[0], p.Command[1:]...)
 	cmd.Env = environment
 	cmd.Stdout, cmd.Stderr = &p.log, &p.log
 	// Ctrl-C reaches only the benchmark, which then cleans up in order.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	running, err := child.Start(cmd)
-	if err != nil {
-		return err
-	}
-	p.running = running
-	err = Await(ctx, func() (bool, error) {
-		if running.Exited() {
-			return false, p.failure()
+	p.running = Get(child.Start(cmd))
+	Await(ctx, func() bool {
+		if p.running.Exited() {
+			Must(&exec.ExitError{ProcessState: p.running.ProcessState})
 		}
 		conn, err := net.Dial("tcp", p.Addr)
-		if err != nil {
-			return false, nil
-		}
-		return true, conn.Close()
+		return err == nil && conn.Close() == nil
 	})
-	if err != nil {
-		p.Kill()
-	}
-	return err
 }
 
 // Stop ends the server in order.
-func (p *Process) Stop(ctx context.Context) error {
-	if err := p.running.Process.Signal(syscall.SIGTERM); err != nil && !errors.Is(err, os.ErrProcessDone) {
-		return err
-	}
-	select {
-	case <-p.running.Done:
-	case <-ctx.Done():
-		p.Kill()
-	}
+func (p *Process) Stop(ctx context.Context) {
+	Must(p.running.Process.Signal(syscall.SIGTERM))
+	Await(ctx, p.running.Exited)
 	if !p.running.ProcessState.Success() {
-		return p.failure()
+		Must(&exec.ExitError{ProcessState: p.running.ProcessState})
 	}
-	return nil
 }
 
 // Kill ends the server at once, if it is running.
@@ -89,36 +81,10 @@ func (p *Process) Kill() {
 	}
 }
 
-// Explain kills the server, and adds the end of its log to an error that it may have caused.
-func (p *Process) Explain(err error) error {
-	if err == nil || p.running == nil || errors.Is(err, context.Canceled) {
-		return err
-	}
-	p.Kill()
-	return fmt.Errorf("%w\nthe server's log ends:\n%s", err, p.log)
-}
-
-func (p *Process) failure() error {
-	return fmt.Errorf("%s: %v:\n%s", p.command[0], p.running.ProcessState, p.log)
-}
-
-// tail keeps the end of a log.
-type tail []byte
-
-func (t *tail) Write(text []byte) (int, error) {
-	const keepBytes = 2048
-	*t = append(*t, text...)
-	*t = (*t)[max(0, len(*t)-keepBytes):]
-	return len(text), nil
-}
-
-// Await asks every millisecond, until the condition holds or fails, or ctx ends.
-func Await(ctx context.Context, condition func() (bool, error)) error {
-	for ctx.Err() == nil {
-		if done, err := condition(); done || err != nil {
-			return err
-		}
+// Await asks every millisecond until the condition holds, and fails if ctx ends first.
+func Await(ctx context.Context, condition func() bool) {
+	for !condition() {
+		Must(context.Cause(ctx))
 		time.Sleep(time.Millisecond)
 	}
-	return ctx.Err()
 }

@@ -3,7 +3,6 @@
 package rig
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"os"
@@ -12,74 +11,91 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
 
-// Results are the samples of one run: for each measure and subject, one from each round.
-type Results struct {
-	Command     []string                        `json:"command"`
-	Began       time.Time                       `json:"began"`
-	Machine     string                          `json:"machine"`
-	LoadAverage float64                         `json:"load_average"` // over the minute before the run
-	Samples     map[string]map[string][]float64 `json:"samples"`
+// A Sample is one figure from one round. The report has a table for each workload,
+// with a row for each peer and a column for each figure.
+type Sample struct {
+	Workload, Peer, Figure string
+	Value                  float64
 }
 
-// NewResults notes the command and the machine.
-func NewResults() *Results {
+// Results are the samples of one run, in the order in which they were taken.
+type Results []Sample
+
+// Add records a sample, and shows it as progress.
+func (r *Results) Add(s Sample) {
+	*r = append(*r, s)
+	fmt.Fprintf(os.Stderr, "%-14s %-24s %8s  %s\n", s.Workload, s.Peer, Spell(s.Value), s.Figure)
+}
+
+// Values returns a figure's value in each round.
+func (r Results) Values(workload, peer, figure string) (values []float64) {
+	for _, s := range r {
+		if s.Workload == workload && s.Peer == peer && s.Figure == figure {
+			values = append(values, s.Value)
+		}
+	}
+	return values
+}
+
+// Median is NaN for what was not measured.
+func (r Results) Median(workload, peer, figure string) float64 {
+	return Quantile(r.Values(workload, peer, figure), 0.5)
+}
+
+// Highest is NaN for what was not measured. A peak is judged by its worst round.
+func (r Results) Highest(workload, peer, figure string) float64 {
+	return Quantile(r.Values(workload, peer, figure), 1)
+}
+
+// Tables gives the median and the range of every figure.
+func (r Results) Tables() (tables string) {
+	for _, workload := range r.distinct(func(s Sample) string { return s.Workload }) {
+		its := slices.DeleteFunc(slices.Clone(r), func(s Sample) bool { return s.Workload != workload })
+		figures := its.distinct(func(s Sample) string { return s.Figure })
+		tables += Heading(append([]string{workload}, figures...)...)
+		for _, peer := range its.distinct(func(s Sample) string { return s.Peer }) {
+			cells := []string{peer}
+			for _, figure := range figures {
+				cells = append(cells, Spread(r.Values(workload, peer, figure)))
+			}
+			tables += Row(cells...)
+		}
+	}
+	return tables
+}
+
+func (r Results) distinct(field func(Sample) string) (names []string) {
+	for _, s := range r {
+		if !slices.Contains(names, field(s)) {
+			names = append(names, field(s))
+		}
+	}
+	return names
+}
+
+// Publish prints the tables and then more, and writes the same to a file in the folder for results.
+func (r *Run) Publish(file, more string) {
+	report := fmt.Sprintf("%s.\nInterleaved rounds: %d, of %v each. Figures are medians (and ranges). MB is 10⁶ bytes.\n%s%s",
+		r.machine, r.Rounds, r.Duration, r.Tables(), more)
+	fmt.Print("\n", report)
+	Must(os.MkdirAll(r.Out, 0o755))
+	Must(os.WriteFile(filepath.Join(r.Out, file), []byte(report), 0o644))
+}
+
+func describeMachine() string {
 	var name unix.Utsname
 	var info unix.Sysinfo_t
 	_, _ = unix.Uname(&name), unix.Sysinfo(&info) // these fail only on a bad pointer
 	cpuInfo, _ := os.ReadFile("/proc/cpuinfo")    // not every architecture names its model
 	_, model, _ := strings.Cut(string(cpuInfo), "model name\t: ")
 	model, _, _ = strings.Cut(model, "\n")
-	machine := fmt.Sprintf("%d cores (%s), %.0f GiB of memory, Linux %s, %s",
+	return fmt.Sprintf("%d cores (%s), %.0f GiB of memory, Linux %s, %s, load average %.1f at the start",
 		runtime.NumCPU(), strings.TrimSpace(model+" "+runtime.GOARCH), float64(info.Totalram)*float64(info.Unit)/(1<<30),
-		unix.ByteSliceToString(name.Release[:]), runtime.Version())
-	return &Results{os.Args, time.Now().UTC(), machine, float64(info.Loads[0]) / (1 << unix.SI_LOAD_SHIFT), map[string]map[string][]float64{}}
-}
-
-// Add records a sample, and shows it as progress.
-func (r *Results) Add(measure, subject string, value float64) {
-	if r.Samples[measure] == nil {
-		r.Samples[measure] = map[string][]float64{}
-	}
-	r.Samples[measure][subject] = append(r.Samples[measure][subject], value)
-	fmt.Fprintf(os.Stderr, "%4.0fs  %-26s %-26s %s\n", time.Since(r.Began).Seconds(), measure, subject, Figure(value))
-}
-
-// Median is NaN for what was not measured.
-func (r *Results) Median(measure, subject string) float64 {
-	return Quantile(r.Samples[measure][subject], 0.5)
-}
-
-// Cell is the median, with the range of the rounds if they differ.
-func (r *Results) Cell(measure, subject string) string {
-	samples := r.Samples[measure][subject]
-	cell := Figure(Quantile(samples, 0.5))
-	if low, high := Figure(Quantile(samples, 0)), Figure(Quantile(samples, 1)); low != high {
-		cell += " (" + low + "–" + high + ")"
-	}
-	return cell
-}
-
-// Publish prints the report, and writes it and the samples to dir as name.md and name.json.
-func (r *Results) Publish(dir, name, report string) error {
-	fmt.Print("\n", report)
-	raw, err := json.MarshalIndent(r, "", "  ")
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
-	path := filepath.Join(dir, name)
-	if err := os.WriteFile(path+".json", append(raw, '\n'), 0o644); err != nil {
-		return err
-	}
-	fmt.Fprintf(os.Stderr, "\nResults are in %s.*\n", path)
-	return os.WriteFile(path+".md", []byte(report), 0o644)
+		unix.ByteSliceToString(name.Release[:]), runtime.Version(), float64(info.Loads[0])/(1<<unix.SI_LOAD_SHIFT))
 }
 
 // Quantile interpolates between the two nearest samples. It is NaN if there are none.
@@ -93,8 +109,8 @@ func Quantile(samples []float64, q float64) float64 {
 	return below + share*(above-below)
 }
 
-// Figure writes three significant digits or a whole number, and nothing for NaN.
-func Figure(value float64) string {
+// Spell writes three significant digits or a whole number, and nothing for NaN.
+func Spell(value float64) string {
 	switch {
 	case math.IsNaN(value):
 		return ""
@@ -105,48 +121,45 @@ func Figure(value float64) string {
 	}
 }
 
-// Table is a Markdown table whose first row is its heading.
-func Table(rows [][]string) string {
-	var table strings.Builder
-	for i, row := range rows {
-		table.WriteString("| " + strings.Join(row, " | ") + " |\n")
-		if i == 0 {
-			table.WriteString(strings.Repeat("|---", len(row)) + "|\n")
-		}
+// Spread is the median, with the range of the values if they differ.
+func Spread(values []float64) string {
+	text := Spell(Quantile(values, 0.5))
+	if low, high := Spell(Quantile(values, 0)), Spell(Quantile(values, 1)); low != high {
+		text += " (" + low + "–" + high + ")"
 	}
-	return table.String()
+	return text
 }
 
-// Targets are the rows of a table of goals. One that was not measured is left out, never met.
-type Targets [][]string
-
-// AtLeast adds a figure that must reach its goal, or with a goal of NaN is only shown.
-func (t *Targets) AtLeast(what string, value, goal float64, unit string) {
-	t.add(what, value, goal, "at least ", unit, value >= goal)
+// Heading begins a Markdown table.
+func Heading(cells ...string) string {
+	return "\n" + Row(cells...) + strings.Repeat("|---", len(cells)) + "|\n"
 }
 
-// AtMost adds a figure that must not pass its goal.
-func (t *Targets) AtMost(what string, value, goal float64, unit string) {
-	t.add(what, value, goal, "at most ", unit, value <= goal)
-}
+// Row is a line of a Markdown table.
+func Row(cells ...string) string { return "| " + strings.Join(cells, " | ") + " |\n" }
 
-func (t *Targets) add(what string, value, goal float64, bound, unit string, met bool) {
-	row := []string{what, Figure(value) + unit, bound + Figure(goal) + unit, "**missed**"}
-	switch {
-	case math.IsNaN(value):
-		return
-	case math.IsNaN(goal):
-		row[2], row[3] = "none", ""
-	case met:
-		row[3] = "met"
-	}
-	*t = append(*t, row)
-}
-
-// String is empty if nothing that has a target was measured.
-func (t Targets) String() string {
-	if len(t) == 0 {
+// Targets is the table of rows from [AtLeast] and [AtMost]. It is empty if they all are.
+func Targets(rows ...string) string {
+	if strings.Join(rows, "") == "" {
 		return ""
 	}
-	return "\n" + Table(append([][]string{{"Target", "Measured", "Goal", "Verdict"}}, t...))
+	return Heading("Target", "Measured", "Goal", "Verdict") + strings.Join(rows, "")
+}
+
+// AtLeast is the row for a figure that must reach its goal.
+func AtLeast(what string, value, goal float64, unit string) string {
+	return verdict(what, value, unit, "at least "+Spell(goal), value >= goal)
+}
+
+// AtMost is the row for a figure that must not pass its goal.
+func AtMost(what string, value, goal float64, unit string) string {
+	return verdict(what, value, unit, "at most "+Spell(goal), value <= goal)
+}
+
+// verdict leaves out a target that was not measured, so that it is never taken for met.
+func verdict(what string, value float64, unit, goal string, met bool) string {
+	if math.IsNaN(value) {
+		return ""
+	}
+	return Row(what, Spell(value)+unit, goal+unit, map[bool]string{true: "met", false: "**missed**"}[met])
 }

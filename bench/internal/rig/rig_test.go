@@ -24,25 +24,25 @@ func TestQuantile(t *testing.T) {
 
 func TestMemoryLeavesOutMappedFilesAndNeedsEveryField(t *testing.T) {
 	status := "Name:\tslimhub\nVmHWM:\t   50000 kB\nRssAnon:\t   20000 kB\nRssFile:\t    9000 kB\nRssShmem:\t     100 kB\n"
-	if got, err := parseMemory(status); err != nil || got != (Memory{OwnBytes: 20100 << 10, PeakResidentBytes: 50000 << 10}) {
-		t.Errorf("got %+v, %v", got, err)
+	if got := parseMemory(status); got != (Memory{OwnBytes: 20100 << 10, PeakResidentBytes: 50000 << 10}) {
+		t.Errorf("got %+v", got)
 	}
-	if _, err := parseMemory("Name:\tslimhub\nState:\tZ (zombie)\n"); err == nil {
+	if Try(func() { parseMemory("Name:\tslimhub\nState:\tZ (zombie)\n") }) == nil {
 		t.Error("a dead process passed for one that uses no memory")
 	}
 }
 
 func TestDriveCountsWhatTheStoreHolds(t *testing.T) {
 	store := openSmallStore(t)
-	sent, err := Drive(t.Context(), Load{ChunkBytes: 1000, Chunks: 300}, store)
+	sent := Drive(t.Context(), Load{ChunkBytes: 1000, Chunks: 300}, store)
 	status := store.Hub.Status()
-	if err != nil || sent.Bytes != 300_000 || status.PendingChunks != 300 {
-		t.Errorf("sent %+v, and %d are pending: %v", sent, status.PendingChunks, err)
+	if sent.Bytes != 300_000 || status.PendingChunks != 300 {
+		t.Errorf("sent %+v, and %d are pending", sent, status.PendingChunks)
 	}
 }
 
 func TestARefusalFailsTheLoad(t *testing.T) {
-	_, err := Drive(t.Context(), Load{ChunkBytes: 2 << 20, Chunks: 1}, openSmallStore(t))
+	err := Try(func() { Drive(t.Context(), Load{ChunkBytes: 2 << 20, Chunks: 1}, openSmallStore(t)) })
 	if err == nil || !strings.Contains(err.Error(), "too-large") {
 		t.Errorf("got %v, want a refusal", err)
 	}
@@ -61,20 +61,15 @@ func TestFlushWaitsForTheLastChunk(t *testing.T) {
 }
 
 func TestAServerThatExitsIsReportedWithItsLog(t *testing.T) {
-	process, err := NewProcess(func(string) []string { return []string{"sh", "-c", "echo no disk; exit 3"} })
-	if err == nil {
-		err = process.Start(t.Context())
-	}
-	if err == nil || !strings.Contains(err.Error(), "exit status 3:\nno disk") {
+	process := Process{Addr: FreeAddr(), Command: []string{"sh", "-c", "echo no disk; exit 3"}}
+	err := Try(func() { process.Serve(t.Context(), func() {}) })
+	if err == nil || !strings.Contains(err.Error(), "exit status 3\nthe server's log ends:\nno disk") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func openSmallStore(t *testing.T) *Store {
-	store, err := OpenStore(t.TempDir(), 64<<20, 16)
-	if err != nil {
-		t.Fatal(err)
-	}
+	store := OpenStore(t.TempDir(), 64<<20, 16)
 	t.Cleanup(func() {
 		if err := store.Close(); err != nil {
 			t.Error(err)
@@ -97,5 +92,22 @@ Anonymous:          4096 kB
 `
 	if got := programBytes(smaps); got != 2900<<10 {
 		t.Errorf("got %d", got)
+	}
+}
+
+func TestTablesGiveEachFigureItsMedianAndRange(t *testing.T) {
+	results := Results{{"load", "a", "MB/s", 1}, {"load", "b", "MB/s", 5}, {"load", "b", "MB", 7}, {"load", "a", "MB/s", 3}, {"idle", "a", "MB", 2}}
+	want := `
+| load | MB/s | MB |
+|---|---|---|
+| a | 2 (1–3) |  |
+| b | 5 | 7 |
+
+| idle | MB |
+|---|---|
+| a | 2 |
+`
+	if got := results.Tables(); got != want {
+		t.Errorf("got %s", got)
 	}
 }

@@ -21,17 +21,14 @@ type Store struct {
 }
 
 // OpenStore opens or creates a ring with the default settings, but for its capacity.
-func OpenStore(dir string, capacityBytes int64, inFlight int) (*Store, error) {
+func OpenStore(dir string, capacityBytes int64, inFlight int) *Store {
 	options := hub.DefaultOptions()
 	options.Dir, options.CapacityBytes, options.Log = dir, capacityBytes, slog.New(slog.DiscardHandler)
-	h, err := hub.Open(options)
-	if err != nil {
-		return nil, err
-	}
+	h := Get(hub.Open(options))
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Store{Hub: h, Window: NewWindow(inFlight), stop: stop, ended: make(chan error, 1)}
 	go func() { s.ended <- h.Run(ctx) }()
-	return s, nil
+	return s
 }
 
 func (s *Store) Send(ctx context.Context, id ID, payload []byte) error {

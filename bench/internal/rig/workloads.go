@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// Link describes a sender.
-type Link struct {
+// SenderOptions describe a sender.
+type SenderOptions struct {
 	ChunkBytes, InFlight int
 	// Fastest asks for the quickest way in, whatever the server's usual one: to fill it, or to flood it.
 	Fastest bool
@@ -18,100 +18,74 @@ type Link struct {
 
 // Server is anything that ACKs chunks.
 type Server interface {
-	Connect(ctx context.Context, link Link) (Sender, error)
-	// Consume reads and confirms chunks until ctx ends.
-	Consume(ctx context.Context, tally *Tally) error
+	Connect(ctx context.Context, options SenderOptions) Sender
+	// Consume reads and confirms chunks until ctx ends, and then stops with its error.
+	Consume(ctx context.Context, tally *Tally)
 	// Stored is how many chunks the server says that it has taken. It may start again at a restart.
-	Stored(ctx context.Context) (int64, error)
+	Stored(ctx context.Context) int64
 }
 
 // Open connects count senders, and has one chunk ACKed on each, so that no connecting is timed later.
-func Open(ctx context.Context, server Server, count int, link Link) (Senders, error) {
-	var senders Senders
-	for range count {
-		sender, err := server.Connect(ctx, link)
-		if err == nil {
-			senders = append(senders, sender)
-			_, err = Drive(ctx, Load{ChunkBytes: link.ChunkBytes, Chunks: 1}, sender)
-		}
-		if err != nil {
-			return nil, errors.Join(fmt.Errorf("sending a first chunk: %w", err), senders.Close())
-		}
+func Open(ctx context.Context, server Server, count int, options SenderOptions) (senders Senders) {
+	for i := range count {
+		senders = append(senders, server.Connect(ctx, options))
+		Drive(ctx, Load{ChunkBytes: options.ChunkBytes, Chunks: 1}, senders[i])
 	}
-	return senders, nil
+	return senders
 }
 
 // Ingest times a load from count senders, which share the usual number in flight.
-func Ingest(ctx context.Context, server Server, load Load, count int, fastest bool) (Transfer, error) {
-	senders, err := Open(ctx, server, count, Link{load.ChunkBytes, max(1, InFlight(load.ChunkBytes)/count), fastest})
-	if err != nil {
-		return Transfer{}, err
-	}
-	sent, err := DriveAndCheck(ctx, server, load, senders)
-	return sent, errors.Join(err, senders.Close())
+func Ingest(ctx context.Context, server Server, load Load, count int, fastest bool) Transfer {
+	senders := Open(ctx, server, count, SenderOptions{load.ChunkBytes, max(1, InFlight(load.ChunkBytes)/count), fastest})
+	sent := DriveAndCheck(ctx, server, load, senders)
+	senders.Close()
+	return sent
 }
 
 // DriveAndCheck is Drive, and fails unless the server's own count bears out the ACKs.
-func DriveAndCheck(ctx context.Context, server Server, load Load, senders Senders) (Transfer, error) {
-	before, err := server.Stored(ctx)
-	if err != nil {
-		return Transfer{}, err
+func DriveAndCheck(ctx context.Context, server Server, load Load, senders Senders) Transfer {
+	before := server.Stored(ctx)
+	sent := Drive(ctx, load, senders...)
+	if stored := server.Stored(ctx) - before; stored < sent.Chunks {
+		Must(fmt.Errorf("%d chunks were ACKed, but the server stored %d", sent.Chunks, stored))
 	}
-	sent, err := Drive(ctx, load, senders...)
-	if err != nil {
-		return sent, err
-	}
-	after, err := server.Stored(ctx)
-	if err == nil && after-before < sent.Chunks {
-		err = fmt.Errorf("%d chunks were ACKed, but the server stored %d", sent.Chunks, after-before)
-	}
-	return sent, err
+	return sent
 }
 
 // Relay times a load through an empty server, until a live consumer has had all of it.
-func Relay(ctx context.Context, server Server, load Load) (sent Transfer, err error) {
-	senders, err := Open(ctx, server, 1, Link{ChunkBytes: load.ChunkBytes, InFlight: InFlight(load.ChunkBytes)})
-	if err != nil {
-		return Transfer{}, err
-	}
-	err = WithConsumer(ctx, server, func(ctx context.Context, tally *Tally) error {
+func Relay(ctx context.Context, server Server, load Load) (sent Transfer) {
+	senders := Open(ctx, server, 1, SenderOptions{ChunkBytes: load.ChunkBytes, InFlight: InFlight(load.ChunkBytes)})
+	WithConsumer(ctx, server, func(ctx context.Context, tally *Tally) {
 		const opening = 1 // once Open's chunk has come through, the consumer is ready
-		if _, err := tally.Await(ctx, opening); err != nil {
-			return err
-		}
+		tally.Await(ctx, opening)
 		began := time.Now()
-		if sent, err = Drive(ctx, load, senders...); err != nil {
-			return err
-		}
-		_, err := tally.Await(ctx, opening+sent.Chunks)
+		sent = Drive(ctx, load, senders...)
+		tally.Await(ctx, opening+sent.Chunks)
 		sent.Took = time.Since(began)
-		return err
 	})
-	return sent, errors.Join(err, senders.Close())
+	senders.Close()
+	return sent
 }
 
 // Replay times a consumer from before it connects until it has had count chunks.
-func Replay(ctx context.Context, server Server, count int64) (got Transfer, err error) {
-	err = WithConsumer(ctx, server, func(ctx context.Context, tally *Tally) error {
-		got, err = tally.Await(ctx, count)
-		return err
-	})
-	return got, err
+func Replay(ctx context.Context, server Server, count int64) (got Transfer) {
+	WithConsumer(ctx, server, func(ctx context.Context, tally *Tally) { got = tally.Await(ctx, count) })
+	return got
 }
 
 // WithConsumer runs work while a consumer reads and confirms at full speed.
-func WithConsumer(ctx context.Context, server Server, work func(context.Context, *Tally) error) error {
+func WithConsumer(ctx context.Context, server Server, work func(context.Context, *Tally)) {
 	ctx, cancel := context.WithCancel(ctx)
 	tally := &Tally{began: time.Now()}
 	ended := make(chan error, 1)
 	go func() {
-		ended <- server.Consume(ctx, tally)
+		ended <- Try(func() { server.Consume(ctx, tally) })
 		cancel()
 	}()
-	workErr := work(ctx, tally)
+	workErr := Try(func() { work(ctx, tally) })
 	cancel()
 	if err := <-ended; !errors.Is(err, context.Canceled) {
-		return fmt.Errorf("the consumer ended after %d chunks: %w", tally.chunks.Load(), err)
+		Must(fmt.Errorf("the consumer ended after %d chunks: %w", tally.chunks.Load(), err))
 	}
-	return workErr
+	Must(workErr)
 }
