@@ -19,7 +19,7 @@ GOLANGCI_LINT ?= $(or $(shell command -v golangci-lint),.deps/bin/golangci-lint)
 include mk/zenoh.mk mk/static.mk
 include $(filter-out mk/zenoh.mk mk/static.mk,$(wildcard mk/*.mk))
 
-.PHONY: build bin/slimhub run lint help clean distclean 64-bit
+.PHONY: build bin/slimhub run lint check-tools help clean distclean 64-bit
 
 build: zenoh ## Build the full edition into bin/
 	$(GO_BUILD) -o bin/ ./cmd/...
@@ -55,6 +55,9 @@ STATIC_PKGS := ./cmd/slimcollect/... ./internal/zen/... ./internal/testing/... .
 lint: zenoh $(GOLANGCI_LINT) ## Check both editions' Go code, its formatting and the directions of its imports
 	$(GOLANGCI_LINT) run $(or $(filter-out ./...,$(PKGS)),$$($(GO) list -e ./... | grep -v '$(COLLECTOR)' | sed 's/^slimhub/./'))
 	CGO_ENABLED=0 $(GOLANGCI_LINT) run $(or $(filter-out ./...,$(PKGS)),$(STATIC_PKGS))
+
+# What the checks fetch, so that CI can do that while it compiles.
+check-tools: $(VENV)/installed $(PROMTOOL) sysroot .deps/bin/apidiff
 
 64-bit:
 	@$(if $(filter 386 arm mips mipsle,$(GOARCH)),$(error slimhub needs a 64-bit system, since it maps its ring into memory, and $(GOARCH) has 32 bits))
