@@ -6,11 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"github.com/cenkalti/backoff/v5"
 )
 
 const (
@@ -80,18 +79,18 @@ func (f *follower) passOnce(ctx context.Context) error {
 
 func (f *follower) poll(ctx context.Context) {
 	interval := f.options.Interval
-	retry := backoff.NewExponentialBackOff()
-	retry.InitialInterval, retry.Multiplier = min(interval, time.Second), 2
-	retry.MaxInterval = min(10*min(interval, backoffMax), backoffMax)
+	shortest, longest := min(interval, time.Second), min(10*min(interval, backoffMax), backoffMax)
 	f.log.Info("collecting", "interval", interval, "last_seq", f.cursor.lastSeq)
 
-	for wait, failing := time.Duration(0), false; sleep(ctx, wait); {
+	var wait, backoff time.Duration // backoff is 0 unless the last pass failed
+	for sleep(ctx, wait) {
 		err := f.pass(ctx)
 		switch {
 		case ctx.Err() != nil:
 			return
 		case err != nil:
-			wait = retry.NextBackOff()
+			backoff = min(max(2*backoff, shortest), longest)
+			wait = backoff/2 + rand.N(backoff) // so that collectors do not act in step
 			if r := (*refusal)(nil); errors.As(err, &r) {
 				wait = max(wait, min(r.retryAfter, backoffMax))
 			}
@@ -104,11 +103,10 @@ func (f *follower) poll(ctx context.Context) {
 		default:
 			wait = interval
 		}
-		if err == nil && failing {
+		if err == nil && backoff > 0 {
 			f.log.Info("the node answers again")
-			retry.Reset()
+			backoff = 0
 		}
-		failing = err != nil
 	}
 }
 
