@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"slimhub/client"
 	"slimhub/internal/wire"
@@ -118,4 +119,20 @@ func TestAPullKeepsLittleMoreThanItAskedFor(t *testing.T) {
 	if handled != 5 {
 		t.Errorf("handled %d chunks of a pull for 4, want 5", handled)
 	}
+}
+
+func TestUntilDrainedEndsWhenAPullReachesTheEndThoughChunksKeepComing(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		hub, newest := newSimulatedStage(t, "a", wire.Normal), 0
+		hub.serve(wire.PullKey("a"), func(_ zen.Query, asker zen.Asker) {
+			newest++
+			replyWithChunk(t, asker, newest)
+			check(t, asker.Reply([]byte(wire.PullEndKey("a")), []byte(`{"ring_id":"ring of a","count":1}`), nil))
+		})
+		options := client.ConsumerOptions{Options: reaching(hub), NoConfirm: true, UntilDrained: true}
+		check(t, client.Consume(patient(t), options, func([]client.Chunk) error {
+			time.Sleep(time.Second) // so that statuses come meanwhile
+			return nil
+		}))
+	})
 }

@@ -99,13 +99,14 @@ func (c *Consumer) Next() ([]Delivery, error) {
 		for range len(c.news) {
 			(<-c.news)()
 		}
-		if round := c.collect(); len(round) > 0 {
-			return round, nil
-		}
-		if c.options.UntilDrained && allTried && c.ctx.Err() == nil {
+		// Before asking for more, or pulls would never end while a sender keeps sending.
+		if c.options.UntilDrained && allTried {
 			if done, err := c.drained(); done {
 				return nil, err
 			}
+		}
+		if round := c.collect(); len(round) > 0 {
+			return round, nil
 		}
 		select {
 		case <-c.inbox.wake:
