@@ -18,6 +18,7 @@ import (
 	"log/slog"
 
 	"slimhub/client/internal/send"
+	"slimhub/internal/creds"
 	"slimhub/internal/reach"
 )
 
@@ -45,13 +46,17 @@ type Options struct {
 	// Log is told of hubs that come and go, and of what keeps them out of reach. It is
 	// written to in the background, so a stalled one stops nothing. The default is silence.
 	Log *slog.Logger
+	// CredsFile names a file from slimfleet. A consumer's or a monitor's gives the router to dial, unless
+	// Connect does. An edge's leads to that node's own hub. A consumer then tells chunks apart by hub and id,
+	// since one node's id must not pass for another's. It needs a build with CGO_ENABLED=0.
+	CredsFile string
 }
 
 // reach checks the options, and connects to nothing yet. It replaces o.Log with one that never waits.
 // Unless it fails, call flushLog last of all.
-func (o *Options) reach() (hubs *reach.Hubs, flushLog func(), err error) {
+func (o *Options) reach(roles ...creds.Role) (hubs *reach.Hubs, flushLog func(), err error) {
 	o.Log, flushLog = inBackground(o.Log)
-	hubs, err = reach.New(reach.Options(*o))
+	hubs, err = reach.New(reach.Options(*o), roles...)
 	if err != nil {
 		flushLog()
 	}

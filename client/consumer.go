@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"slimhub/client/internal/consume"
+	"slimhub/internal/creds"
 )
 
 // A Chunk is one delivery.
@@ -37,7 +38,8 @@ type ConsumerOptions struct {
 	// does not fit is asked for again, so keep it above the sum of the hubs' --window-bytes.
 	BufferBytes int64
 	// RememberIDs (131,072) is how many handled ids are remembered, at least. A
-	// repeat of one of them, from any hub, is confirmed and not handled again.
+	// repeat of one of them, from any hub, is confirmed and not handled again. With a
+	// CredsFile it is a repeat only from the same hub.
 	RememberIDs int
 	// NoConfirm reads each pending chunk once, and leaves the hubs as they are.
 	NoConfirm bool
@@ -77,7 +79,7 @@ func Consume(ctx context.Context, options ConsumerOptions, handle func([]Chunk) 
 	}
 	options.BatchChunks = cmp.Or(options.BatchChunks, 256)
 	options.BatchBytes = cmp.Or(options.BatchBytes, 2<<20)
-	hubs, flushLog, err := options.reach()
+	hubs, flushLog, err := options.reach(creds.Readers...)
 	if err != nil {
 		return err
 	}
@@ -117,17 +119,20 @@ type handler struct {
 	options ConsumerOptions
 	handle  func([]Chunk) error
 	chunks  []Chunk
+	// keys has the key of each of chunks, by which handled and left know it.
+	keys    []ID
 	handled recentIDs
-	// left has the ids that the last call left pending. Positions would not do, since a repeat may be among the same deliveries.
+	// left has the keys that the last call left pending. Positions would not do, since a repeat may be among the same deliveries.
 	left map[ID]bool
 }
 
 // handleFirst makes one call, and returns how many of the deliveries that has dealt with.
 func (h *handler) handleFirst(deliveries []consume.Delivery) (count int, err error) {
-	h.chunks = h.chunks[:0]
+	h.chunks, h.keys = h.chunks[:0], h.keys[:0]
 	for bytes := int64(0); count < len(deliveries) && len(h.chunks) < h.options.BatchChunks && bytes < h.options.BatchBytes; count++ {
 		d := &deliveries[count]
-		if isNew := h.handled.add(d.ID); isNew {
+		if key := d.Key(); h.handled.add(key) {
+			h.keys = append(h.keys, key)
 			h.chunks = append(h.chunks, Chunk{ID: d.ID, Hub: d.Hub(), Seq: d.Seq, Arrival: time.Unix(0, d.ArrivalNs), Payload: d.Payload})
 			bytes += int64(len(d.Payload))
 		}
@@ -138,10 +143,10 @@ func (h *handler) handleFirst(deliveries []consume.Delivery) (count int, err err
 		}
 	}
 	clear(h.left)
-	for i := range h.chunks {
-		if chunk := &h.chunks[i]; chunk.LeavePending {
-			h.left[chunk.ID] = true
-			h.handled.remove(chunk.ID)
+	for i, key := range h.keys {
+		if h.chunks[i].LeavePending {
+			h.left[key] = true
+			h.handled.remove(key)
 		}
 	}
 	return count, nil

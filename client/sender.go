@@ -8,6 +8,7 @@ import (
 	"errors"
 
 	"slimhub/client/internal/send"
+	"slimhub/internal/creds"
 )
 
 // SenderOptions configure a [Sender]. A zero field takes its default.
@@ -38,7 +39,7 @@ func NewSender(options SenderOptions) (*Sender, error) {
 	if options.WindowChunks < 0 || options.WindowBytes < 0 {
 		return nil, errors.New("WindowChunks and WindowBytes cannot be negative")
 	}
-	hubs, flushLog, err := options.reach()
+	hubs, flushLog, err := options.reach(creds.Senders...)
 	if err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"slimhub/client"
 	"slimhub/cmd/slimhub/internal/fleet"
 	"slimhub/cmd/slimhub/internal/settings"
+	"slimhub/internal/creds"
 	"slimhub/internal/program"
 	"slimhub/internal/reach"
 	"slimhub/internal/wire"
@@ -23,13 +24,16 @@ import (
 
 type connection struct {
 	client.Options
+	// roles are those whose credentials the verb can use. With none, it can use any.
+	roles   []creds.Role
 	listens bool // listens says that the Zenoh file has hubs dial in. It is set by check.
 }
 
-func addConnectionFlags(flags *pflag.FlagSet) *connection {
-	c := &connection{}
+func addConnectionFlags(flags *pflag.FlagSet, roles ...creds.Role) *connection {
+	c := &connection{roles: roles}
 	c.Log = slog.New(slog.NewTextHandler(program.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	flags.Var((*commaList)(&c.Connect), "connect", "connect to the hub or router at this Zenoh `ENDPOINT`; repeatable (default "+settings.DefaultEndpoint+")")
+	flags.StringVar(&c.CredsFile, "creds", "", "`FILE` from slimfleet: a consumer's or a monitor's leads to the router, and an edge's to its own hub")
 	flags.StringVar(&c.ZenohConfigFile, "zenoh-config", "", "read TLS settings and passwords from this Zenoh JSON5 `FILE`")
 	flags.Var((*commaList)(&c.Hubs), "hub", "use only the hub with this `ID`; repeatable")
 	return c
@@ -61,7 +65,11 @@ func (c *connection) check() error {
 			return usageErrorf("--hub: %v", err)
 		}
 	}
-	merged, err := zen.Check(zen.Options{Connect: c.Connect, File: c.ZenohConfigFile})
+	options, _, err := creds.Join(c.CredsFile, zen.Options{Connect: c.Connect, File: c.ZenohConfigFile}, c.roles...)
+	if err != nil {
+		return usageErrorf("%v", err)
+	}
+	merged, err := zen.Check(options)
 	if err != nil {
 		return usageErrorf("%v", err)
 	}
@@ -85,8 +93,8 @@ type inquiry struct {
 	timeout time.Duration
 }
 
-func addInquiryFlags(flags *pflag.FlagSet, jsonUsage string) *inquiry {
-	q := &inquiry{connection: addConnectionFlags(flags)}
+func addInquiryFlags(flags *pflag.FlagSet, jsonUsage string, roles ...creds.Role) *inquiry {
+	q := &inquiry{connection: addConnectionFlags(flags, roles...)}
 	flags.DurationVar(&q.timeout, "timeout", 5*time.Second, "wait this `TIME` for each answer")
 	flags.BoolVar(&q.json, "json", false, jsonUsage)
 	return q
@@ -99,7 +107,7 @@ func (q *inquiry) open() (*fleet.Fleet, error) {
 	if err := q.check(); err != nil {
 		return nil, err
 	}
-	return fleet.New(reach.Options{Connect: q.Connect, ZenohConfigFile: q.ZenohConfigFile, Hubs: q.Hubs}, q.timeout)
+	return fleet.New(reach.Options{Connect: q.Connect, ZenohConfigFile: q.ZenohConfigFile, CredsFile: q.CredsFile, Hubs: q.Hubs}, q.timeout)
 }
 
 // withHubs surveys the hubs and, if any answers, calls use while they are connected.

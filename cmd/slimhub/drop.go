@@ -14,6 +14,7 @@ import (
 
 	"slimhub/cmd/slimhub/internal/fleet"
 	"slimhub/cmd/slimhub/internal/settings"
+	"slimhub/internal/creds"
 	"slimhub/internal/program"
 	"slimhub/internal/wire"
 )
@@ -30,7 +31,7 @@ Exits with 1 if an id was not pending; the others are dropped all the same.
 		examples: `slimhub drop --hub hub-a 5d41402abc4b2a76b9719d911017c592
 slimhub drop --hub hub-a --all`,
 		setup: func(flags *pflag.FlagSet) action {
-			c := &dropCommand{inquiry: addInquiryFlags(flags, "print as JSON how many chunks were dropped, and the ids that were not pending")}
+			c := &dropCommand{inquiry: addInquiryFlags(flags, "print as JSON how many chunks were dropped, and the ids that were not pending", creds.Readers...)}
 			flags.BoolVar(&c.all, "all", false, "drop every pending chunk")
 			flags.BoolVarP(&c.yes, "yes", "y", false, "do not ask before dropping with --all")
 			return c.run

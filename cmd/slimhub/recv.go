@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,6 +17,7 @@ import (
 
 	"slimhub/client"
 	"slimhub/cmd/slimhub/internal/settings"
+	"slimhub/internal/creds"
 	"slimhub/internal/program"
 	"slimhub/internal/vfs"
 	"slimhub/internal/wire"
@@ -25,9 +27,10 @@ func init() {
 	register(verb{
 		name: "recv", rank: 40, operands: "DIR",
 		summary: "write chunks to files, sync them, then confirm them",
-		about: `Writes each chunk to DIR/{id} and prints that path. A file appears whole or not at all,
-and its chunk is confirmed only once it is on disk. The hub then forgets the chunk, for
-every consumer. recv runs until SIGINT or SIGTERM, and waits for hubs that are away.
+		about: `Writes each chunk to DIR/{id}, or with --creds to DIR/{hub}/{id}, and prints that path.
+A file appears whole or not at all, and its chunk is confirmed only once it is on disk.
+The hub then forgets the chunk, for every consumer. recv runs until SIGINT or SIGTERM,
+and waits for hubs that are away.
 
 With --shared, several recv processes split the chunks, each at its own pace and each with
 a DIR of its own. What one of them leaves unconfirmed goes to the others.
@@ -36,9 +39,10 @@ DIR cannot be -, since a pipe keeps nothing on disk. slimrelay carries streams.`
 		examples: `slimhub recv inbox
 slimhub recv inbox --until-drained --connect tcp/hub-a:7447
 slimhub recv inbox-1 --shared --connect tcp/hub-a:7447,tcp/hub-b:7447
+slimhub recv inbox --shared --creds office.creds
 slimhub recv copy --until-drained --no-confirm`,
 		setup: func(flags *pflag.FlagSet) action {
-			c := &recvCommand{connection: addConnectionFlags(flags)}
+			c := &recvCommand{connection: addConnectionFlags(flags, creds.Readers...)}
 			flags.BoolVar(&c.untilDrained, "until-drained", false, "stop once the hubs have nothing more; fail if there is no hub, or one cannot read a chunk")
 			flags.BoolVar(&c.noConfirm, "no-confirm", false, "copy each chunk, and leave it pending")
 			flags.BoolVar(&c.shared, "shared", false, "split the chunks with the other consumers that use this flag")
@@ -108,25 +112,35 @@ func (c *recvCommand) lookForHubs(ctx context.Context) error {
 func (c *recvCommand) save(batch []client.Chunk) error {
 	var (
 		writers errgroup.Group
-		seen    = map[client.ID]bool{} // two hubs may deliver the same id
+		folders = map[string]bool{c.dir.Name(): true}
 		paths   strings.Builder
 		bytes   int64
 	)
 	writers.SetLimit(syncsAtOnce)
 	for _, chunk := range batch {
-		if seen[chunk.ID] {
-			continue
+		folder := c.dir.Name()
+		if c.CredsFile != "" {
+			folder = filepath.Join(folder, chunk.Hub)
 		}
-		seen[chunk.ID] = true
-		path := filepath.Join(c.dir.Name(), wire.FormatID(chunk.ID))
+		if !folders[folder] {
+			folders[folder] = true
+			if err := vfs.MakeDurableDir(folder, 0o777); err != nil {
+				return errors.Join(err, writers.Wait())
+			}
+		}
+		path := filepath.Join(folder, wire.FormatID(chunk.ID))
 		writers.Go(func() error { return writeWhole(path, chunk.Payload) })
 		paths.WriteString(settings.Printable(path) + "\n")
 		bytes += int64(len(chunk.Payload))
 	}
-	if err := errors.Join(writers.Wait(), c.dir.Sync()); err != nil {
+	err := writers.Wait()
+	for folder := range folders {
+		writers.Go(func() error { return syncDir(folder) })
+	}
+	if err = cmp.Or(err, writers.Wait()); err != nil {
 		return fmt.Errorf("%w; what was not written is still pending", err)
 	}
-	c.progress.add(len(seen), bytes)
+	c.progress.add(len(batch), bytes)
 	return c.progress.PrintOut(paths.String())
 }
 
@@ -167,4 +181,12 @@ func openInbox(name string) (*os.File, error) {
 		return nil, errors.Join(fmt.Errorf("another slimhub is using %s; give each a folder of its own", name), dir.Close())
 	}
 	return dir, nil
+}
+
+func syncDir(name string) error {
+	dir, err := os.Open(name)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
 }

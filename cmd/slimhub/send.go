@@ -19,6 +19,7 @@ import (
 
 	"slimhub/client"
 	"slimhub/cmd/slimhub/internal/settings"
+	"slimhub/internal/creds"
 	"slimhub/internal/program"
 	"slimhub/internal/wire"
 )
@@ -39,7 +40,7 @@ read to its end as one chunk.`,
 slimhub send --connect tcp/hub-a:7447 outbox/* > sent.txt
 slimhub send - < report.age`,
 		setup: func(flags *pflag.FlagSet) action {
-			c := &sendCommand{connection: addConnectionFlags(flags)}
+			c := &sendCommand{connection: addConnectionFlags(flags, creds.Senders...)}
 			flags.DurationVar(&c.timeout, "timeout", time.Minute, "give up after this `TIME` with no ACK, as when an input never opens or ends; 0 waits for ever")
 			return c.run
 		},

@@ -4,7 +4,7 @@
 // them for their status (survey.go). Use a [Hubs] in one of two ways: [Hubs.Survey] makes one round,
 // and [Hubs.Watch] reports hubs as they come and go (watch.go). It knows nothing of chunks.
 //
-// Of slimhub it imports internal/wire, internal/zen and internal/wakeup. Each of its mutexes guards
+// Of slimhub it imports internal/creds, internal/wire, internal/zen and internal/wakeup. Each of its mutexes guards
 // a few fields, and none is held while a [Watcher] or Zenoh is called.
 package reach
 
@@ -18,6 +18,7 @@ import (
 	"strings"
 	"sync"
 
+	"slimhub/internal/creds"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
@@ -31,11 +32,14 @@ type Options struct {
 	ZenohConfigFile string
 	Hubs            []string
 	Log             *slog.Logger
+	CredsFile       string
 }
 
 // Hubs are the hubs behind some endpoints.
 type Hubs struct {
 	Endpoints []*Endpoint
+	// InFleet says that the options have credentials. Each hub is then a node that speaks only for itself.
+	InFleet bool
 
 	wanted []string // wanted holds hub ids, or wire.AnyHub alone.
 	copies copyDetector
@@ -47,24 +51,31 @@ type Hubs struct {
 	connecting, watching sync.WaitGroup
 }
 
-// New checks the options, and connects to nothing yet.
+// New checks the options, and connects to nothing yet. Credentials must be for one of roles, if any are given.
 //
 // Each endpoint gets a session of its own, in Zenoh's client mode. That is the one mode for which every
 // router and hub forwards with scouting off. It also keeps a stuck endpoint from holding up the others,
 // and lets each fail with a cause of its own.
-func New(o Options) (*Hubs, error) {
+func New(o Options, roles ...creds.Role) (*Hubs, error) {
 	for _, hub := range o.Hubs {
 		if err := wire.CheckHubID(hub); err != nil {
 			return nil, fmt.Errorf("hub %q: %w", hub, err)
 		}
 	}
 	whole := zen.Options{Connect: o.Connect, File: o.ZenohConfigFile, Paced: true} // a sender keeps to its allowance
+	whole, member, err := creds.Join(o.CredsFile, whole, roles...)
+	if err != nil {
+		return nil, err
+	}
+	if member.Role == creds.Edge && len(o.Hubs) == 0 {
+		o.Hubs = []string{member.Name}
+	}
 	settings, err := zen.Check(whole)
 	if err != nil {
 		return nil, err
 	}
 	log := cmp.Or(o.Log, slog.New(slog.DiscardHandler))
-	h := &Hubs{wanted: distinct(o.Hubs), copies: copyDetector{log: log}}
+	h := &Hubs{InFleet: o.CredsFile != "", wanted: distinct(o.Hubs), copies: copyDetector{log: log}}
 	h.open, h.close = context.WithCancel(context.Background())
 	if len(h.wanted) == 0 {
 		h.wanted = []string{wire.AnyHub}

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"slimhub/internal/creds"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
@@ -109,6 +110,9 @@ func (e *Endpoint) survey(ctx context.Context, hubs []string, askedAt time.Time,
 		asking.Go(func() {
 			err := e.Session.Get(ctx, zen.Request{Key: wire.StatusKey(hub), Timeout: timeout}, func(reply zen.Reply) {
 				status, err := parseStatus(reply)
+				if err == nil && e.hubs.InFleet {
+					err = creds.CheckName(status.HubID) // consumers make it a folder, so not even a router may say ".."
+				}
 				mu.Lock()
 				defer mu.Unlock()
 				if err != nil {

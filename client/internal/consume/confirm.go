@@ -22,7 +22,7 @@ const (
 	lastConfirmTimeout = 5 * time.Second
 )
 
-// Confirm confirms each delivery to the hub that it came from, but leaves the ids in left pending. Two copies
+// Confirm confirms each delivery to the hub that it came from, but leaves the keys in left pending. Two copies
 // of a hub behind one router both hear it, which is right: one id is one chunk, and that has been handled.
 func (c *Consumer) Confirm(deliveries []Delivery, left map[wire.ID]bool) {
 	for i := range deliveries {
@@ -30,7 +30,7 @@ func (c *Consumer) Confirm(deliveries []Delivery, left map[wire.ID]bool) {
 		if len(f.unconfirmed)+len(f.postponed) == 0 && !slices.Contains(c.toConfirm, f) {
 			c.toConfirm = append(c.toConfirm, f)
 		}
-		if !left[d.ID] {
+		if !left[d.Key()] {
 			f.unconfirmed = wire.AppendConfirmation(f.unconfirmed, d.ID)
 		} else if f.takesPostponements() {
 			f.postponed = append(f.postponed, d.Seq)

@@ -4,11 +4,13 @@
 package consume
 
 import (
+	"crypto/sha256"
 	"slices"
 	"sync"
 
 	"slimhub/client/internal/source"
 	"slimhub/internal/wakeup"
+	"slimhub/internal/wire"
 )
 
 const (
@@ -26,6 +28,17 @@ type Delivery struct {
 
 // Hub is the id of the hub that delivered it.
 func (d *Delivery) Hub() string { return d.feed.ID }
+
+// Key is equal for two deliveries of one chunk. In a fleet it depends on the hub too, or one node's junk under
+// another's id would have the real chunk confirmed as a repeat. A hash keeps a node from choosing its keys.
+func (d *Delivery) Key() wire.ID {
+	if !d.feed.consumer.hubs.InFleet {
+		return d.ID
+	}
+	var room [128]byte
+	sum := sha256.Sum256(append(append(room[:0], d.ID[:]...), d.Hub()...))
+	return wire.ID(sum[:])
+}
 
 type inbox struct {
 	wake   chan struct{} // wake tells the consumer's goroutine that there is something to look at.

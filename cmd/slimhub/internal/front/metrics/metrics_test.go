@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"slimhub/internal/figures"
 	"slimhub/internal/testing/manual"
 	"slimhub/internal/wire"
 )
@@ -83,7 +84,7 @@ func TestScrapeGivesBaseUnitsAndCumulativeBuckets(t *testing.T) {
 func TestEveryStatusFieldMovesOneLine(t *testing.T) {
 	lines := func(s wire.Status) []string {
 		var page strings.Builder
-		writeStatus(&page, s)
+		figures.WriteStatuses(&page, false, s)
 		return strings.Split(page.String(), "\n")
 	}
 	blank := lines(wire.Status{})
@@ -181,7 +182,7 @@ func TestManualTablesOfStatusAndMetrics(t *testing.T) {
 	for field := range reflect.TypeFor[wire.Status]().Fields() {
 		metric := field.Tag.Get("metric")
 		if metric != "" && metric != "label" && metric != "none" {
-			metric = "`" + prefix + metric + "`"
+			metric = "`" + figures.Prefix + metric + "`"
 		}
 		rows = append(rows, []string{"`" + field.Tag.Get("json") + "`", metric, field.Tag.Get("help")})
 	}
@@ -189,7 +190,7 @@ func TestManualTablesOfStatusAndMetrics(t *testing.T) {
 
 	rows = [][]string{{"Histogram", "Meaning"}}
 	for _, h := range histograms {
-		rows = append(rows, []string{"`" + prefix + h.name + "`", h.help})
+		rows = append(rows, []string{"`" + figures.Prefix + h.name + "`", h.help})
 	}
 	manual.Table(t, "reference/status.md", "histograms", rows)
 }

@@ -1,5 +1,7 @@
-// The HTTP server, with bounds on what a scraper can cost the hub.
-
+// Package metrics is the front end for monitoring: /metrics in Prometheus's text format, and /healthz,
+// with bounds on what a scraper can cost the hub.
+//
+// Of slimhub it imports only wire and figures. Syncs.mu is its one lock.
 package metrics
 
 import (
@@ -13,6 +15,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"slimhub/internal/figures"
 	"slimhub/internal/wire"
 )
 
@@ -71,7 +74,7 @@ func (o Options) handle(w http.ResponseWriter, r *http.Request) {
 		o.health(w)
 	default:
 		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-		writeStatus(w, o.Status())
+		figures.WriteStatuses(w, false, o.Status())
 		o.Syncs.write(w)
 	}
 }

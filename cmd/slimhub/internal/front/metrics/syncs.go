@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"slimhub/internal/figures"
 )
 
 // Syncs records how long syncs take and how much each one covers. Its zero value is ready for use.
@@ -50,17 +52,18 @@ func (s *Syncs) write(w io.Writer) {
 	counts := s.counts
 	s.mu.Unlock()
 	for i, h := range histograms {
-		writeHeader(w, h.name, "histogram", h.help)
+		name := figures.Prefix + h.name
+		figures.WriteHeaderOf(w, "histogram", name, h.help)
 		var total uint64
 		for bucket, n := range counts[i].buckets {
 			total += n
 			bound := "+Inf"
 			if bucket < bucketCount {
-				bound = number(h.bounds[bucket])
+				bound = figures.Number(h.bounds[bucket])
 			}
-			writeSample(w, h.name+`_bucket{le="`+bound+`"}`, float64(total))
+			figures.WriteSample(w, name+"_bucket", float64(total), figures.Label("le", bound))
 		}
-		writeSample(w, h.name+"_sum", counts[i].sum)
-		writeSample(w, h.name+"_count", float64(total))
+		figures.WriteSample(w, name+"_sum", counts[i].sum)
+		figures.WriteSample(w, name+"_count", float64(total))
 	}
 }

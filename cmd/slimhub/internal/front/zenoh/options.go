@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"time"
 
 	"slimhub/hub"
 	"slimhub/internal/wire"
@@ -25,6 +26,9 @@ type Options struct {
 	MaxConnections      int
 	FrameFormat         string // FrameFormat is "json", the default, or "postcard".
 	Log                 *slog.Logger
+	// Identity and Lease come from a credentials file, if the hub has one.
+	Identity *zen.Identity
+	Lease    time.Duration
 }
 
 // Check reports every mistake in o, each as a *hub.OptionError, without opening a socket.
@@ -56,7 +60,7 @@ func Check(o Options) error {
 	} else {
 		noteZenoh("zenoh-config", together)
 	}
-	together.Connect = o.Connect
+	together.Connect, together.Identity = o.Connect, o.Identity
 	if mistakes == nil && len(o.Connect) > 0 {
 		noteZenoh("connect", together)
 	}
@@ -74,7 +78,7 @@ func oneOf(value string, choices ...string) error {
 func (o Options) session(maxChunkBytes int64) zen.Options {
 	return zen.Options{
 		Hub: true, Mode: o.Mode, Listen: o.Listen, Connect: o.Connect, Scouting: o.Scouting,
-		File: o.ZenohConfigFile, MaxConnections: o.MaxConnections, Log: o.Log,
+		File: o.ZenohConfigFile, MaxConnections: o.MaxConnections, Log: o.Log, Identity: o.Identity, Lease: o.Lease,
 		MaxPayloadBytes: max(wire.BatchBytesMax(maxChunkBytes), wire.ConfirmIDsMax*wire.IDBytes),
 	}
 }
