@@ -41,7 +41,7 @@ func checkConfig(flags *settings.Flags) error {
 	}
 	// Zenoh's own file supplies what the settings leave unsaid.
 	o := zenohOptions(s)
-	merged, err := zen.Check(zen.Options{Hub: true, Mode: o.Mode, Listen: o.Listen, Connect: o.Connect, Scouting: o.Scouting, File: o.ZenohConfigFile})
+	merged, err := zen.Check(zen.Options{Hub: true, Mode: o.Mode, Listen: o.Listen, Connect: o.Connect, Scouting: o.Scouting, File: o.ZenohConfigFile, Identity: o.Identity})
 	if err != nil {
 		return err
 	}
@@ -61,6 +61,7 @@ func checkConfig(flags *settings.Flags) error {
 // loadSettings returns settings that the store and every front end accept, or all that is wrong with them.
 func loadSettings(flags *settings.Flags) (*settings.Settings, error) {
 	s, mistakes := settings.Load(flags, os.Environ())
+	mistakes = append(mistakes, s.JoinFleet()...)
 	mistakes = append(mistakes, blame(s, "zenoh-config", zenoh.Check(zenohOptions(s)))...)
 	if s.NHSP != "" {
 		mistakes = append(mistakes, blame(s, "nhsp", nhsp.Check(nhspOptions(s)))...)
@@ -88,7 +89,7 @@ func blame(s *settings.Settings, flag string, err error) (mistakes settings.Mist
 func zenohOptions(s *settings.Settings) zenoh.Options {
 	o := zenoh.Options{
 		HubID: s.HubID, Connect: s.Connect, Scouting: s.Scouting, SharedKey: s.SharedKey,
-		ZenohConfigFile: s.ZenohConfig, FrameFormat: s.FrameFormat, Log: s.Hub.Log,
+		ZenohConfigFile: s.ZenohConfig, FrameFormat: s.FrameFormat, Log: s.Hub.Log, Identity: s.Identity, Lease: s.Lease,
 	}
 	// A default of ours must not override Zenoh's own file.
 	if s.IsSet("mode") {

@@ -35,6 +35,7 @@ Each flag can also be a variable (--max-chunk is SLIMHUB_MAX_CHUNK) or a key of 
 A flag overrides a variable, which overrides the file. Sizes are binary: 10G is 10GiB.`,
 		examples: `slimhub serve --capacity 64MiB
 slimhub serve -s /srv/ring --capacity 100GiB --on-full reject --ttl 0
+slimhub serve --creds edge-1.creds
 slimhub serve -c /etc/slimhub/slimhub.toml --http 127.0.0.1:9447`,
 		setup: func(set *pflag.FlagSet) action {
 			flags := settings.AddFlags(set)

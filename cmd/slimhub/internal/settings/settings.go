@@ -2,7 +2,7 @@
 // settings of one hub. One table describes every setting; help, parsing and
 // printing all follow from it. Nothing here touches the data folder.
 //
-// It imports hub, internal/wire and internal/zen. It has no lock: one goroutine loads the settings.
+// It imports hub and internal/{creds,wire,zen}. It has no lock: one goroutine loads the settings.
 package settings
 
 import (
@@ -10,8 +10,10 @@ import (
 	"io"
 	"log/slog"
 	"strings"
+	"time"
 
 	"slimhub/hub"
+	"slimhub/internal/zen"
 )
 
 // Settings is everything that `slimhub serve` needs to know.
@@ -31,6 +33,11 @@ type Settings struct {
 	ZenohConfig     string
 	FrameFormat     string
 	MaxConnections  int
+
+	Creds string
+	// Identity and Lease come from the file in Creds.
+	Identity *zen.Identity
+	Lease    time.Duration
 
 	HTTP string
 

@@ -82,6 +82,8 @@ var table = []*setting{
 		"find peers by multicast and gossip; only in the full edition"},
 	{"shared-key", "zenoh.shared_key", func(s *Settings) value { return onOff{&s.SharedKey} },
 		"take chunks sent to all hubs; with --shared-key=off, only those addressed to this one"},
+	{"creds", "zenoh.creds", func(s *Settings) value { return optionalPath{&s.Creds} },
+		"an edge's `FILE` from slimfleet, which gives the hub its id, and the router to dial unless --connect does"},
 	{"zenoh-config", "zenoh.config", func(s *Settings) value { return optionalPath{&s.ZenohConfig} },
 		"Zenoh JSON5 `FILE`, for TLS, passwords and access control"},
 	{"max-connections", "zenoh.max_connections", func(s *Settings) value { return count{&s.MaxConnections} },
