@@ -8,8 +8,9 @@ port=${DEMO_PORT:-17447}
 page=$((port + 1))
 work=$(mktemp -d)
 clean_up() {
-	for pid in $(jobs -p); do kill "$pid" 2>/dev/null || true; done
-	wait
+	for pid in $(jobs -p | tac); do
+		if kill "$pid" 2>/dev/null; then wait "$pid" || true; fi
+	done
 	rm -rf "$work"
 }
 trap clean_up EXIT

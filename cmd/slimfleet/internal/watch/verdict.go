@@ -86,8 +86,9 @@ func (n *node) judge(entry folder.Entry, now time.Time) Verdict {
 	return Verdict{Fine, "ok", ""}
 }
 
+// sortWorstFirst puts the larger backlog first among equals.
 func sortWorstFirst(nodes []Node) {
 	slices.SortFunc(nodes, func(a, b Node) int {
-		return cmp.Or(cmp.Compare(a.Severity, b.Severity), cmp.Compare(a.Name, b.Name))
+		return cmp.Or(cmp.Compare(a.Severity, b.Severity), cmp.Compare(b.Status.PendingBytes, a.Status.PendingBytes), cmp.Compare(a.Name, b.Name))
 	})
 }

@@ -110,7 +110,7 @@ func plot(points []watch.Point, from, to int64) (line, peak string) {
 }
 
 func size(bytes float64) string {
-	return units.CustomSize("%.4g %s", bytes, 1024, []string{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"})
+	return strings.Replace(units.CustomSize("%.1f %s", bytes, 1024, []string{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"}), ".0 B", " B", 1)
 }
 
 func span(seconds float64) string {
