@@ -21,6 +21,7 @@ func TestManualTablesOfFlags(t *testing.T) {
 	for program, verbs := range map[string][]string{
 		"slimhub":     {"send", "recv", "status", "pending", "drop", "losses", "verify", "inspect", "give-up", "new-id"},
 		"slimrelay":   {"send", "recv"},
+		"slimfleet":   {"init", "add", "serve", "zenohd"},
 		"slimcollect": {"", "status", "rebuild"},
 	} {
 		rows := [][]string{{"Flag", "Verbs", "Meaning"}}

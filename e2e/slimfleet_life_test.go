@@ -33,8 +33,12 @@ func (f *slimfleet) awaitHubs(t *testing.T, ids string) {
 
 func TestSlimfleetKeepsTwoNodesChunksOfOneIDApart(t *testing.T) {
 	t.Parallel()
+	testTwoNodesWithOneID(t, (*slimfleet).serve)
+}
+
+func testTwoNodesWithOneID(t *testing.T, serve func(*slimfleet)) {
 	f := newSlimfleet(t, "edge-1", "edge-2")
-	f.serveByEither()
+	serve(f)
 	for round, way := range [][]string{{"--shared"}, nil} {
 		want := map[string][]byte{}
 		var hubs []*hubproc.Hub

@@ -5,7 +5,6 @@ package e2e
 import (
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
@@ -71,34 +70,10 @@ func (f *slimfleet) copyTo(path, name string) {
 	}
 }
 
-func (f *slimfleet) serve(flags ...string) {
+func (f *slimfleet) serve() {
 	f.t.Helper()
-	f.router = hubproc.Spawn(f.t, f.command("serve", append([]string{"--state", f.state, "--http", f.http}, flags...)...))
+	f.router = hubproc.Spawn(f.t, f.command("serve", "--state", f.state, "--http", f.http))
 	f.awaitLog("msg=ready")
-}
-
-// serveByZenohd runs Zenoh's own router on what slimfleet prints for it.
-func (f *slimfleet) serveByZenohd(zenohd string) {
-	f.t.Helper()
-	config := filepath.Join(f.t.TempDir(), "router.json5")
-	if err := os.WriteFile(config, []byte(f.run("zenohd")), 0o600); err != nil {
-		f.t.Fatal(err)
-	}
-	f.router = hubproc.Spawn(f.t, exec.Command(zenohd, "--config", config))
-	hubproc.Eventually(f.t, "zenohd to listen", func() bool {
-		conn, err := net.Dial("tcp", f.address)
-		return err == nil && conn.Close() == nil
-	})
-}
-
-// serveByEither starts slimfleet's router, or under `make interop-zenohd` Zenoh's.
-func (f *slimfleet) serveByEither() {
-	f.t.Helper()
-	if zenohd := os.Getenv("SLIMHUB_TEST_ZENOHD"); zenohd != "" {
-		f.serveByZenohd(zenohd)
-	} else {
-		f.serve()
-	}
 }
 
 func (f *slimfleet) awaitLog(text string) {

@@ -58,9 +58,13 @@ func rolesAllowed() map[string]bool {
 
 func TestSlimfleetLetsEachRoleSayAndHearOnlyItsOwn(t *testing.T) {
 	t.Parallel()
+	testEveryRole(t, (*slimfleet).serve)
+}
+
+func testEveryRole(t *testing.T, serve func(*slimfleet)) {
 	f := newSlimfleet(t, "edge-1", "edge-2")
 	f.run("add", "standby", "--role", "consumer")
-	f.serveByEither()
+	serve(f)
 
 	var mu sync.Mutex
 	passed := map[string]bool{}

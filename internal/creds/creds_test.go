@@ -125,7 +125,7 @@ func TestNoWrongLetterChangesWhatIsRead(t *testing.T) {
 	text, want := textOf(t, path), read(t, path, creds.Edge)
 	for at := 0; at < len(text); at += 3 {
 		got, err := creds.Read(save(t, path, text[:at]+string(text[at]^1)+text[at+1:]), creds.Edge)
-		if err == nil && !(reflect.DeepEqual(got.Fleet, want.Fleet) && got.Root.Equal(want.Root) && got.Certificate.Leaf.Equal(want.Certificate.Leaf)) {
+		if err == nil && (!reflect.DeepEqual(got.Fleet, want.Fleet) || !got.Root.Equal(want.Root) || !got.Certificate.Leaf.Equal(want.Certificate.Leaf)) {
 			t.Fatalf("a wrong letter at %d went unseen", at)
 		}
 	}
