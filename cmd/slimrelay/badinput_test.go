@@ -107,27 +107,13 @@ func TestAHubThatTakesOnlySmallerChunksIsNamed(t *testing.T) {
 	r.run(r.command("send", r.source), 1, "--max-chunk of 64KiB")
 }
 
-func TestWrongCommandLines(t *testing.T) {
+func TestWhatIsWrongIsToldByItsExitStatus(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 0)
 	r.hubs = append(r.hubs, hubproc.New(t, "never-started"))
-	for line, want := range map[string]string{
-		"":                                       "the verb must be",
-		"send":                                   "takes one path",
-		"send a b":                               "takes one path",
-		"send - --rate=fast":                     "not a number of bytes",
-		"send - --rate=0.5":                      "not a number of bytes",
-		"send - --hub=a/b":                       "--hub:",
-		"send - --name=a/b":                      "cannot name a stream",
-		"send - --key=":                          "--key is needed",
-		"recv out --name=a":                      "no use for --name",
-		"recv --subscribe=a":                     "--subscribe goes with send",
-		"send --subscribe=a":                     "go with --local-connect",
-		"send --subscribe=a//b --local-config=x": "not a key expression",
-	} {
-		r.run(r.command(strings.Fields(line)...), 2, want)
-	}
+	r.run(r.command("send"), 2, "takes one path")
 	r.run(r.command("keygen", r.keyFile), 1, "file exists")
 	r.run(r.command("send", filepath.Join(r.source, "absent")), 1, "no such file")
-	r.run(r.command("send", "-", "--key=rig_test.go"), 1, "is not a key")
+	r.keyFile = "rig_test.go"
+	r.run(r.command("send", "-"), 1, "is not a key")
 }

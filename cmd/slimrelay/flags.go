@@ -5,6 +5,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
@@ -43,6 +44,12 @@ Exit status: 0 done, 1 failed or something is missing, 2 wrong usage.
 
 Flags:
 `
+
+// onlyFor has the flags that one end takes and the other would ignore, with the verb of that end.
+var onlyFor = map[string]string{
+	"rate": "send", "subscribe": "send",
+	"until-drained": "recv", "until-end": "recv", "give-up-after": "recv", "publish": "recv",
+}
 
 // A command is a checked command line.
 type command struct {
@@ -83,7 +90,7 @@ func parseCommand(args []string) (*command, error) {
 	help := flags.BoolP("help", "h", false, "show this help")
 	showVersion := flags.Bool("version", false, "print the version")
 
-	err := flags.Parse(args)
+	err := flags.ParseAll(args, func(flag *pflag.Flag, value string) error { return setOnce(flags, flag, value) })
 	switch {
 	case *help:
 		return &command{answer: usage + program.FlagHelp(flags)}, nil
@@ -99,16 +106,30 @@ func parseCommand(args []string) (*command, error) {
 		return nil, errors.New("the verb must be keygen, send or recv")
 	case err != nil || c.bytesPerSecond < 0 || c.bytesPerSecond == 0 && strings.ContainsAny(*rate, "123456789"): // 0.5 must not mean no limit
 		return nil, fmt.Errorf("--rate: %q is not a number of bytes, such as 500000 or 10MiB", *rate)
-	case c.verb != "send" && len(*subscribe) > 0 || c.verb != "recv" && len(*publish) > 0:
-		return nil, errors.New("--subscribe goes with send, and --publish with recv")
-	case len(c.local.Keys) > 0 && flags.NArg() > 1:
+	case len(c.local.Keys) > 0 && (flags.NArg() > 1 || c.verb == "keygen"):
 		return nil, errors.New("--subscribe and --publish take the place of a path")
 	case len(c.local.Keys) == 0 && (flags.NArg() != 2 || c.path == ""):
 		return nil, fmt.Errorf("%s takes one path", c.verb)
 	case c.verb == "keygen":
 		return c, nil
 	}
+	for _, name := range slices.Sorted(maps.Keys(onlyFor)) {
+		if flags.Changed(name) && onlyFor[name] != c.verb {
+			return nil, fmt.Errorf("--%s goes with %s", name, onlyFor[name])
+		}
+	}
 	return c, errors.Join(c.checkFlags(), c.checkLocal())
+}
+
+// setOnce refuses a second value for a flag that holds only one, since the first would be ignored.
+func setOnce(flags *pflag.FlagSet, flag *pflag.Flag, value string) error {
+	_, repeatable := flag.Value.(pflag.SliceValue)
+	given, before := flag.Changed, flag.Value.String()
+	err := flags.Set(flag.Name, value)
+	if err == nil && given && !repeatable && flag.Value.String() != before {
+		return fmt.Errorf("--%s takes one value, and was given two", flag.Name)
+	}
+	return err
 }
 
 func (c *command) checkFlags() error {

@@ -1,0 +1,39 @@
+package main
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestWrongCommandLines(t *testing.T) {
+	for line, want := range map[string]string{
+		"--key=k":                                        "the verb must be",
+		"send --key=k":                                   "takes one path",
+		"send --key=k a b":                               "takes one path",
+		"send --key=k - --rate=fast":                     "not a number of bytes",
+		"send --key=k - --rate=0.5":                      "not a number of bytes",
+		"send --key=k - --hub=a/b":                       "--hub:",
+		"send --key=k - --name=a/b":                      "cannot name a stream",
+		"send --key= -":                                  "--key is needed",
+		"recv --key=k out --name=a":                      "no use for --name",
+		"recv --key=k --subscribe=a":                     "--subscribe goes with send",
+		"send --key=k --publish=a":                       "--publish goes with recv",
+		"send --key=k --subscribe=a":                     "go with --local-connect",
+		"send --key=k --subscribe=a//b --local-config=x": "not a key expression",
+		"recv --key=k out --rate=1MiB":                   "--rate goes with send",
+		"send --key=k - --until-end":                     "--until-end goes with recv",
+		"recv --key=k out --key=other":                   "--key takes one value",
+		"send --key=k - --name=a --name=b":               "--name takes one value",
+	} {
+		if _, err := parseCommand(strings.Fields(line)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v, want %q", line, err, want)
+		}
+	}
+}
+
+func TestAFlagMayComeAgainIfNothingIsLost(t *testing.T) {
+	c, err := parseCommand(strings.Fields("recv out --key=k --key k -v --verbose --hub=a --hub=b --connect=tcp/a:1 --connect=tcp/b:1"))
+	if err != nil || len(c.hubs.Hubs) != 2 || len(c.hubs.Connect) != 2 {
+		t.Errorf("%+v, %v", c, err)
+	}
+}
