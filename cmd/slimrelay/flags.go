@@ -61,7 +61,7 @@ type command struct {
 	keyFile, name, state            string
 	hubs                            client.Options
 	local                           bridge.Local
-	bytesPerSecond                  int64
+	bytesPerSecond, queueBytes      int64
 	untilDrained, untilEnd, verbose bool
 	giveUpAfter                     time.Duration
 }
@@ -82,6 +82,7 @@ func parseCommand(args []string) (*command, error) {
 	flags.Lookup("rate").DefValue, flags.Lookup("give-up-after").DefValue = "", "1h" // as the help shows them
 	flags.StringVar(&c.state, "state", "", "keep the state and spool of recv - or recv --publish in this `FOLDER` (default under ~/.local/state/slimrelay)")
 	subscribe := flags.StringArray("subscribe", nil, "send the Zenoh samples that match these `KEYS`; repeatable")
+	queue := flags.String("queue", "8MiB", "let this many `BYTES` of subscribed samples wait for a hub before their publishers must wait")
 	publish := flags.StringArray("publish", nil, "publish the received samples that lie within these `KEYS`; repeatable")
 	flags.StringArrayVar(&c.local.Connect, "local-connect", nil, "connect to the local Zenoh programs at this `ENDPOINT`; repeatable")
 	flags.StringArrayVar(&c.local.Listen, "local-listen", nil, "listen for the local Zenoh programs at this `ENDPOINT`; repeatable")
@@ -101,11 +102,16 @@ func parseCommand(args []string) (*command, error) {
 	}
 	c.verb, c.path, c.local.Keys = flags.Arg(0), flags.Arg(1), slices.Concat(*subscribe, *publish)
 	c.bytesPerSecond, err = units.RAMInBytes(*rate)
+	c.queueBytes, _ = units.RAMInBytes(*queue) // an error gives -1
 	switch {
 	case !slices.Contains([]string{"keygen", "send", "recv"}, c.verb):
 		return nil, errors.New("the verb must be keygen, send or recv")
 	case err != nil || c.bytesPerSecond < 0 || c.bytesPerSecond == 0 && strings.ContainsAny(*rate, "123456789"): // 0.5 must not mean no limit
 		return nil, fmt.Errorf("--rate: %q is not a number of bytes, such as 500000 or 10MiB", *rate)
+	case c.queueBytes <= 0:
+		return nil, fmt.Errorf("--queue: %q is not a number of bytes, such as 64MiB", *queue)
+	case flags.Changed("queue") && len(*subscribe) == 0:
+		return nil, errors.New("--queue goes with --subscribe")
 	case len(c.local.Keys) > 0 && (flags.NArg() > 1 || c.verb == "keygen"):
 		return nil, errors.New("--subscribe and --publish take the place of a path")
 	case len(c.local.Keys) == 0 && (flags.NArg() != 2 || c.path == ""):

@@ -20,6 +20,8 @@ func TestWrongCommandLines(t *testing.T) {
 		"send --key=k --publish=a":                       "--publish goes with recv",
 		"send --key=k --subscribe=a":                     "go with --local-connect",
 		"send --key=k --subscribe=a//b --local-config=x": "not a key expression",
+		"send --key=k --subscribe=a --queue=much":        "--queue: ",
+		"send --key=k - --queue=1MiB":                    "--queue goes with --subscribe",
 		"recv --key=k out --rate=1MiB":                   "--rate goes with send",
 		"send --key=k - --until-end":                     "--until-end goes with recv",
 		"recv --key=k out --key=other":                   "--key takes one value",

@@ -94,7 +94,7 @@ func (c *command) send(ctx context.Context, key *seal.Key, meter *progress.Meter
 	meter.Start("sent")
 	switch c.path {
 	case "":
-		err = bridge.Send(ctx, run, c.local)
+		err = bridge.Send(ctx, run, c.local, c.queueBytes)
 	case "-":
 		err = stream.Send(ctx, run, os.Stdin)
 	default:

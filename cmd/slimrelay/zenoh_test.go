@@ -146,9 +146,9 @@ func TestSamplesThatOverflowWithNoHubAreReportedAtBothEnds(t *testing.T) {
 	t.Parallel()
 	r, near, far := newRig(t, 1), newSite(t), newSite(t)
 	r.hubs[0].Kill()
-	sender := r.start("send", "--subscribe=a", "--local-connect", near.endpoint)
+	sender := r.start("send", "--subscribe=a", "--queue=1MiB", "--local-connect", near.endpoint)
 	near.awaitSubscriber("a")
-	for range 20 {
+	for range 12 { // the default queue would hold them
 		must(t, near.Put([]byte("a"), make([]byte, 1<<20), nil, zen.QoS{Block: true}))
 	}
 	r.awaitLog(sender, "the queue is full")
@@ -160,5 +160,5 @@ func TestSamplesThatOverflowWithNoHubAreReportedAtBothEnds(t *testing.T) {
 		return strings.Contains(receiver.Log(), "are lost")
 	})
 	sender.Signal(syscall.SIGTERM)
-	r.wantExit(sender, 1, "samples were dropped")
+	r.wantExit(sender, 1, "samples were dropped", "publishers had to wait")
 }

@@ -22,7 +22,6 @@ import (
 )
 
 const (
-	queueBytesMax = 8 << 20
 	// itemBytes is about what an item adds. Counting it bounds a flood of tiny samples.
 	itemBytes = 64
 	// roomPatience is how long a callback waits for room. That slows the publisher down, which is wanted,
@@ -37,12 +36,15 @@ type item struct {
 }
 
 type queue struct {
-	log           *slog.Logger
-	added         chan struct{}
-	complaints    rate.Sometimes
-	hubKeyWarning sync.Once
-	// room counts the bytes of the items, and of those being sent.
-	room *semaphore.Weighted
+	log                        *slog.Logger
+	added                      chan struct{}
+	dropWarnings, waitWarnings rate.Sometimes
+	hubKeyWarning              sync.Once
+	// room counts the bytes of the items, and of those being sent, up to sizeBytes.
+	room      *semaphore.Weighted
+	sizeBytes int64
+	// waits counts the callbacks that had to wait for room.
+	waits atomic.Int64
 	// stalled means that a callback has waited for room in vain, so the next ones do not wait.
 	stalled atomic.Bool
 
@@ -51,13 +53,19 @@ type queue struct {
 	dropped uint64
 }
 
-// Send sends the samples that match local.Keys until ctx ends.
-func Send(ctx context.Context, run *outbound.Run, local Local) error {
+func newQueue(log *slog.Logger, sizeBytes int64) *queue {
+	q := &queue{log: log, added: make(chan struct{}, 1), room: semaphore.NewWeighted(sizeBytes), sizeBytes: sizeBytes}
+	q.dropWarnings.Interval, q.waitWarnings.Interval = 10*time.Second, 10*time.Second
+	return q
+}
+
+// Send sends the samples that match local.Keys until ctx ends. Up to queueBytes of them wait for their turn.
+func Send(ctx context.Context, run *outbound.Run, local Local, queueBytes int64) error {
 	session, err := local.open(ctx, run.Log)
 	if err != nil {
 		return err
 	}
-	q := &queue{log: run.Log, added: make(chan struct{}, 1), room: semaphore.NewWeighted(queueBytesMax), complaints: rate.Sometimes{Interval: 10 * time.Second}}
+	q := newQueue(run.Log, queueBytes)
 	for i, keys := range local.Keys {
 		_, err := session.Subscribe(keys, func(sample zen.Sample) {
 			if !anyIntersects(local.Keys[:i], sample.Key) { // an earlier subscription has that one
@@ -86,6 +94,9 @@ func Send(ctx context.Context, run *outbound.Run, local Local) error {
 	}
 	if err == nil {
 		err = w.End(sending, format.Stopped)
+	}
+	if q.waits.Load() > 0 {
+		q.warnOfWaits()
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -117,17 +128,24 @@ func (q *queue) add(s zen.Sample) {
 }
 
 // weight lets the largest sample into an empty queue.
-func weight(sampleBytes int) int64 { return min(int64(sampleBytes+itemBytes), queueBytesMax) }
+func (q *queue) weight(sampleBytes int) int64 { return min(int64(sampleBytes+itemBytes), q.sizeBytes) }
 
 func (q *queue) awaitRoom(sampleBytes int) bool {
-	if fits := q.room.TryAcquire(weight(sampleBytes)); fits || q.stalled.Load() {
+	if fits := q.room.TryAcquire(q.weight(sampleBytes)); fits || q.stalled.Load() {
 		return fits
 	}
+	q.waits.Add(1)
+	q.waitWarnings.Do(q.warnOfWaits)
 	patience, cancel := context.WithTimeout(context.Background(), roomPatience)
 	defer cancel()
-	fits := q.room.Acquire(patience, weight(sampleBytes)) == nil
+	fits := q.room.Acquire(patience, q.weight(sampleBytes)) == nil
 	q.stalled.Store(!fits)
 	return fits
+}
+
+// warnOfWaits is all that can be said: what a publisher drops while it waits, only that publisher knows.
+func (q *queue) warnOfWaits() {
+	q.log.Warn("the queue filled, so publishers had to wait, and any that use Drop may have lost samples: raise --queue", "waits_total", q.waits.Load())
 }
 
 // drop leaves a gap in the stream, so that the far end reports the loss too.
@@ -139,7 +157,7 @@ func (q *queue) drop(sample format.Sample, cause string) {
 		q.items = append(q.items, item{})
 	}
 	q.items[len(q.items)-1].droppedBytes += uint64(sample.EncodedBytes())
-	q.complaints.Do(func() {
+	q.dropWarnings.Do(func() {
 		q.log.Error("dropped a sample", "key", string(sample.Key), "cause", cause, "dropped_total", q.dropped)
 	})
 }
@@ -160,7 +178,7 @@ func (q *queue) sendAll(ctx context.Context, w *stream.Writer) error {
 		if err := w.WriteWhole(ctx, next.sample); err != nil {
 			return err
 		}
-		q.room.Release(weight(len(next.sample)))
+		q.room.Release(q.weight(len(next.sample)))
 		q.stalled.Store(false)
 	}
 	return w.FlushIfDue(ctx)
