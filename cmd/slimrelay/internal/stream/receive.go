@@ -3,7 +3,6 @@
 package stream
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -15,8 +14,12 @@ import (
 	"slimhub/internal/vfs/tree"
 )
 
-// rememberedMax bounds the runs that are over, and are remembered so that their repeats are known.
-const rememberedMax = 1024
+const (
+	// rememberedMax bounds the runs that are over, and are remembered so that their repeats are known.
+	rememberedMax = 1024
+	// openMax bounds the runs that have no end, and of which nothing waits. Each may yet go on.
+	openMax = 4096
+)
 
 // An Output is where streams go.
 type Output interface {
@@ -68,7 +71,7 @@ func (rc *Receiver) Accept(ctx context.Context, piece *format.Piece, plaintext [
 		return format.Unusable{Cause: err}
 	}
 	r := rc.findRun(piece)
-	r.Hubs[hub] = true
+	r.Hubs[hub], r.LastSeen = true, time.Now()
 	if r.Lost.Has(piece.Number) {
 		return rc.setAside(r, piece)
 	}
@@ -105,7 +108,8 @@ func (rc *Receiver) findRun(piece *format.Piece) *run {
 			return r
 		}
 	}
-	rc.forgetOldest()
+	rc.forgetBeyond(rememberedMax-1, (*run).over)
+	rc.forgetBeyond(openMax-1, func(r *run) bool { return !r.over() && r.written() })
 	runs := rc.state.Runs[piece.Name]
 	r := &run{ID: piece.Run, StartedNs: piece.StartedNs, FirstSeen: time.Now(), Hubs: map[string]bool{}}
 	// A run that began earlier than one that is being written goes after it, since that cannot be undone.
@@ -127,20 +131,30 @@ func (rc *Receiver) setAside(r *run, piece *format.Piece) error {
 	return tree.WriteFile(rc.store.Aside, name, os.O_TRUNC, piece.Data)
 }
 
-func (rc *Receiver) forgetOldest() {
-	var over []*run
-	for _, runs := range rc.state.Runs {
-		for _, r := range runs[:len(runs)-1] { // the last of a stream may yet go on
-			if r.over() {
-				over = append(over, r)
-			}
+// forgetBeyond keeps so many runs of a kind, and forgets those that have been quiet the longest. A stream's name goes with its last run.
+func (rc *Receiver) forgetBeyond(keep int, ofKind func(*run) bool) {
+	type named struct {
+		name string
+		*run
+	}
+	var runs []named
+	for name, r := range rc.state.all() {
+		if ofKind(r) {
+			runs = append(runs, named{name, r})
 		}
 	}
-	if len(over) < rememberedMax {
+	if len(runs) <= keep {
 		return
 	}
-	oldest := slices.MinFunc(over, func(a, b *run) int { return cmp.Compare(a.FirstSeen.UnixNano(), b.FirstSeen.UnixNano()) })
-	for name, runs := range rc.state.Runs {
-		rc.state.Runs[name] = slices.DeleteFunc(runs, func(r *run) bool { return r == oldest })
+	slices.SortFunc(runs, func(a, b named) int { return b.LastSeen.Compare(a.LastSeen) })
+	for _, old := range runs[keep:] {
+		if !old.over() {
+			rc.store.Problem("%s has no end after %d bytes, and is forgotten, since over %d streams are open", old.describe(old.name), old.Offset, keep)
+		}
+		rc.state.Runs[old.name] = slices.DeleteFunc(rc.state.Runs[old.name], func(r *run) bool { return r == old.run })
+		if len(rc.state.Runs[old.name]) == 0 {
+			delete(rc.state.Runs, old.name)
+			delete(rc.state.Lengths, old.name)
+		}
 	}
 }

@@ -197,3 +197,27 @@ func TestAStreamIsNotWrittenThroughALink(t *testing.T) {
 	}
 	r.wantFile("precious", "precious")
 }
+
+func TestTheQuietestStreamsAreForgotten(t *testing.T) {
+	for bound, end := range map[int]format.End{rememberedMax: format.Finished, openMax: 0} {
+		r, busy := newRig(t), lines("busy", 1, "one\n", "two\n", "three\n")
+		r.deliver(busy[0])
+		for i := range bound { // as if each had come and been written, after busy began
+			name := fmt.Sprint("old-", i)
+			r.state.Runs[name], r.state.Lengths[name] = []*run{{Begun: true, End: end, LastSeen: time.Now()}}, length{}
+		}
+		r.state.Runs["old-0"][0].LastSeen = time.Time{}
+		r.deliver(busy[1])
+		r.deliver(lines("new", 1, "text")...)
+		if streams := len(r.state.Runs); streams > bound+1 || len(r.state.Lengths) != streams || r.state.Runs["old-0"] != nil {
+			t.Fatalf("%d streams and %d lengths are remembered, with a bound of %d", streams, len(r.state.Lengths), bound)
+		}
+		r.deliver(busy...)
+		r.wantFile("busy", "one\ntwo\nthree\n")
+		if end == 0 {
+			r.wantReport(`"old-0" (sent from 1970-01-01T00:00:00Z) has no end after 0 bytes, and is forgotten`)
+		} else {
+			r.wantReport()
+		}
+	}
+}

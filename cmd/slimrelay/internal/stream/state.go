@@ -38,7 +38,8 @@ func (s *State) all() iter.Seq2[string, *run] {
 type run struct {
 	ID        format.RunID
 	StartedNs int64
-	FirstSeen time.Time
+	// FirstSeen and LastSeen are when its first and its latest piece came.
+	FirstSeen, LastSeen time.Time
 	// Hubs has the ids of the hubs that have delivered a piece of the run.
 	Hubs map[string]bool
 
