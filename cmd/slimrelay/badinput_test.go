@@ -3,6 +3,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -67,13 +68,14 @@ func TestAFullDiskConfirmsNothingThatWasNotKept(t *testing.T) {
 	text := string(randomBytes(2 << 20))
 	r.sendStream(text)
 
-	// The disk fills first with files and then with the stream, and is made larger each time.
+	// The disk fills first with files and then with the stream, and is made larger each time. The stream's file is moved away too.
 	const script = `disk=$1 copy=$2; shift 2
 mount -t tmpfs -o size=1m tmpfs "$disk" || exit 7
 "$@"; [ $? = 1 ] || exit 8
 mount -o remount,size=3m "$disk"
 "$@"; [ $? = 1 ] || exit 9
 mount -o remount,size=16m "$disk"
+mv "$disk/stream" "$disk/moved" || exit 10
 "$@" && cp -a "$disk" "$copy"`
 	disk := t.TempDir()
 	cmd := r.command("recv", "--until-drained", disk)
@@ -86,8 +88,9 @@ mount -o remount,size=16m "$disk"
 	if output := r.run(inside, 0); strings.Count(output, "no space left on device") != 2 {
 		t.Fatal("the disk did not fill twice")
 	}
-	r.wantFile("stream", text)
-	must(t, os.Remove(filepath.Join(r.target, "stream")))
+	r.wantFile("stream", text[len(r.read("moved")):])
+	r.wantFile("moved", text[:len(r.read("moved"))])
+	must(t, errors.Join(os.Remove(filepath.Join(r.target, "stream")), os.Remove(filepath.Join(r.target, "moved"))))
 	r.wantIdentical()
 }
 

@@ -81,9 +81,26 @@ func Receive(ctx context.Context, options Options) error {
 		err = errors.Join(err, r.publisher.Close())
 	}
 	if r.failure != nil {
-		return fmt.Errorf("%w; what was not kept is still on the hubs", r.failure)
+		return errors.Join(fmt.Errorf("%w; what was not kept is still on the hubs", r.failure), r.cutBack())
 	}
 	return errors.Join(err, r.close(ctx))
+}
+
+// cutBack follows a failure. It cannot be left to the next start: to make room, the user may well move a log away first.
+func (r *receiver) cutBack() error {
+	output, canCut := r.streams.Output.(interface{ CutBack(*stream.State) error })
+	if !canCut {
+		return nil
+	}
+	var committed state
+	err := r.store.ReadCommitted(&committed)
+	if err == nil {
+		err = output.CutBack(&committed.Streams)
+	}
+	if err != nil {
+		return fmt.Errorf("cutting off what was not committed: %w; move no stream's file before the next start", err)
+	}
+	return nil
 }
 
 func (r *receiver) open(ctx context.Context) (err error) {

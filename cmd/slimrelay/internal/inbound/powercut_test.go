@@ -46,6 +46,11 @@ type world struct {
 	streams  map[string]string
 	// toStdout means that the one stream goes to a file on another file system.
 	toStdout bool
+	// failSyncIn counts down to a sync that fails, and skipSync says whether to take one out.
+	failSyncIn int
+	skipSync func() bool
+	// moves counts the times that the user has moved the log away.
+	moves int
 	// faults counts those that stopped a receiver, by their call and cause.
 	faults map[string]int
 }
@@ -53,6 +58,12 @@ type world struct {
 // newWorld sends, as the seed decides, files alone, files and streams, or a stream for standard output.
 func newWorld(t *testing.T, key *seal.Key, seed uint64) *world {
 	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), key: key, disk: sim.NewTree(seed), streams: map[string]string{}, faults: map[string]int{}}
+	w.disk.SkipSync = func() bool {
+		if w.failSyncIn--; w.failSyncIn == 0 {
+			w.disk.FailChange(1, syscall.EIO)
+		}
+		return w.skipSync != nil && w.skipSync()
+	}
 	w.toStdout = seed%3 == 2
 	if w.toStdout {
 		w.disk.Mount("other")
@@ -148,6 +159,9 @@ func (w *world) live(batches int, orderly bool) error {
 		hub := w.random.IntN(2)
 		batch := slices.Clone(w.pending[hub][:min(1+w.random.IntN(3), len(w.pending[hub]))])
 		if err := r.handle(ctx, batch); err != nil {
+			if r.cutBack() == nil { // as after a kill it is not
+				w.moveLogsAway()
+			}
 			return err
 		}
 		if slices.ContainsFunc(batch, func(c client.Chunk) bool { return c.LeavePending }) {
@@ -173,10 +187,21 @@ func (w *world) live(batches int, orderly bool) error {
 	return err
 }
 
+// moveLogsAway is what a user does whose disk has filled.
+func (w *world) moveLogsAway() {
+	w.disk.Restart()
+	w.moves++
+	folder := w.disk.Top()
+	if w.toStdout {
+		folder, _ = folder.Enter("other")
+	}
+	_ = folder.Rename("log", folder, fmt.Sprint("log.", w.moves)) // there may be none yet
+}
+
 // checkNames holds at every moment: a file that has its name is one of its versions, whole.
 func (w *world) checkNames() error {
 	for name, found := range pieces.Read(w.t, w.disk.Top()) {
-		_, isStream := w.streams[name]
+		isStream := strings.HasPrefix(path.Base(name), "log")
 		if !isStream && !found.IsFolder() && !slices.ContainsFunc(slices.Concat(w.versions...), func(e format.Entry) bool { return e.Path == name && found.Is(e) }) {
 			return broken("%q has its name, with %v", name, found)
 		}
@@ -187,7 +212,13 @@ func (w *world) checkNames() error {
 func (w *world) checkIdentical() error {
 	found := pieces.Read(w.t, w.disk.Top())
 	for name, want := range w.streams {
-		if got := found[name].Contents; got != want {
+		got := ""
+		for move := range w.moves {
+			moved := fmt.Sprint(name, ".", move+1)
+			got += found[moved].Contents
+			delete(found, moved)
+		}
+		if got += found[name].Contents; got != want {
 			return broken("the stream %s has %d bytes that are not the %d sent", name, len(got), len(want))
 		}
 		delete(found, name)
@@ -208,11 +239,13 @@ func (w *world) checkIdentical() error {
 // run returns the first broken promise.
 func (w *world) run() error {
 	for lives := 0; !w.drained() && lives < 40; lives++ {
-		switch fault := w.random.IntN(8); {
+		switch fault := w.random.IntN(10); {
 		case fault < 5:
 			w.disk.FailChange(1+w.random.IntN(30), []error{sim.ErrKilled, sim.ErrKilled, sim.ErrKilled, syscall.EIO, syscall.ENOSPC}[fault])
 		case fault == 5:
 			w.disk.FailReads(w.random.IntN(8), 1)
+		case fault < 8:
+			w.failSyncIn = 1 + w.random.IntN(12)
 		}
 		err := w.live(1+w.random.IntN(3), w.random.IntN(4) == 0)
 		if errors.As(err, &verdict{}) {
@@ -222,6 +255,7 @@ func (w *world) run() error {
 		}
 		[]func(){w.disk.Restart, w.disk.Restart, w.disk.DropCaches, w.disk.CutPower, w.disk.CutPower, w.disk.CutPowerKeepingNothing}[w.random.IntN(6)]()
 		w.disk.Restart()
+		w.failSyncIn = 0
 		if err := w.checkNames(); err != nil {
 			return err
 		}
@@ -278,7 +312,7 @@ func TestASeedReplays(t *testing.T) {
 // syncSites names the line of the relay that is syncing, and the function that called Commit if that did.
 func syncSites() (sites []string) {
 	callers := make([]uintptr, 8)
-	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers)])
+	frames := runtime.CallersFrames(callers[:runtime.Callers(4, callers)])
 	frame, more := frames.Next()
 	for more && !strings.Contains(frame.Function, "slimrelay") {
 		frame, more = frames.Next()
@@ -295,9 +329,9 @@ func syncSites() (sites []string) {
 func TestTheSimulationFailsWithoutEachSync(t *testing.T) {
 	t.Parallel()
 	key, sites := readKey(t, "affae6c"), map[string]bool{}
-	for seed := range uint64(12) {
+	for seed := range uint64(60) {
 		w := newWorld(t, key, seed)
-		w.disk.SkipSync = func() bool {
+		w.skipSync = func() bool {
 			for _, site := range syncSites() {
 				sites[site] = true
 			}
@@ -313,7 +347,7 @@ func TestTheSimulationFailsWithoutEachSync(t *testing.T) {
 		seed := uint64(0)
 		for ; err == nil && seed < 3000; seed++ {
 			w := newWorld(t, key, seed)
-			w.disk.SkipSync = func() bool { return slices.Contains(syncSites(), site) }
+			w.skipSync = func() bool { return slices.Contains(syncSites(), site) }
 			err = w.run()
 		}
 		if err == nil {

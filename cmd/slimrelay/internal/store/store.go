@@ -106,6 +106,12 @@ func (s *Store) Commit() error {
 	return s.self.Sync()
 }
 
+// ReadCommitted reads into state what the next start will find. It is for a receiver that has failed,
+// whose last Commit may have replaced the state and not synced that.
+func (s *Store) ReadCommitted(state any) error {
+	return errors.Join(s.load(state, &problems{}), s.self.Sync())
+}
+
 // Sweep removes the files of Parts or Spool that the state does not need: those that it has let go of,
 // and those that a crash has left. Call it only while the state is as it was committed.
 func Sweep(folder tree.Folder, needed func(name string) bool) error {

@@ -1,14 +1,13 @@
 // The outputs for streams of bytes: a file for each, or standard output for one.
 //
-// The state has the length of each regular file. A receiver that starts after a crash cuts the
-// file back to it, because the hubs will deliver the rest again. So nothing is written twice.
+// The state has the length of each regular file. A receiver that fails, or starts after a crash, cuts
+// the file back to it, because the hubs will deliver the rest again. So nothing is written twice.
 
 package stream
 
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
 	"os"
 	"slices"
@@ -49,13 +48,21 @@ func checkBytes(name string, kind format.Kind) error {
 	return nil
 }
 
-// cutBack removes what was appended after the last commit.
-func (a appender) cutBack(name string, file tree.File) error {
+// exceededBy reports whether info is of the same file, with more in it.
+func (l length) exceededBy(info tree.Info) bool {
+	return info.IsFile() && info.Inode == l.Inode && info.Size > l.Bytes
+}
+
+// cutBack syncs, because once the user has moved the file away no receiver can cut it again.
+func cutBack(file tree.File, committed length) error {
 	info, err := file.Info()
-	if committed := a.state.Lengths[name]; err == nil && info.IsFile() && info.Inode == committed.Inode && info.Size > committed.Bytes {
-		return file.Truncate(committed.Bytes)
+	if err != nil || !committed.exceededBy(info) {
+		return err
 	}
-	return err
+	if err := file.Truncate(committed.Bytes); err != nil {
+		return err
+	}
+	return file.Sync()
 }
 
 func (a appender) append(name string, file tree.File, data []byte) (int, error) {
@@ -84,18 +91,17 @@ type Folder struct{ appender }
 // NewFolder returns the output for the folder that the store is in.
 func NewFolder(state *State, s *store.Store) (*Folder, error) {
 	f := &Folder{newAppender(state, s)}
-	for _, name := range slices.Sorted(maps.Keys(state.Lengths)) {
-		file, err := f.open(name, 0)
-		if errors.Is(err, fs.ErrNotExist) || f.Check(name, format.Bytes) != nil {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		if err := errors.Join(f.cutBack(name, file), file.Close()); err != nil {
-			return nil, err
+	return f, f.CutBack(state)
+}
+
+// CutBack removes what was appended since that state was committed.
+func (f *Folder) CutBack(committed *State) (err error) {
+	for _, name := range slices.Sorted(maps.Keys(committed.Lengths)) {
+		if info, absent := f.store.Top.Stat(name); absent == nil && committed.Lengths[name].exceededBy(info) {
+			err = errors.Join(err, tree.With(f.store.Top, name, os.O_WRONLY, func(file tree.File) error { return cutBack(file, committed.Lengths[name]) }))
 		}
 	}
-	return f, nil
+	return err
 }
 
 // open does not wait for a reader, should the name be a pipe's.
@@ -137,8 +143,11 @@ func NewSingle(state *State, s *store.Store, name string, file tree.File) (*Sing
 		s.AlsoSync = file
 	}
 	single := &Single{newAppender(state, s), name, file}
-	return single, single.cutBack(name, file)
+	return single, single.CutBack(state)
 }
+
+// CutBack removes what was appended since that state was committed.
+func (s *Single) CutBack(committed *State) error { return cutBack(s.file, committed.Lengths[s.name]) }
 
 // Check refuses every stream but the one.
 func (s *Single) Check(name string, kind format.Kind) error {
