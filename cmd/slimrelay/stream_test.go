@@ -198,3 +198,15 @@ func TestAClosedPipeConfirmsNothing(t *testing.T) {
 	r.wantPending(1)
 	r.run(r.command("recv", "-", "--until-end"), 0, "kept")
 }
+
+func TestADrainEndsThoughOneStreamIsHeld(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	must(t, os.MkdirAll(filepath.Join(r.target, "held"), 0o755))
+	r.putPieces(0, append(lines("held", 1, "waits\n"), lines("free", 1, "flows\n")...)...)
+	r.drain(1, `stream "held" cannot be written`)
+	r.wantFile("free", "flows\n")
+	must(t, os.Remove(filepath.Join(r.target, "held")))
+	r.drain(0)
+	r.wantFile("held", "waits\n")
+}

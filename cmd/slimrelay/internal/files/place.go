@@ -11,7 +11,6 @@ import (
 	"maps"
 	"path"
 	"slices"
-	"syscall"
 
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/store"
@@ -67,7 +66,7 @@ func (r *Receiver) place(file readyFile) error {
 	if err == nil {
 		r.meter.Files.Add(1)
 	}
-	if err == nil || isFatal(err) {
+	if err == nil || store.IsFatal(err) {
 		return err
 	}
 	r.store.Problem("%q was refused: %v. It is kept as %s", name, err, r.store.Aside.Path(asideName(file)))
@@ -87,15 +86,8 @@ func (r *Receiver) setOutdatedAside(file readyFile) error {
 	return r.store.Parts.Rename(file.Part.name(), r.store.Aside, asideName(file))
 }
 
-// isFatal tells trouble with this machine, which stops the receiver, from trouble with one path.
-func isFatal(err error) bool {
-	var errno syscall.Errno
-	errors.As(err, &errno)
-	return slices.Contains([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM}, errno)
-}
-
 func (r *Receiver) reportUnlessFatal(name string, err error) error {
-	if err == nil || isFatal(err) {
+	if err == nil || store.IsFatal(err) {
 		return err
 	}
 	r.store.Problem("%q was refused: %v", name, err)

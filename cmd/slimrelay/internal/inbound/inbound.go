@@ -88,7 +88,7 @@ func Receive(ctx context.Context, options Options) error {
 
 // cutBack follows a failure. It cannot be left to the next start: to make room, the user may well move a log away first.
 func (r *receiver) cutBack() error {
-	output, canCut := r.streams.Output.(interface{ CutBack(*stream.State) error })
+	output, canCut := r.streams.Output.(stream.Appender)
 	if !canCut {
 		return nil
 	}
@@ -156,6 +156,11 @@ func (r *receiver) close(ctx context.Context) error {
 		told++
 		_, _ = fmt.Fprintf(r.Report, "slimrelay: "+format+"\n", args...) // the exit status tells too
 	}
+	if output, appends := r.streams.Output.(stream.Appender); appends {
+		if err := output.Finish(tell); err != nil {
+			return err
+		}
+	}
 	r.store.TellProblems(tell)
 	if err := r.files.TellMissing(tell); err != nil {
 		return err
@@ -163,7 +168,6 @@ func (r *receiver) close(ctx context.Context) error {
 	r.streams.TellMissing(tell, r.UntilDrained && r.Publish == nil && !r.ended())
 	r.left.tell(tell, r.Hubs.Log)
 
-	clear(r.state.Streams.Lengths) // nothing is left to cut back, and the user may now add to those files
 	r.store.Changed = true
 	if err := r.commit(); err != nil {
 		return err

@@ -48,7 +48,7 @@ type world struct {
 	toStdout bool
 	// failSyncIn counts down to a sync that fails, and skipSync says whether to take one out.
 	failSyncIn int
-	skipSync func() bool
+	skipSync   func() bool
 	// moves counts the times that the user has moved the log away.
 	moves int
 	// faults counts those that stopped a receiver, by their call and cause.

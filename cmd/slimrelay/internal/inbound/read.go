@@ -162,14 +162,14 @@ func (r *receiver) findHubs(ctx context.Context) (hubs []client.HubStatus, all [
 	return hubs, all
 }
 
-// awaitSubscribers writes what is in the spool, for as long as only the output holds it up.
+// awaitSubscribers writes what is in the spool, for as long as only a missing subscriber holds it up.
 func (r *receiver) awaitSubscribers(ctx context.Context) error {
 	for {
 		held := r.streams.Held() // first, or a subscriber could come between the two
 		if err := r.step(func() error { return r.streams.Drain(ctx) }); err != nil {
 			return err
 		}
-		if !held && !r.streams.Held() || r.ended() || !sleep(ctx) {
+		if r.Publish == nil || !held && !r.streams.Held() || r.ended() || !sleep(ctx) {
 			return nil
 		}
 	}

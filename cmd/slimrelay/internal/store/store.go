@@ -14,6 +14,8 @@ import (
 	"io/fs"
 	"log/slog"
 	"os"
+	"slices"
+	"syscall"
 
 	"slimhub/internal/vfs/tree"
 )
@@ -110,6 +112,12 @@ func (s *Store) Commit() error {
 // whose last Commit may have replaced the state and not synced that.
 func (s *Store) ReadCommitted(state any) error {
 	return errors.Join(s.load(state, &problems{}), s.self.Sync())
+}
+
+// IsFatal tells trouble with this machine, which stops the receiver, from trouble with one path.
+func IsFatal(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return slices.Contains([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS, syscall.EMFILE, syscall.ENFILE, syscall.ENOMEM}, errno)
 }
 
 // Sweep removes the files of Parts or Spool that the state does not need: those that it has let go of,

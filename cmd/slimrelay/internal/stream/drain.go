@@ -135,11 +135,11 @@ func (rc *Receiver) write(r *run, first *format.Piece, data []byte) error {
 	}
 	r.TakenBytes += taken
 	rc.uncommittedBytes += taken
-	rc.store.Changed = true
-	if r.TakenBytes < len(data) {
+	rc.store.Changed = rc.store.Changed || taken > 0
+	if r.TakenBytes < len(data) || len(data) == 0 && rc.Output.Waits(first.Name) {
 		return nil
 	}
-	r.Next += uint64(max(first.Fragments, 1))
+	r.Next, rc.store.Changed = r.Next+uint64(max(first.Fragments, 1)), true
 	r.Offset, r.TakenBytes = first.Offset+uint64(len(data)), 0
 	if first.End == format.Stopped && first.Kind == format.Bytes {
 		rc.store.Log.Warn(r.describe(first.Name) + " ends here because its sender was stopped before the end of its input")

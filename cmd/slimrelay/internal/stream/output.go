@@ -1,4 +1,4 @@
-// The outputs for streams of bytes: a file for each, or standard output for one.
+// What the outputs for streams of bytes share, and the one for standard output. The other is in folder.go.
 //
 // The state has the length of each regular file. A receiver that fails, or starts after a crash, cuts
 // the file back to it, because the hubs will deliver the rest again. So nothing is written twice.
@@ -8,10 +8,6 @@ package stream
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"os"
-	"slices"
-	"syscall"
 
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/store"
@@ -26,6 +22,15 @@ type length struct {
 	Bytes int64
 }
 
+// An Appender is an Output that writes to files.
+type Appender interface {
+	Output
+	// CutBack removes what was appended since that state was committed.
+	CutBack(committed *State) error
+	// Finish comes before the last commit. It forgets the lengths of the files, so that the user may add to them.
+	Finish(tell func(format string, args ...any)) error
+}
+
 // appender is what both outputs share.
 type appender struct {
 	state *State
@@ -38,8 +43,6 @@ func newAppender(state *State, s *store.Store) appender {
 	}
 	return appender{state, s}
 }
-
-func (appender) Waits(string) bool { return false }
 
 func checkBytes(name string, kind format.Kind) error {
 	if kind != format.Bytes {
@@ -65,6 +68,11 @@ func cutBack(file tree.File, committed length) error {
 	return file.Sync()
 }
 
+// A commitFailure stops the receiver, whatever its cause.
+type commitFailure struct{ error }
+
+func (f commitFailure) Unwrap() error { return f.error }
+
 func (a appender) append(name string, file tree.File, data []byte) (int, error) {
 	info, err := file.Info()
 	if err != nil {
@@ -77,53 +85,12 @@ func (a appender) append(name string, file tree.File, data []byte) (int, error) 
 		// The file is new to us, or was rotated. What it holds already must never be cut.
 		a.state.Lengths[name] = now
 		if err := a.store.Commit(); err != nil {
-			return 0, err
+			return 0, commitFailure{err}
 		}
 	}
 	written, err := file.Write(data)
 	a.state.Lengths[name] = length{info.Inode, info.Size + int64(written)}
 	return written, err
-}
-
-// Folder appends each stream to the file of its name, which it opens anew for each write.
-type Folder struct{ appender }
-
-// NewFolder returns the output for the folder that the store is in.
-func NewFolder(state *State, s *store.Store) (*Folder, error) {
-	f := &Folder{newAppender(state, s)}
-	return f, f.CutBack(state)
-}
-
-// CutBack removes what was appended since that state was committed.
-func (f *Folder) CutBack(committed *State) (err error) {
-	for _, name := range slices.Sorted(maps.Keys(committed.Lengths)) {
-		if info, absent := f.store.Top.Stat(name); absent == nil && committed.Lengths[name].exceededBy(info) {
-			err = errors.Join(err, tree.With(f.store.Top, name, os.O_WRONLY, func(file tree.File) error { return cutBack(file, committed.Lengths[name]) }))
-		}
-	}
-	return err
-}
-
-// open does not wait for a reader, should the name be a pipe's.
-func (f *Folder) open(name string, flags int) (tree.File, error) {
-	return f.store.Top.Open(name, flags|os.O_WRONLY|os.O_APPEND|syscall.O_NONBLOCK, 0o644)
-}
-
-// Check refuses a stream whose name is taken by a link or a folder.
-func (f *Folder) Check(name string, kind format.Kind) error {
-	if info, err := f.store.Top.Stat(name); err == nil && !info.IsFile() {
-		return fmt.Errorf("stream %q cannot be written, because something other than a file has its name", name)
-	}
-	return checkBytes(name, kind)
-}
-
-func (f *Folder) Write(name string, data []byte) (int, error) {
-	file, err := f.open(name, os.O_CREATE)
-	if err != nil {
-		return 0, err
-	}
-	written, err := f.append(name, file, data)
-	return written, errors.Join(err, file.Close())
 }
 
 // Single writes one stream to a file or a pipe that is already open.
@@ -149,6 +116,12 @@ func NewSingle(state *State, s *store.Store, name string, file tree.File) (*Sing
 // CutBack removes what was appended since that state was committed.
 func (s *Single) CutBack(committed *State) error { return cutBack(s.file, committed.Lengths[s.name]) }
 
+// Finish has nothing to tell.
+func (s *Single) Finish(func(string, ...any)) error {
+	clear(s.state.Lengths)
+	return nil
+}
+
 // Check refuses every stream but the one.
 func (s *Single) Check(name string, kind format.Kind) error {
 	if name != s.name {
@@ -156,5 +129,8 @@ func (s *Single) Check(name string, kind format.Kind) error {
 	}
 	return checkBytes(name, kind)
 }
+
+// Waits is never true: a full pipe makes Write wait instead.
+func (*Single) Waits(string) bool { return false }
 
 func (s *Single) Write(name string, data []byte) (int, error) { return s.append(name, s.file, data) }

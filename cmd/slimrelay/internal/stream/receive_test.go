@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
 	"os"
@@ -188,14 +189,39 @@ func TestOnlyWhatWasNotCommittedIsCutFromAFile(t *testing.T) {
 	r.wantFile("log", "another, longer file\ntwo\nthree\n")
 }
 
-func TestAStreamIsNotWrittenThroughALink(t *testing.T) {
-	r := newRig(t)
-	must(t, tree.WriteFile(r.disk.Top(), "precious", os.O_APPEND, []byte("precious")))
-	must(t, r.disk.Top().Symlink("precious", "log"))
-	if err := r.accept("hub-a", lines("log", 1, "through a link")...); err == nil || !strings.Contains(err.Error(), "something other than a file has its name") {
-		t.Fatal(err)
+func TestAFileThatCannotBeWrittenHoldsOnlyItsStream(t *testing.T) {
+	for cause, spoil := range map[string]func(top tree.Folder) error{
+		"permission denied": func(top tree.Folder) error { return top.SetMode("log", 0o400) },
+		"something other than a file has its name": func(top tree.Folder) error {
+			return errors.Join(top.Rename("log", top, "precious"), top.Symlink("precious", "log"))
+		},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			r, held, other := newRig(t), lines("log", 1, "one\n", "two\n", "three\n"), lines("other", 1, "a\n", "b\n")
+			top := r.disk.Top()
+			r.deliver(held[0], other[0])
+			if cause == "permission denied" { // the receiver is killed before it commits this, and the next cannot cut it off
+				must(t, r.accept("hub-a", held[1]))
+			}
+			must(t, spoil(top))
+			r.start()
+			r.deliver(held[1], held[2], other[1])
+			r.wantFile("other", "a\nb\n")
+			r.log.Want(t, "until its file can be written", cause)
+			must(t, r.Receiver.Output.(Appender).Finish(r.report.Tell))
+			r.wantReport(`stream "log" cannot be written`, cause)
+			r.commit()
+
+			r.start()
+			r.commit()
+			_ = top.Rename("precious", top, "log") // if it is there
+			must(t, top.SetMode("log", 0o600))
+			time.Sleep(retryAfter)
+			r.commit()
+			r.wantFile("log", "one\ntwo\nthree\n")
+			r.wantReport()
+		})
 	}
-	r.wantFile("precious", "precious")
 }
 
 func TestTheQuietestStreamsAreForgotten(t *testing.T) {
