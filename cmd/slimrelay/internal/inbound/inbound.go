@@ -158,7 +158,7 @@ func (r *receiver) close(ctx context.Context) error {
 	}
 	if output, appends := r.streams.Output.(stream.Appender); appends {
 		if err := output.Finish(tell); err != nil {
-			return err
+			return errors.Join(err, r.cutBack())
 		}
 	}
 	r.store.TellProblems(tell)
@@ -170,7 +170,7 @@ func (r *receiver) close(ctx context.Context) error {
 
 	r.store.Changed = true
 	if err := r.commit(); err != nil {
-		return err
+		return errors.Join(err, r.cutBack())
 	}
 	if len(r.state.Streams.Runs) == 0 {
 		if err := r.store.RemoveIfEmpty(); err != nil {

@@ -181,7 +181,8 @@ func (w *world) live(batches int, orderly bool) error {
 		return err
 	}
 	err = r.close(ctx)
-	if told := report.String(); told != "" && (w.drained() || unfinished.ReplaceAllString(told, "") != "") {
+	// A process that was killed tells nothing, though this one goes on until its next commit.
+	if told := report.String(); !errors.Is(err, sim.ErrKilled) && told != "" && (w.drained() || unfinished.ReplaceAllString(told, "") != "") {
 		return broken("it told: %s", told)
 	}
 	return err

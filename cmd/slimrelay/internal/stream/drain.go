@@ -18,13 +18,6 @@ const (
 	folderCommitEveryBytes = 64 << 20
 )
 
-func commitEvery(output Output) int {
-	if _, isFolder := output.(*Folder); isFolder {
-		return folderCommitEveryBytes
-	}
-	return commitEveryBytes
-}
-
 // AfterCommit must be called only when the state is durable.
 func (rc *Receiver) AfterCommit() error {
 	rc.uncommittedBytes = 0
@@ -55,7 +48,7 @@ func (rc *Receiver) drainStream(ctx context.Context, name string) error {
 	earlierOver := true
 	for _, r := range rc.state.Runs[name] {
 		if !r.Begun && (!earlierOver || !rc.noEarlierRunOnHubs(r)) {
-			return nil
+			break
 		}
 		r.Begun = true
 		for progress := true; progress && !r.written() && ctx.Err() == nil && !rc.stoppedAtEnd() && !rc.Output.Waits(name); {
@@ -64,7 +57,7 @@ func (rc *Receiver) drainStream(ctx context.Context, name string) error {
 			if err != nil {
 				return err
 			}
-			if rc.uncommittedBytes >= commitEvery(rc.Output) {
+			if rc.uncommittedBytes >= folderCommitEveryBytes || rc.folder == nil && rc.uncommittedBytes >= commitEveryBytes {
 				if err := rc.store.Commit(); err != nil {
 					return err
 				}
@@ -74,6 +67,9 @@ func (rc *Receiver) drainStream(ctx context.Context, name string) error {
 			}
 		}
 		earlierOver = earlierOver && r.over()
+	}
+	if rc.folder != nil {
+		return rc.folder.writeTailIfDue(name)
 	}
 	return nil
 }
@@ -146,6 +142,9 @@ func (rc *Receiver) write(r *run, first *format.Piece, data []byte) error {
 	}
 	if first.End != 0 {
 		rc.Ended++
+		if rc.folder != nil {
+			rc.folder.endLine(first.Name)
+		}
 	}
 	return nil
 }

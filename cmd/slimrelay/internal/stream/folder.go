@@ -1,9 +1,13 @@
 // The output that gives each stream a file in the receiver's folder. A file that cannot
 // be written holds its own stream in the spool, and no other.
+//
+// A file may be rotated at any moment, so each write ends at the end of a line. The
+// start of the next line, its tail, waits in the state for the rest.
 
 package stream
 
 import (
+	"bytes"
 	"errors"
 	"maps"
 	"os"
@@ -16,8 +20,13 @@ import (
 	"slimhub/internal/vfs/tree"
 )
 
-// retryAfter is how long a file that could not be written is left alone.
-const retryAfter = time.Second
+const (
+	// retryAfter is how long a file that could not be written is left alone.
+	retryAfter = time.Second
+	// A stream need not have lines, so a tail is written once it is over tailBytesMax, or has waited for tailPatience.
+	tailBytesMax = 64 << 10
+	tailPatience = 10 * time.Second
+)
 
 // Folder appends each stream to the file of its name, which it opens anew for each write.
 type Folder struct {
@@ -26,6 +35,10 @@ type Folder struct {
 	held map[string]hold
 	// uncut has the streams whose files have bytes that were not committed, and could not be cut off yet.
 	uncut map[string]bool
+	// tailsDue says when each tail must be written.
+	tailsDue map[string]time.Time
+	// joined is the buffer in which a tail and the data after it are put together.
+	joined []byte
 }
 
 type hold struct {
@@ -35,7 +48,13 @@ type hold struct {
 
 // NewFolder returns the output for the folder that the store is in.
 func NewFolder(state *State, s *store.Store) (*Folder, error) {
-	f := &Folder{appender: newAppender(state, s), held: map[string]hold{}, uncut: map[string]bool{}}
+	f := &Folder{appender: newAppender(state, s), held: map[string]hold{}, uncut: map[string]bool{}, tailsDue: map[string]time.Time{}}
+	if state.Tails == nil {
+		state.Tails = map[string][]byte{}
+	}
+	for name := range state.Tails {
+		f.tailsDue[name] = time.Now().Add(tailPatience)
+	}
 	if err := f.CutBack(state); store.IsFatal(err) {
 		return nil, err
 	}
@@ -63,6 +82,48 @@ func (f *Folder) Check(name string, kind format.Kind) error { return checkBytes(
 func (f *Folder) Waits(name string) bool { return time.Now().Before(f.held[name].until) }
 
 func (f *Folder) Write(name string, data []byte) (int, error) {
+	tailBytes := len(f.state.Tails[name])
+	f.joined = append(append(f.joined[:0], f.state.Tails[name]...), data...)
+	end := bytes.LastIndexByte(f.joined, '\n') + 1
+	if len(f.joined)-end > tailBytesMax {
+		end = len(f.joined)
+	}
+	written, err := f.appendOrHold(name, f.joined[:end])
+	if _, held := f.held[name]; held || err != nil { // the data that is not in the file stays in the spool
+		f.setTail(name, f.joined[min(written, tailBytes):tailBytes])
+		return max(written-tailBytes, 0), err
+	}
+	if tailBytes == 0 || end > 0 {
+		f.tailsDue[name] = time.Now().Add(tailPatience)
+	}
+	f.setTail(name, f.joined[end:])
+	return len(data), nil
+}
+
+func (f *Folder) setTail(name string, tail []byte) {
+	f.store.Changed = f.store.Changed || len(tail) != len(f.state.Tails[name])
+	f.state.Tails[name] = append(f.state.Tails[name][:0], tail...)
+	if len(tail) == 0 {
+		delete(f.state.Tails, name)
+		delete(f.tailsDue, name)
+	}
+}
+
+// endLine says that no more of the stream's last line will come.
+func (f *Folder) endLine(name string) { delete(f.tailsDue, name) }
+
+// writeTailIfDue writes a tail that waits no longer.
+func (f *Folder) writeTailIfDue(name string) error {
+	tail := f.state.Tails[name]
+	if len(tail) == 0 || time.Now().Before(f.tailsDue[name]) || f.Waits(name) {
+		return nil
+	}
+	written, err := f.appendOrHold(name, tail)
+	f.setTail(name, tail[written:])
+	return err
+}
+
+func (f *Folder) appendOrHold(name string, data []byte) (int, error) {
 	written, err := f.appendByName(name, data)
 	_, wasHeld := f.held[name]
 	if err == nil && wasHeld {
@@ -98,8 +159,14 @@ func (f *Folder) appendByName(name string, data []byte) (written int, err error)
 	return written, errors.Join(err, file.Close())
 }
 
-// Finish calls tell for each stream that is held.
+// Finish writes the tails, so that nothing is out of sight while no receiver runs. It calls tell for each stream that is held.
 func (f *Folder) Finish(tell func(format string, args ...any)) error {
+	for _, name := range slices.Sorted(maps.Keys(f.state.Tails)) {
+		f.endLine(name)
+		if err := f.writeTailIfDue(name); err != nil {
+			return err
+		}
+	}
 	for name, held := range f.held {
 		tell("stream %q cannot be written, and waits in the spool: %v", name, held.cause)
 	}

@@ -53,6 +53,8 @@ type Receiver struct {
 	store            *store.Store
 	spool            spool
 	uncommittedBytes int
+	// folder is the Output if that is a Folder, and otherwise nil.
+	folder *Folder
 	// joined is the buffer in which the fragments of a sample are put together.
 	joined []byte
 }
@@ -62,7 +64,8 @@ func NewReceiver(state *State, s *store.Store, options Options) *Receiver {
 	if state.Runs == nil {
 		state.Runs = map[string][]*run{}
 	}
-	return &Receiver{Options: options, state: state, store: s, spool: spool{store: s}}
+	folder, _ := options.Output.(*Folder)
+	return &Receiver{Options: options, folder: folder, state: state, store: s, spool: spool{store: s}}
 }
 
 // Accept takes a piece, which hub delivered as plaintext. It is safe after the next Commit.
@@ -139,7 +142,7 @@ func (rc *Receiver) forgetBeyond(keep int, ofKind func(*run) bool) {
 	}
 	var runs []named
 	for name, r := range rc.state.all() {
-		if ofKind(r) {
+		if ofKind(r) && rc.state.Tails[name] == nil {
 			runs = append(runs, named{name, r})
 		}
 	}

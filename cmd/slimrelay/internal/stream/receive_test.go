@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -245,5 +246,54 @@ func TestTheQuietestStreamsAreForgotten(t *testing.T) {
 		} else {
 			r.wantReport()
 		}
+	}
+}
+
+func TestAFileIsRotatedOnlyBetweenLines(t *testing.T) {
+	r, text := newRig(t), strings.Repeat("a line of the log\n", 20)
+	top := r.disk.Top()
+	var cut []string
+	for part := range slices.Chunk([]byte(text), 25) {
+		cut = append(cut, string(part))
+	}
+	got := ""
+	for i, piece := range lines("log", 1, cut...) {
+		r.deliver(piece)
+		if i%3 == 0 {
+			r.disk.CutPower()
+			r.start()
+		}
+		must(t, top.Rename("log", top, "log.1"))
+		rotated := pieces.Read(t, top)["log.1"].Contents
+		if !strings.HasSuffix(rotated, "\n") {
+			t.Fatalf("after piece %d the file is %q", i, rotated)
+		}
+		got += rotated
+	}
+	if got != text {
+		t.Errorf("the files have %q", got)
+	}
+}
+
+func TestALineWithNoEndIsWrittenAllTheSame(t *testing.T) {
+	long := strings.Repeat("x", 40_000)
+	for name, c := range map[string]struct {
+		then func(*rig, []format.Piece)
+		want string
+	}{
+		"in time":                {func(r *rig, _ []format.Piece) { time.Sleep(tailPatience); r.commit() }, ""},
+		"when it is long":        {func(r *rig, rest []format.Piece) { r.deliver(rest[:2]...) }, long + long},
+		"when the run ends":      {func(r *rig, rest []format.Piece) { r.deliver(rest...) }, long + long + "end"},
+		"when the receiver ends": {func(r *rig, _ []format.Piece) { must(r.T, r.folder.Finish(r.report.Tell)) }, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				r, run := newRig(t), lines("log", 1, "one\ntw", long, long, "end")
+				r.deliver(run[0])
+				r.wantFile("log", "one\n")
+				c.then(r, run[1:])
+				r.wantFile("log", "one\ntw"+c.want)
+			})
+		})
 	}
 }

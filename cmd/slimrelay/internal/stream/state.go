@@ -20,6 +20,8 @@ type State struct {
 	Runs map[string][]*run
 	// Lengths has the files that are being appended to, by the name of their stream.
 	Lengths map[string]length
+	// Tails has, for each stream into a folder, the start of a line that is not in its file yet.
+	Tails map[string][]byte
 }
 
 // all yields each run, with the name of its stream.
