@@ -11,6 +11,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"syscall"
 
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/store"
@@ -27,8 +28,8 @@ func (r *Receiver) AfterCommit() error {
 	if err := store.Sweep(r.store.Parts, func(name string) bool { return inUse[name] }); err != nil {
 		return err
 	}
-	for _, file := range r.state.Ready {
-		if err := r.place(file); err != nil {
+	for i, file := range r.state.Ready {
+		if err := r.place(file, r.state.Ready[i+1:]); err != nil {
 			return fmt.Errorf("putting %q in its place: %w", file.Version.Path, err)
 		}
 	}
@@ -43,7 +44,7 @@ func (r *Receiver) AfterCommit() error {
 	return nil
 }
 
-func (r *Receiver) place(file readyFile) error {
+func (r *Receiver) place(file readyFile, later []readyFile) error {
 	parts, name := r.store.Parts, file.Version.Path
 	if _, err := parts.Stat(file.Part.name()); errors.Is(err, fs.ErrNotExist) {
 		return nil // it was placed before a crash
@@ -55,13 +56,15 @@ func (r *Receiver) place(file readyFile) error {
 			return r.setOutdatedAside(file)
 		}
 	}
-	folderMode := uint32(privateFolderMode)
-	if file.Filerelay {
-		folderMode = filerelayFolderMode
-	}
-	parent, err := r.walker.openParent(name, folderMode)
-	if err == nil {
-		err = parts.Rename(file.Part.name(), parent, path.Base(name))
+	err := r.giveName(file)
+	if old, blocked := errors.AsType[obstacle](err); blocked {
+		// After a power cut, the obstacle may be a later file that has kept its name while this one lost its own.
+		if file.Outdated || slices.ContainsFunc(later, func(l readyFile) bool { return l.Version.Path == old.path }) {
+			return r.setOutdatedAside(file)
+		}
+		if err = r.setAside(old); err == nil {
+			err = r.giveName(file)
+		}
 	}
 	if err == nil {
 		r.meter.Files.Add(1)
@@ -71,6 +74,43 @@ func (r *Receiver) place(file readyFile) error {
 	}
 	r.store.Problem("%q was refused: %v. It is kept as %s", name, err, r.store.Aside.Path(asideName(file)))
 	return r.store.Parts.Rename(file.Part.name(), r.store.Aside, asideName(file))
+}
+
+func (r *Receiver) giveName(file readyFile) error {
+	name, folderMode := file.Version.Path, uint32(privateFolderMode)
+	if file.Filerelay {
+		folderMode = filerelayFolderMode
+	}
+	parent, err := r.walker.openParent(name, folderMode)
+	if err == nil {
+		err = r.store.Parts.Rename(file.Part.name(), parent, path.Base(name))
+	}
+	if errors.Is(err, syscall.EISDIR) {
+		return obstacle{name}
+	}
+	return err
+}
+
+// setAside makes way. The inode gives a name that nothing else in aside has.
+func (r *Receiver) setAside(old obstacle) error {
+	parent, err := r.walker.openParent(old.path, privateFolderMode)
+	if err != nil {
+		return err
+	}
+	info, err := parent.Stat(path.Base(old.path))
+	if err == nil {
+		err = makeWritable(parent, path.Base(old.path), info) // or a folder cannot be moved
+	}
+	if err != nil {
+		return err
+	}
+	name := fmt.Sprint("old-", info.Inode)
+	if err := parent.Rename(path.Base(old.path), r.store.Aside, name); err != nil {
+		return fmt.Errorf("%w, and cannot be set aside: %w", old, err)
+	}
+	r.walker.closeLast() // it may be the folder that has just moved
+	r.store.Log.Warn("a path has changed its type, and what was there is set aside", "path", old.path, "kept_as", r.store.Aside.Path(name))
+	return nil
 }
 
 func asideName(file readyFile) string { return "file-" + file.Part.name() }
@@ -96,7 +136,7 @@ func (r *Receiver) reportUnlessFatal(name string, err error) error {
 
 // finish comes after the last file, because each new file changes its folder's time.
 func (r *Receiver) finish(t *transfer) error {
-	_, outdated := r.state.later(t)
+	outdated, replaced := r.state.later(t)
 	err := r.eachListed(t, func(e *format.Entry) error {
 		if e.Type == format.Unsent {
 			r.store.Problem("%q never came: the sender could not read it", e.Path)
@@ -104,7 +144,7 @@ func (r *Receiver) finish(t *transfer) error {
 		if e.Type != format.Folder {
 			return nil
 		}
-		return r.reportUnlessFatal(e.Path, r.placeFolder(e, outdated))
+		return r.reportUnlessFatal(e.Path, r.placeFolder(e, outdated, replaced))
 	})
 	if err != nil {
 		return err
@@ -122,13 +162,23 @@ func (r *Receiver) finish(t *transfer) error {
 	return nil
 }
 
-func (r *Receiver) placeFolder(e *format.Entry, outdated bool) error {
-	if outdated {
+// placeFolder is told whether a later transfer of the same source has begun, and whether one is done.
+func (r *Receiver) placeFolder(e *format.Entry, outdated, replaced bool) error {
+	if replaced {
 		if exists, _ := r.walker.stat(versionOf(e)); exists {
 			return nil
 		}
 	}
-	if _, err := r.walker.open(e.Path, privateFolderMode); err != nil {
+	_, err := r.walker.open(e.Path, privateFolderMode)
+	if old, blocked := errors.AsType[obstacle](err); blocked {
+		if outdated {
+			return nil
+		}
+		if err = r.setAside(old); err == nil {
+			_, err = r.walker.open(e.Path, privateFolderMode)
+		}
+	}
+	if err != nil {
 		return err
 	}
 	parent, err := r.walker.openParent(e.Path, privateFolderMode)

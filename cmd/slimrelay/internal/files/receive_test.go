@@ -98,6 +98,41 @@ func TestSendingAgainCompletesATransferAndLeavesNoPart(t *testing.T) {
 	}
 }
 
+func TestWhatChangesItsTypeIsSetAsideOnce(t *testing.T) {
+	asFolder := []format.Entry{file("x/sub/in", "inner"), folder("x/sub"), folder("x")}
+	asFolder[2].Mode = 0o500
+	asFile, asLink := []format.Entry{file("x", "plain")}, []format.Entry{pieces.Entry(format.Link, "x", "elsewhere")}
+	for _, c := range [][2][]format.Entry{{asFile, asFolder}, {asLink, asFolder}, {asFolder, asFile}, {asFolder, asLink}, {asFile, {folder("x")}}} {
+		r := newRig(t)
+		r.receive(pieces.Transfer(2, c[0]...)...).Want(t)
+		for second := range int64(2) {
+			r.receive(pieces.Transfer(3+second, c[1]...)...).Want(t)
+			r.wantOnly(c[1]...)
+			if aside := pieces.Read(t, r.store.Aside); len(aside) != len(c[0]) {
+				t.Fatalf("set aside: %v", aside)
+			}
+		}
+		r.receive(pieces.Transfer(1, c[0]...)...).Want(t, "came from an earlier transfer")
+		r.wantOnly(c[1]...)
+	}
+}
+
+func TestAfterACutAnEarlierFileDisplacesNoLaterOne(t *testing.T) {
+	for seed := range uint64(100) {
+		disk, later := sim.NewTree(seed), file("x", "later")
+		r := &rig{T: t, top: disk.Top()}
+		r.receive(pieces.Transfer(1, folder("x"))...)
+		for _, piece := range slices.Concat(pieces.Transfer(2, file("x/in", "earlier"), folder("x")), pieces.Transfer(3, later)) {
+			must(t, r.Accept(&piece))
+		}
+		must(t, r.store.Commit())
+		must(t, r.AfterCommit())
+		disk.CutPower()
+		r.receive().Want(t)
+		r.wantOnly(later)
+	}
+}
+
 func TestNothingIsWrittenOutsideTheFolder(t *testing.T) {
 	parent := t.TempDir()
 	outside, err := tree.Open(parent)
@@ -108,9 +143,9 @@ func TestNothingIsWrittenOutsideTheFolder(t *testing.T) {
 	must(t, top.Symlink(parent, "theirs"))
 	before := pieces.Read(t, outside)["precious"]
 
-	entries := []format.Entry{pieces.Entry(format.Link, "sub/top", ".."), file("good", "good")}
+	entries := []format.Entry{pieces.Entry(format.Link, "sub/top", ".."), file("good", "good"), file("theirs/out", "x"), file("sub/top/out", "x")}
 	var refused []string
-	for _, path := range []string{"../out", parent + "/out", "theirs/out", "sub/../../out", "sub/top/out", "", ".", "nul\x00", ".slimrelay/state"} {
+	for _, path := range []string{"../out", parent + "/out", "sub/../../out", "", ".", "nul\x00", ".slimrelay/state"} {
 		entries = append(entries, file(path, "x"), folder(path))
 		refused = append(refused, fmt.Sprintf("%q was refused", path))
 	}
@@ -121,7 +156,8 @@ func TestNothingIsWrittenOutsideTheFolder(t *testing.T) {
 	(&rig{T: t, top: top}).receive(pieces.Transfer(1, entries...)...).Want(t, refused...)
 
 	after := pieces.Read(t, outside)
-	if after["precious"] != before || after["copy/good"].Contents != "good" || len(after) != len([]string{"precious", "copy", "theirs", "sub", "sub/top", "good"}) {
+	if after["precious"] != before || !after["copy/theirs"].IsFolder() || !after["copy/sub/top"].IsFolder() ||
+		after["copy/good"].Contents != "good" || len(after) != len([]string{"precious", "copy", "theirs", "theirs/out", "sub", "sub/top", "sub/top/out", "good"}) {
 		t.Errorf("the parent folder holds %q", after)
 	}
 }

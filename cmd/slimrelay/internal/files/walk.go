@@ -33,6 +33,11 @@ type walker struct {
 	lastPath  string
 }
 
+// An obstacle is a file or link where a folder should be, or a folder where a file or link should be.
+type obstacle struct{ path string }
+
+func (o obstacle) Error() string { return fmt.Sprintf("%q is of another type here", o.path) }
+
 func checkPath(name string) error {
 	if !filepath.IsLocal(name) || path.Clean(name) != name || name == "." {
 		return errors.New("the path is not inside the folder")
@@ -66,11 +71,13 @@ func (w *walker) open(folder string, mode uint32) (tree.Folder, error) {
 	if err := checkPath(folder); err != nil {
 		return nil, err
 	}
+	reached := ""
 	for name := range strings.SplitSeq(folder, "/") {
+		reached = path.Join(reached, name)
 		child, err := enter(cmp.Or(w.last, w.top), name, mode)
 		w.closeLast()
 		if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP) {
-			return nil, fmt.Errorf("%q is a link or a file here, and not a folder", name)
+			return nil, obstacle{reached}
 		} else if err != nil {
 			return nil, err
 		}
@@ -103,14 +110,22 @@ func enter(parent tree.Folder, name string, mode uint32) (tree.Folder, error) {
 		info, err := parent.Stat(name)
 		if errors.Is(err, fs.ErrNotExist) {
 			err = parent.Mkdir(name, mode)
-		} else if err == nil && info.IsFolder() && info.Mode&0o700 != 0o700 {
-			err = parent.SetMode(name, info.Mode&0o7777|0o700) // the list will give its mode back
+		} else if err == nil {
+			err = makeWritable(parent, name, info) // the list will give its mode back
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
 	return parent.Enter(name)
+}
+
+// makeWritable leaves all but a folder alone.
+func makeWritable(parent tree.Folder, name string, info tree.Info) error {
+	if !info.IsFolder() || info.Mode&0o700 == 0o700 {
+		return nil
+	}
+	return parent.SetMode(name, info.Mode&0o7777|0o700)
 }
 
 // stat reports whether anything has the path of v, and whether that has its size and time too.

@@ -26,6 +26,7 @@ import (
 	"slimhub/cmd/slimrelay/internal/seal"
 	"slimhub/cmd/slimrelay/internal/testing/pieces"
 	"slimhub/internal/vfs/sim"
+	"slimhub/internal/vfs/tree"
 )
 
 var seeds = flag.Uint64("seeds", 400, "how many seeds the simulation runs")
@@ -72,7 +73,7 @@ func newWorld(t *testing.T, key *seal.Key, seed uint64) *world {
 		return w
 	}
 	for second := range int64(2) {
-		w.sendFolder(second)
+		w.sendFolder(second, seed%6 == 1)
 		if seed%3 == 1 {
 			w.sendStream("log", second)
 			w.sendStream(fmt.Sprint("log-", second), second)
@@ -89,13 +90,19 @@ func (w *world) text(bytesMax int) string {
 	return string(text)
 }
 
-func (w *world) sendFolder(second int64) {
+// sendFolder sends a version of one folder. With retyping, one of its paths is a folder at first and then a file.
+func (w *world) sendFolder(second int64, retyping bool) {
 	entries := []format.Entry{
 		pieces.Entry(format.File, "top", w.text(2000)), pieces.Entry(format.File, "a/b/deep", w.text(2000)),
 		pieces.Entry(format.Folder, "a/b", ""), pieces.Entry(format.Link, "a/link", fmt.Sprint("../top", second)),
 		pieces.Entry(format.File, "a/same", "the same each time"), pieces.Entry(format.Folder, "a", ""), pieces.Entry(format.Folder, "hollow", ""),
 	}
 	entries[1].Mode, entries[2].Mode = 0o400, 0o500
+	if retyping && second == 0 {
+		entries = append(entries, pieces.Entry(format.File, "turns/in", "inner"), pieces.Entry(format.Folder, "turns", ""))
+	} else if retyping {
+		entries = append(entries, pieces.Entry(format.File, "turns", "plain"))
+	}
 	w.versions = append(w.versions, entries)
 	w.send(pieces.Transfer(second, entries...))
 }
@@ -143,11 +150,8 @@ func (w *world) live(batches int, orderly bool) error {
 		if options.Stdout, err = other.Open("log", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644); err != nil {
 			return err
 		}
-		// The name of this file is the shell's business.
-		skip := w.disk.SkipSync
-		w.disk.SkipSync = nil
-		err, w.disk.SkipSync = other.Sync(), skip
-		if options.Name = "log"; err != nil {
+		options.Name = "log"
+		if err := w.syncAsUser(other); err != nil { // the file's name is the shell's business
 			return err
 		}
 	}
@@ -188,6 +192,14 @@ func (w *world) live(batches int, orderly bool) error {
 	return err
 }
 
+// syncAsUser is a sync that is not the receiver's, and so is never taken out.
+func (w *world) syncAsUser(folder tree.Folder) error {
+	skip := w.disk.SkipSync
+	w.disk.SkipSync = nil
+	defer func() { w.disk.SkipSync = skip }()
+	return folder.Sync()
+}
+
 // moveLogsAway is what a user does whose disk has filled.
 func (w *world) moveLogsAway() {
 	w.disk.Restart()
@@ -197,6 +209,7 @@ func (w *world) moveLogsAway() {
 		folder, _ = folder.Enter("other")
 	}
 	_ = folder.Rename("log", folder, fmt.Sprint("log.", w.moves)) // there may be none yet
+	must(w.t, w.syncAsUser(folder))
 }
 
 // checkNames holds at every moment: a file that has its name is one of its versions, whole.
@@ -346,7 +359,7 @@ func TestTheSimulationFailsWithoutEachSync(t *testing.T) {
 	for _, site := range slices.Sorted(maps.Keys(sites)) {
 		var err error
 		seed := uint64(0)
-		for ; err == nil && seed < 3000; seed++ {
+		for ; err == nil && seed < 1000; seed++ {
 			w := newWorld(t, key, seed)
 			w.skipSync = func() bool { return slices.Contains(syncSites(), site) }
 			err = w.run()
