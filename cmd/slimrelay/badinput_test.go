@@ -58,6 +58,17 @@ func TestForgedAndForeignChunksBlockNothing(t *testing.T) {
 	r.wantPending(102)
 }
 
+// withOwnMounts runs a script that may mount what it likes, since no other process sees it.
+func withOwnMounts(script string, args ...string) *exec.Cmd {
+	cmd := exec.Command("sh", append([]string{"-c", script, "sh"}, args...)...)
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+	}
+	return cmd
+}
+
 func TestAFullDiskConfirmsNothingThatWasNotKept(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 1, "--window=4")
@@ -79,12 +90,7 @@ mv "$disk/stream" "$disk/moved" || exit 10
 "$@" && cp -a "$disk" "$copy"`
 	disk := t.TempDir()
 	cmd := r.command("recv", "--until-drained", disk)
-	inside := exec.Command("sh", append([]string{"-c", script, "sh", disk, r.target}, cmd.Args...)...)
-	inside.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-	}
+	inside := withOwnMounts(script, append([]string{disk, r.target}, cmd.Args...)...)
 	if output := r.run(inside, 0); strings.Count(output, "no space left on device") != 2 {
 		t.Fatal("the disk did not fill twice")
 	}

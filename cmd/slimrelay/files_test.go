@@ -105,3 +105,17 @@ func TestAFileThatChangesWhileItIsReadIsNotDelivered(t *testing.T) {
 	r.drain(1, `"growing" never came`)
 	r.wantFile("growing", "")
 }
+
+func TestAFolderOfTheCopyMayBeAnotherFileSystem(t *testing.T) {
+	t.Parallel()
+	r, top := newRig(t, 1), t.TempDir()
+	for _, name := range []string{"here", "other/file", "other/deeper/file"} {
+		r.write(name, randomBytes(100_000))
+	}
+	must(t, os.Symlink("../here", filepath.Join(r.source, "other/link")))
+	r.sendFolder()
+	const script = `top=$1 copy=$2; shift 2
+mkdir "$top/other" && mount -t tmpfs tmpfs "$top/other" && "$@" && cp -a "$top" "$copy"`
+	r.run(withOwnMounts(script, append([]string{top, r.target}, r.command("recv", "--until-drained", top).Args...)...), 0)
+	r.wantIdentical()
+}

@@ -78,9 +78,6 @@ func (t *Tree) Mount(name string) {
 	top.seen.children[name], top.kept.children[name] = mounted, mounted
 }
 
-// Target returns where the link with this inode leads.
-func (t *Tree) Target(inode uint64) string { return t.nodes[inode-1].target }
-
 func (t *Tree) newNode(mode uint32, device uint64) *node {
 	n := &node{number: uint64(len(t.nodes) + 1), device: device}
 	n.seen = metadata{mode: mode, children: map[string]*node{}, attributes: map[string][]byte{}}

@@ -109,6 +109,16 @@ func (d *folder) Symlink(target, name string) error {
 	return err
 }
 
+func (d *folder) ReadLink(name string) (string, error) {
+	n, err := d.find(name)
+	if err != nil {
+		return "", err
+	} else if n.seen.mode&syscall.S_IFMT != syscall.S_IFLNK {
+		return "", d.failure(name, syscall.EINVAL)
+	}
+	return n.target, nil
+}
+
 func (d *folder) Open(name string, flags int, mode uint32) (tree.File, error) {
 	n, err := d.find(name)
 	permission := uint32(0o400)

@@ -40,6 +40,7 @@ func TestASimulatedTreeAnswersAsARealOne(t *testing.T) {
 			_, err := top.Enter(name)
 			note(nil, err)
 			note(nil, tree.With(top, name, os.O_WRONLY, func(file tree.File) error { return file.Truncate(4) }))
+			note(top.ReadLink(name))
 			note(nil, top.SetTime(name, 5e9))
 			info, err := top.Stat(name)
 			note(fmt.Sprint(info.Mode, info.ModifiedNs), err)

@@ -23,22 +23,28 @@ const (
 	keptMax = 256
 )
 
-// writes is what the folders and files of one tree share.
+// writes is what the folders and files of a tree share, as far as they are on one file system.
 type writes struct {
+	device uint64
 	// cachedBytes counts what has been written since the disk was last started.
 	cachedBytes int
 	// kept has, by inode, the files that wait for a sync of their own. It is nil where syncfs is enough.
 	kept map[uint64]*os.File
 }
 
-func newWrites(folderFD int) *writes {
+// writesFor returns parent's, unless the folder has none or is on another file system.
+func writesFor(folderFD int, parent *writes) *writes {
+	var stat unix.Stat_t
+	if unix.Fstat(folderFD, &stat) == nil && parent != nil && parent.device == stat.Dev {
+		return parent
+	}
 	var system unix.Utsname
 	var fileSystem unix.Statfs_t
 	if unix.Uname(&system) == nil && unix.Fstatfs(folderFD, &fileSystem) == nil &&
 		syncfsTellsErrors(unix.ByteSliceToString(system.Release[:]), fileSystem.Type) {
-		return &writes{}
+		return &writes{device: stat.Dev}
 	}
-	return &writes{kept: map[uint64]*os.File{}}
+	return &writes{device: stat.Dev, kept: map[uint64]*os.File{}}
 }
 
 func syncfsTellsErrors(release string, fileSystem int64) bool {
@@ -63,6 +69,9 @@ type file struct {
 
 // Adopt returns a file or a pipe that is already open. No SyncAll covers it.
 func Adopt(opened *os.File) File { return &file{File: opened, writes: &writes{}} }
+
+// ReadFrom hides that of [os.File], which would write past wrote.
+func (f *file) ReadFrom(from io.Reader) (int64, error) { return io.Copy(struct{ io.Writer }{f}, from) }
 
 func (f *file) Write(p []byte) (int, error) { return f.wrote(f.File.Write(p)) }
 

@@ -35,7 +35,7 @@ func Open(path string) (Folder, error) {
 	if err := d.call("lock", "", func() error { return unix.Flock(d.fd, unix.LOCK_EX|unix.LOCK_NB) }); err != nil {
 		return nil, errors.Join(err, dir.Close())
 	}
-	d.writes = newWrites(d.fd)
+	d.writes = writesFor(d.fd, nil)
 	return d, nil
 }
 
@@ -76,7 +76,9 @@ func (d *folder) Enter(name string) (Folder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &folder{opened, int(opened.Fd()), d.writes}, nil
+	child := &folder{File: opened, fd: int(opened.Fd())}
+	child.writes = writesFor(child.fd, d.writes)
+	return child, nil
 }
 
 func (d *folder) List() ([]string, error) {
@@ -104,6 +106,16 @@ func (d *folder) Mkdir(name string, mode uint32) error {
 
 func (d *folder) Symlink(target, name string) error {
 	return d.call("symlink", name, func() error { return unix.Symlinkat(target, d.fd, name) })
+}
+
+func (d *folder) ReadLink(name string) (target string, err error) {
+	err = d.call("read the link", name, func() error {
+		buffer := make([]byte, unix.PathMax)
+		size, err := unix.Readlinkat(d.fd, name, buffer)
+		target = string(buffer[:max(size, 0)])
+		return err
+	})
+	return target, err
 }
 
 func (d *folder) Rename(name string, to Folder, newName string) error {

@@ -28,6 +28,8 @@ type Folder interface {
 	Open(name string, flags int, mode uint32) (File, error)
 	Mkdir(name string, mode uint32) error
 	Symlink(target, name string) error
+	ReadLink(name string) (target string, err error)
+	// Rename fails with EXDEV if to is on another file system.
 	Rename(name string, to Folder, newName string) error
 	// Remove removes a file, a link or an empty folder.
 	Remove(name string) error
@@ -40,7 +42,7 @@ type Folder interface {
 	// Sync makes the folder's own names and attributes durable.
 	Sync() error
 	// SyncAll makes every change on the folder's file system durable. It fails if the disk did not
-	// take what was written to a file of this tree that has since been closed.
+	// take what was written to a file that has since been closed, in this folder or one on the way to it.
 	SyncAll() error
 }
 

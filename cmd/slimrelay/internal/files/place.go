@@ -85,6 +85,9 @@ func (r *Receiver) giveName(file readyFile) error {
 	if err == nil {
 		err = r.store.Parts.Rename(file.Part.name(), parent, path.Base(name))
 	}
+	if errors.Is(err, syscall.EXDEV) {
+		err = r.copyAcross(file, parent)
+	}
 	if errors.Is(err, syscall.EISDIR) {
 		return obstacle{name}
 	}

@@ -39,7 +39,8 @@ func NewReceiver(state *State, s *store.Store, meter *progress.Meter) (*Receiver
 			return nil, err
 		}
 	}
-	return &Receiver{state: state, store: s, meter: meter, walker: walker{top: s.Top}}, nil
+	parts, err := s.Parts.Stat(".")
+	return &Receiver{state: state, store: s, meter: meter, walker: walker{store: s, device: parts.Device}}, err
 }
 
 // Accept writes a piece of a transfer to the store. It is safe after the next Commit.

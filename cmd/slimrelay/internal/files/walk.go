@@ -29,8 +29,11 @@ const (
 
 // A walker keeps the last folder open, since files come folder by folder.
 type walker struct {
-	top, last tree.Folder
-	lastPath  string
+	store *store.Store
+	// device is that of the store's file system.
+	device   uint64
+	last     tree.Folder
+	lastPath string
 }
 
 // An obstacle is a file or link where a folder should be, or a folder where a file or link should be.
@@ -74,7 +77,7 @@ func (w *walker) open(folder string, mode uint32) (tree.Folder, error) {
 	reached := ""
 	for name := range strings.SplitSeq(folder, "/") {
 		reached = path.Join(reached, name)
-		child, err := enter(cmp.Or(w.last, w.top), name, mode)
+		child, err := w.enter(cmp.Or(w.last, w.store.Top), name, mode)
 		w.closeLast()
 		if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ELOOP) {
 			return nil, obstacle{reached}
@@ -92,7 +95,7 @@ func (w *walker) open(folder string, mode uint32) (tree.Folder, error) {
 // openParent is open for the folder that name is in.
 func (w *walker) openParent(name string, mode uint32) (tree.Folder, error) {
 	if err := checkPath(name); err != nil || path.Dir(name) == "." {
-		return w.top, err
+		return w.store.Top, err
 	}
 	return w.open(path.Dir(name), mode)
 }
@@ -105,19 +108,31 @@ func (w *walker) closeLast() {
 	w.last, w.lastPath = nil, ""
 }
 
-func enter(parent tree.Folder, name string, mode uint32) (tree.Folder, error) {
+func (w *walker) enter(parent tree.Folder, name string, mode uint32) (tree.Folder, error) {
 	if mode != onlyIfThere {
 		info, err := parent.Stat(name)
 		if errors.Is(err, fs.ErrNotExist) {
 			err = parent.Mkdir(name, mode)
 		} else if err == nil {
-			err = makeWritable(parent, name, info) // the list will give its mode back
+			err = errors.Join(w.noteFileSystem(parent, name, info), makeWritable(parent, name, info)) // the list will give its mode back
 		}
 		if err != nil {
 			return nil, err
 		}
 	}
 	return parent.Enter(name)
+}
+
+// noteFileSystem has the next commit sync a folder that is on another file system than the store.
+func (w *walker) noteFileSystem(parent tree.Folder, name string, info tree.Info) error {
+	if !info.IsFolder() || info.Device == w.device || w.store.Elsewhere[info.Device] != nil {
+		return nil
+	}
+	folder, err := parent.Enter(name)
+	if err == nil {
+		w.store.Elsewhere[info.Device] = folder
+	}
+	return err
 }
 
 // makeWritable leaves all but a folder alone.

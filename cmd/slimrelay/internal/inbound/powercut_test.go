@@ -24,6 +24,7 @@ import (
 	"slimhub/client"
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/seal"
+	"slimhub/cmd/slimrelay/internal/store"
 	"slimhub/cmd/slimrelay/internal/testing/pieces"
 	"slimhub/internal/vfs/sim"
 	"slimhub/internal/vfs/tree"
@@ -57,6 +58,7 @@ type world struct {
 }
 
 // newWorld sends, as the seed decides, files alone, files and streams, or a stream for standard output.
+// For some seeds a folder of the copy is another file system.
 func newWorld(t *testing.T, key *seal.Key, seed uint64) *world {
 	w := &world{t: t, random: rand.New(rand.NewPCG(seed, 0)), key: key, disk: sim.NewTree(seed), streams: map[string]string{}, faults: map[string]int{}}
 	w.disk.SkipSync = func() bool {
@@ -71,6 +73,9 @@ func newWorld(t *testing.T, key *seal.Key, seed uint64) *world {
 		w.sendStream("other/log", 1)
 		w.sendStream("other/log", 2)
 		return w
+	}
+	if seed%6 == 3 {
+		w.disk.Mount("a")
 	}
 	for second := range int64(2) {
 		w.sendFolder(second, seed%6 == 1)
@@ -215,8 +220,8 @@ func (w *world) moveLogsAway() {
 // checkNames holds at every moment: a file that has its name is one of its versions, whole.
 func (w *world) checkNames() error {
 	for name, found := range pieces.Read(w.t, w.disk.Top()) {
-		isStream := strings.HasPrefix(path.Base(name), "log")
-		if !isStream && !found.IsFolder() && !slices.ContainsFunc(slices.Concat(w.versions...), func(e format.Entry) bool { return e.Path == name && found.Is(e) }) {
+		growing := strings.HasPrefix(path.Base(name), "log") || strings.HasPrefix(path.Base(name), store.Name)
+		if !growing && !found.IsFolder() && !slices.ContainsFunc(slices.Concat(w.versions...), func(e format.Entry) bool { return e.Path == name && found.Is(e) }) {
 			return broken("%q has its name, with %v", name, found)
 		}
 	}
@@ -243,9 +248,6 @@ func (w *world) checkIdentical() error {
 	latest := w.versions[len(w.versions)-1]
 	if err := pieces.Compare(found, latest...); err != nil {
 		return verdict{err}
-	}
-	if target := w.disk.Target(found["a/link"].Inode); target != string(latest[3].Data) {
-		return broken("the link leads to %q", target)
 	}
 	return nil
 }

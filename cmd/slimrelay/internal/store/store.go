@@ -45,7 +45,9 @@ type Store struct {
 	Changed bool
 	// AlsoSync is a file that Commit syncs as well, since it may be on another file system.
 	AlsoSync tree.File
-	Log      *slog.Logger
+	// Elsewhere has, by device, a folder on each other file system that has changed. Commit syncs and closes them.
+	Elsewhere map[uint64]tree.Folder
+	Log       *slog.Logger
 
 	self     tree.Folder
 	state    any
@@ -54,7 +56,7 @@ type Store struct {
 
 // Open creates the store in top if need be, and reads the saved state into state.
 func Open(top tree.Folder, state any, log *slog.Logger) (s *Store, err error) {
-	s = &Store{Top: top, state: state, Log: log}
+	s = &Store{Top: top, Elsewhere: map[uint64]tree.Folder{}, state: state, Log: log}
 	s.self, err = makeAndEnter(top, Name)
 	for i, folder := range []*tree.Folder{&s.Parts, &s.Spool, &s.Aside} {
 		if err == nil {
@@ -96,6 +98,12 @@ func (s *Store) Commit() error {
 	}
 	if s.AlsoSync != nil {
 		if err := s.AlsoSync.Sync(); err != nil {
+			return err
+		}
+	}
+	for device, folder := range s.Elsewhere {
+		delete(s.Elsewhere, device)
+		if err := errors.Join(folder.SyncAll(), folder.Close()); err != nil {
 			return err
 		}
 	}

@@ -70,13 +70,13 @@ func Transfer(second int64, entries ...format.Entry) []format.Piece {
 	return pieces
 }
 
-// Found is a file, folder or link, with the contents of a file.
+// Found is a file, folder or link, with the contents of a file or the target of a link.
 type Found struct {
 	tree.Info
 	Contents string
 }
 
-// Is reports whether it is what e describes. It judges a link's target by its length.
+// Is reports whether it is what e describes.
 func (f Found) Is(e format.Entry) bool {
 	switch hasMode := f.Mode&0o7777 == uint32(e.Mode); {
 	case f.ModifiedNs != e.ModifiedNs:
@@ -86,7 +86,7 @@ func (f Found) Is(e format.Entry) bool {
 	case e.Type == format.Folder:
 		return f.IsFolder() && hasMode
 	}
-	return !f.IsFile() && !f.IsFolder() && f.Size == int64(e.Size)
+	return !f.IsFile() && !f.IsFolder() && f.Contents == string(e.Data)
 }
 
 func (f Found) String() string {
@@ -116,6 +116,10 @@ func Read(tb testing.TB, top tree.Folder) map[string]Found {
 				all[path.Join(name, inner)] = found
 			}
 			Must(tb, folder.Close())
+		} else {
+			target, err := top.ReadLink(name)
+			Must(tb, err)
+			contents = []byte(target)
 		}
 		all[name] = Found{info, string(contents)}
 	}

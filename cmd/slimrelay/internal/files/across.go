@@ -1,0 +1,60 @@
+// Placing a file in a folder of the copy that is another file system, where no rename reaches.
+
+package files
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+
+	"slimhub/cmd/slimrelay/internal/format"
+	"slimhub/cmd/slimrelay/internal/store"
+	"slimhub/internal/vfs/tree"
+)
+
+// copyAcross makes a draft beside the file's place, syncs it, and renames that. The part stays until
+// the next commit, which syncs the rename, so after a crash all of this is done again.
+func (r *Receiver) copyAcross(file readyFile, parent tree.Folder) (err error) {
+	draft := store.Name + "-" + file.Part.name()
+	if err := parent.Remove(draft); err != nil && !errors.Is(err, fs.ErrNotExist) { // a crash may have left one
+		return err
+	}
+	defer func() {
+		if err != nil {
+			_ = parent.Remove(draft) // the first error is the one to tell
+		}
+	}()
+	if err := r.copyPart(file, parent, draft); err != nil {
+		return err
+	}
+	if err := file.stamp(parent, draft); err != nil {
+		return err
+	}
+	if err := parent.SyncAll(); err != nil {
+		return err
+	}
+	r.store.Changed = true
+	return parent.Rename(draft, parent, path.Base(file.Version.Path))
+}
+
+func (r *Receiver) copyPart(file readyFile, parent tree.Folder, draft string) error {
+	parts, name := r.store.Parts, file.Part.name()
+	if file.Type == format.Link {
+		target, err := parts.ReadLink(name)
+		if err != nil {
+			return err
+		}
+		return parent.Symlink(target, draft)
+	}
+	_ = parts.SetMode(name, uint32(file.Mode)|0o400) // if it cannot be read, the copy will say so
+	return tree.With(parts, name, os.O_RDONLY, func(from tree.File) error {
+		to, err := parent.Open(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, uint32(file.Mode))
+		if err != nil {
+			return err
+		}
+		_, err = io.Copy(to, tree.Reader(from))
+		return errors.Join(err, to.Close())
+	})
+}
