@@ -343,7 +343,7 @@ func TestWhatIsForcedOnALinkThatDoesNotReadHasABound(t *testing.T) {
 					t.Fatal("it is never closed")
 				}
 			}
-			if want := limit + overdraftBytes; sent < want*9/10 || sent > want {
+			if want := limit + overdraftBytes; sent < want*9/10 || sent > want+2000 {
 				t.Errorf("with %d bytes to share, it was closed after %d", shared, sent)
 			}
 		})

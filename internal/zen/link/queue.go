@@ -23,22 +23,14 @@ const (
 
 type queue struct {
 	first, last *entry
-	// copiedBytes is the memory that its entries own.
-	copiedBytes int
+	// copiedBytes is the memory that its entries own, and messageBytes the part of that which messages fill.
+	copiedBytes, messageBytes int
 	// overdrawn counts the bytes that were forced into it since it last had room.
 	overdrawn int
 	nextSeq   uint32
 	// blocked is the number of senders that wait, and blockedSince when the last of them got through.
 	blocked      int
 	blockedSince time.Time
-}
-
-// usedBytes is copiedBytes, less the room that is left in the last entry.
-func (q *queue) usedBytes() int {
-	if e := q.last; e != nil && len(e.pieces) == 0 {
-		return q.copiedBytes - cap(e.own.bytes) + len(e.own.bytes)
-	}
-	return q.copiedBytes
 }
 
 // An entry is a run of whole wire batches.
@@ -50,6 +42,8 @@ type entry struct {
 	pieces [][]byte
 	// written counts the pieces that the socket has taken.
 	written int
+	// messageBytes is its part of the queue's.
+	messageBytes int
 	// frameAt is where in own the wire frame begins that a further message may join.
 	frameAt int
 	// lent says that the pieces point into the sender's memory. The sender then frees the entry, once done is set.
@@ -80,6 +74,7 @@ func (l *Link) removeFirst(q *queue) {
 		q.last = nil
 	}
 	q.copiedBytes -= cap(e.own.bytes)
+	q.messageBytes -= e.messageBytes
 	l.memory.queuedBytes.Add(-int64(cap(e.own.bytes)))
 	e.done = true
 	if !e.lent {

@@ -80,6 +80,8 @@ func (l *Link) Send(priority codec.Priority, head, tail []byte, whenFull WhenFul
 	} else {
 		l.queueLarge(priority, head, tail, false)
 	}
+	q.last.messageBytes += size
+	q.messageBytes += size
 	l.wake(flush)
 	return nil
 }
@@ -93,7 +95,7 @@ func (l *Link) agreed(priority codec.Priority) codec.Priority {
 }
 
 func (l *Link) hasRoom(q *queue, limit, size int) bool {
-	return q.usedBytes() < floorBytes && size <= floorBytes || l.mayShare(q, limit)
+	return q.messageBytes < floorBytes && size <= floorBytes || l.mayShare(q, limit)
 }
 
 func (l *Link) waiterHasRoom(q *queue) bool {

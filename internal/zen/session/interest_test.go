@@ -118,3 +118,21 @@ func TestEachListenerEndsUpKnowingJustWhatIsDeclared(t *testing.T) {
 		})
 	}
 }
+
+func TestAChangeDuringARefreshOfAggregatesIsNotLost(t *testing.T) {
+	inBubble(t, "", func(t *testing.T, n *node) {
+		listener := n.join(codec.Client)
+		listener.say(publisher(1, "a/*", true))
+		for only := range n.audience {
+			only.refreshPace.owe(time.Second) // its first refresh ends with a rest
+		}
+		other := n.join(codec.Client)
+		other.say(subscriber(1, "a/b"))
+		other.say(unsubscriber(1))
+		before := listener.subscribers()
+		time.Sleep(restMax)
+		if after := listener.subscribers(); len(before) != 1 || len(after) != 0 {
+			t.Errorf("it knew of %q during the rest, and of %q after it", before, after)
+		}
+	})
+}
