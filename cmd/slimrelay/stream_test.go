@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"slimhub/client"
 	"slimhub/cmd/slimrelay/internal/store"
 	"slimhub/internal/testing/hubproc"
 )
@@ -209,4 +210,28 @@ func TestADrainEndsThoughOneStreamIsHeld(t *testing.T) {
 	must(t, os.Remove(filepath.Join(r.target, "held")))
 	r.drain(0)
 	r.wantFile("held", "waits\n")
+}
+
+func TestWithAHubAwayAKilledSendersSuccessorFollowsAndNothingIsFetchedAgain(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	var others []client.Chunk
+	for range 50 {
+		others = append(others, client.Chunk{ID: client.ID(randomBytes(16)), Payload: randomBytes(100)})
+	}
+	r.put(r.hubs[0], others...)
+	r.start("recv", "--hub=hub-0,away", r.target)
+	for _, name := range []string{"first", "second"} { // once the second has come, it has changed to pulls and is past the others
+		r.putPieces(0, lines(name, 1, "text\n")...)
+		r.awaitFile(name, "text\n")
+	}
+	before := r.hubs[0].Status().DeliveredTotal
+
+	r.putPieces(0, lines("log", 1, "before\n", "never sent\n")[0])
+	r.awaitFile("log", "before\n")
+	r.putPieces(0, lines("log", 2, "after\n")...)
+	r.awaitFile("log", "before\nafter\n")
+	if fetched := r.hubs[0].Status().DeliveredTotal - before; fetched != 2 {
+		t.Errorf("%d chunks were fetched, want 2", fetched)
+	}
 }

@@ -23,10 +23,13 @@ var errForeign = errors.New("it does not open with this key: the key is wrong, o
 // handle is the consumer's handler. When it returns nil, the chunks are confirmed.
 func (r *receiver) handle(ctx context.Context, chunks []client.Chunk) error {
 	return r.step(func() error {
-		r.batches++
+		r.idleTicks = 0
 		for i := range chunks {
 			chunk := &chunks[i]
 			r.delivered[chunk.Hub] = true
+			if r.byPull {
+				r.notePulled(chunk.Hub, chunk.Seq)
+			}
 			if err := r.accept(ctx, chunk); errors.As(err, &format.Unusable{}) {
 				chunk.LeavePending = true
 				r.left.add(chunk, err, r.Hubs.Log)

@@ -63,7 +63,11 @@ type receiver struct {
 	publisher *bridge.Publisher
 	plaintext []byte
 	left      leftovers
-	batches   int
+	// idleTicks counts the ticks since the last batch.
+	idleTicks int
+	// byPull says how the current read is made, and pulled how far pulls have come in each hub, by its id.
+	byPull bool
+	pulled map[string]pulled
 	// delivered has the hubs that have delivered during the current read.
 	delivered map[string]bool
 	// failure is the first error of the disk or the output. The state in memory is then never committed.
@@ -72,7 +76,7 @@ type receiver struct {
 
 // Receive runs until ctx ends, or the options say that it is done. It returns an error if anything is missing.
 func Receive(ctx context.Context, options Options) error {
-	r := &receiver{Options: options}
+	r := &receiver{Options: options, pulled: map[string]pulled{}}
 	if err := r.open(ctx); err != nil {
 		return err
 	}

@@ -25,6 +25,7 @@ import (
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/seal"
 	"slimhub/cmd/slimrelay/internal/store"
+	"slimhub/cmd/slimrelay/internal/stream"
 	"slimhub/cmd/slimrelay/internal/testing/pieces"
 	"slimhub/internal/vfs/sim"
 	"slimhub/internal/vfs/tree"
@@ -184,7 +185,7 @@ func (w *world) live(batches int, orderly bool) error {
 		return nil
 	}
 	if w.drained() && r.streams.Undecided() {
-		r.streams.EndScan(r.streams.BeginScan(), hubIDs)
+		r.streams.EndScan(r.streams.BeginScan(), stream.Reach{Hubs: hubIDs, Every: true})
 	}
 	if err := r.step(func() error { return r.streams.Drain(ctx) }); err != nil {
 		return err

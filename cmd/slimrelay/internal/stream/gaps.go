@@ -3,6 +3,9 @@
 // A scan reads all that the hubs hold. A piece is lost if some hub had ACKed it before a scan
 // of every hub began, and it has still not come. Any other gap is late, until GiveUpAfter has
 // passed and a scan of the hubs in reach has not filled it.
+//
+// A run with no end holds up the next by the same rule, but for one case. If it has no gap, then to go
+// on loses nothing. It then waits only for the hubs that its stream has used, and not for every hub.
 
 package stream
 
@@ -85,30 +88,65 @@ func (s Scan) NoteEmpty(hubs []string) {
 	}
 }
 
-// EndScan follows the reading of the hubs. all has their ids if none was missing, and is otherwise nil.
-func (rc *Receiver) EndScan(scan Scan, all []string) {
+// A Reach says which hubs a scan has read.
+type Reach struct {
+	// Hubs has their ids, and Every means that no hub is known to be missing from them.
+	Hubs  []string
+	Every bool
+}
+
+func (reach Reach) missesAHubOf(r *run) bool {
+	for hub := range r.Hubs {
+		if !slices.Contains(reach.Hubs, hub) {
+			return true
+		}
+	}
+	return false
+}
+
+// judge says below which number the run's gaps are lost, and whether the next run is to go on without its end.
+func (rc *Receiver) judge(scan Scan, scanned scannedRun, reach Reach) (lostBelow uint64, abandoned bool) {
 	overdue := func(since time.Time) bool { return !since.IsZero() && scan.began.Sub(since) >= rc.GiveUpAfter }
+	r := scanned.run
+	certain := reach.Every && !reach.missesAHubOf(r)
+	if certain {
+		lostBelow = scanned.before.AckedBelow
+	}
+	if overdue(scanned.before.GapsSince) {
+		lostBelow = max(lostBelow, scanned.before.GapsBelow)
+	}
+	if r.End != 0 || scanned.followedSince.IsZero() {
+		return lostBelow, false
+	}
+	if certain || overdue(scanned.followedSince) || !r.hasGap() && !slices.ContainsFunc(rc.state.Runs[scanned.name], reach.missesAHubOf) {
+		return max(lostBelow, scanned.end), true
+	}
+	return lostBelow, false
+}
+
+// WouldLose reports whether EndScan would give up a piece.
+func (rc *Receiver) WouldLose(scan Scan, reach Reach) bool {
+	return slices.ContainsFunc(scan.runs, func(scanned scannedRun) bool {
+		lostBelow, _ := rc.judge(scan, scanned, reach)
+		return scanned.run.CameOrLost.FirstMissing(0) < lostBelow
+	})
+}
+
+// EndScan follows the reading of the hubs.
+func (rc *Receiver) EndScan(scan Scan, reach Reach) {
 	for _, scanned := range scan.runs {
-		r, certain := scanned.run, all != nil
+		r := scanned.run
 		if r.Begun && r.over() {
 			continue
 		}
-		for hub := range r.Hubs {
-			certain = certain && slices.Contains(all, hub)
-		}
+		lostBelow, abandoned := rc.judge(scan, scanned, reach)
+		r.loseBelow(lostBelow)
 		r.Scanned, rc.store.Changed = true, true
-		if certain {
-			r.loseBelow(scanned.before.AckedBelow)
-		}
-		if overdue(scanned.before.GapsSince) {
-			r.loseBelow(scanned.before.GapsBelow)
-		}
-		if r.End == 0 && !scanned.followedSince.IsZero() && (certain || overdue(scanned.followedSince)) {
+		if abandoned {
 			r.Abandoned = true
-			r.loseBelow(scanned.end)
 			rc.store.Problem("%s has no end, so its last bytes may be lost: its sender was killed, or two senders share the name", r.describe(scanned.name))
 		}
-		if r.hasGap() && !certain && !r.warned {
+		if r.hasGap() && (!reach.Every || reach.missesAHubOf(r)) && !r.warned {
 			r.warned = true
 			rc.store.Log.Warn(r.describe(scanned.name)+" waits at a gap while a hub is away", "give_up_after", rc.GiveUpAfter)
 		}

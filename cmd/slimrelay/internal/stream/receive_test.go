@@ -22,6 +22,8 @@ var (
 	must     = pieces.Must
 	lines    = pieces.Lines
 	bothHubs = []string{"hub-a", "hub-b"}
+	everyHub = Reach{bothHubs, true}
+	onlyHubA = Reach{bothHubs[:1], false}
 )
 
 // A rig is a receiver that fills a simulated folder.
@@ -74,10 +76,10 @@ func (r *rig) deliver(batch ...format.Piece) {
 	r.commit()
 }
 
-// scan reads the hubs, and finds nothing new. all is nil if one is away.
-func (r *rig) scan(all []string) {
+// scan reads the hubs, and finds nothing new.
+func (r *rig) scan(reach Reach) {
 	r.Helper()
-	r.EndScan(r.BeginScan(), all)
+	r.EndScan(r.BeginScan(), reach)
 	r.commit()
 }
 
@@ -111,15 +113,15 @@ func TestRunsAreWrittenInOrderAndOnce(t *testing.T) {
 func TestAGapIsLostOnlyOnceThatIsCertainOrOverdue(t *testing.T) {
 	for name, c := range map[string]struct {
 		ackedBelow uint64
-		read       []string
+		read       Reach
 		wait       time.Duration
 		lost       bool
 	}{
-		"every hub was read":                 {2, bothHubs, 0, true},
-		"a hub is away":                      {2, nil, time.Hour - 1, false},
-		"a hub is away for too long":         {2, nil, time.Hour, true},
-		"a hub that delivered it is unknown": {2, bothHubs[1:], 0, false},
-		"no hub has ACKed it":                {1, bothHubs, 0, false},
+		"every hub was read":                 {2, everyHub, 0, true},
+		"a hub is away":                      {2, onlyHubA, time.Hour - 1, false},
+		"a hub is away for too long":         {2, onlyHubA, time.Hour, true},
+		"a hub that delivered it is unknown": {2, Reach{bothHubs[1:], true}, 0, false},
+		"no hub has ACKed it":                {1, everyHub, 0, false},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -127,6 +129,9 @@ func TestAGapIsLostOnlyOnceThatIsCertainOrOverdue(t *testing.T) {
 				run[2].AckedBelow = c.ackedBelow
 				r.deliver(run[0], run[2])
 				time.Sleep(c.wait)
+				if r.WouldLose(r.BeginScan(), c.read) != c.lost {
+					t.Error("WouldLose says otherwise")
+				}
 				r.scan(c.read)
 				if !c.lost {
 					r.wantReport("1 chunks have not come")
@@ -144,6 +149,24 @@ func TestAGapIsLostOnlyOnceThatIsCertainOrOverdue(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestAHubThatIsAwayHoldsUpOnlyTheStreamsThatMayHaveUsedIt(t *testing.T) {
+	r := newRig(t)
+	must(t, r.accept("hub-b", lines("used-it", 1, "zero\n")...))
+	r.scan(everyHub)
+	for _, name := range []string{"never-used-it", "used-it", "has-a-gap"} {
+		killed := lines(name, 2, "one\n", "two\n", "three\n", "never sent\n")[:3]
+		if name == "has-a-gap" {
+			killed = slices.Delete(killed, 1, 2)
+		}
+		r.deliver(append(killed, lines(name, 3, "next\n")...)...)
+	}
+	r.scan(onlyHubA)
+	r.wantFile("never-used-it", "one\ntwo\nthree\nnext\n")
+	r.wantFile("used-it", "zero\none\ntwo\nthree\n")
+	r.wantFile("has-a-gap", "one\n")
+	r.wantReport(`"never-used-it" (sent from 1970-01-01T00:00:02Z) has no end, so its last bytes may be lost`)
 }
 
 func TestASpoolOfSeveralFilesIsCheckedWrittenAndRemoved(t *testing.T) {
