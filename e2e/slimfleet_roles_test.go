@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/zen"
 )
 
@@ -158,5 +159,5 @@ func TestSlimfleetTurnsAwayAllButItsMembers(t *testing.T) {
 		}
 	}
 	openProbe(t, zen.Options{Mode: "client", Connect: []string{showing(own)}})
-	f.awaitMetric("slimfleet_refused_link_total", 5)
+	hubproc.Eventually(t, "each refusal to be counted", func() bool { return f.metric("slimfleet_refused_link_total") >= 5 }) // libzenohc tries more than once
 }
