@@ -36,7 +36,10 @@ install_service() {
 	install -D -m 644 "$here/slimhub.sysusers" "$root/lib/sysusers.d/slimhub.conf"
 
 	settings=${DESTDIR:-}$etc/slimhub/slimhub.toml
-	[ -e "$settings" ] || install -D -m 644 "$here/slimhub.toml" "$settings"
+	[ ! -e "$settings" ] || return 0
+	install -D -m 644 "$here/slimhub.toml" "$settings"
+	# The service's settings name its folder, so that check-config and init, run from a shell, use the same one.
+	[ "$etc" != /etc ] || sed -i 's/^#data_dir =/data_dir =/' "$settings"
 }
 
 installed=
