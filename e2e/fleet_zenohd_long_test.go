@@ -62,7 +62,9 @@ func TestZenohdsConsumerIsStillPushedToWhenAClientOfTheHubDropsAPublisher(t *tes
 	deliveries := newProbe(t, router).listen("slim/**")
 	sender.awaitStatus("hub-a", "consumer_matched", true)
 	pico.sendNew(codec.Message{Kind: codec.Interest, Wants: 1 << codec.Subscriber, Current: true, Future: true, Aggregate: true}, "slim/sync/chunks/1")
-	pico.send(codec.Data, codec.Message{Kind: codec.Interest, ID: pico.lastID})
+	id := pico.lastID
+	pico.awaitHub() // the get goes on to the router, which has answered the interest by then
+	pico.send(codec.Data, codec.Message{Kind: codec.Interest, ID: id})
 	pico.awaitHub()
 	sender.wantStatus("hub-a", "consumer_matched", true)
 	sender.store("hub-a", 1, "pushed")

@@ -38,12 +38,14 @@ type Interceptor func(http.ResponseWriter, *http.Request) bool
 type Node struct {
 	*httptest.Server
 
-	mu        sync.Mutex
-	records   map[string]Record
-	events    []event
-	ticks     int64 // the clock: two to a millisecond, so that changes often share one
-	ringID    string
-	starts    int // counts for the instance id; 0 gives none
+	mu      sync.Mutex
+	records map[string]Record
+	events  []event
+	// ticks is the clock. Two make a millisecond, so that changes often share one.
+	ticks  int64
+	ringID string
+	// starts is the instance id. While it is 0, the node gives none.
+	starts    int
 	intercept Interceptor
 }
 
