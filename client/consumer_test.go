@@ -98,6 +98,20 @@ func TestOnlyAHubThatOffersItIsToldOfChunksLeftPending(t *testing.T) {
 	}
 }
 
+func TestAHandlerMayReorderItsChunks(t *testing.T) {
+	simulate(t, func(t *testing.T) {
+		hub := newSimulatedStage(t, "a", wire.Normal)
+		hub.serveFromABadDisk([]int{1, 2, 3}, func(int) bool { return false })
+		options := client.ConsumerOptions{Options: reaching(hub), ByPull: true, UntilDrained: true}
+		check(t, client.Consume(patient(t), options, func(batch []client.Chunk) error {
+			slices.Reverse(batch)
+			batch[0].LeavePending = true
+			return nil
+		}))
+		hub.awaitConfirmed(1, 2)
+	})
+}
+
 func TestEachConsumerAsksForOneReplay(t *testing.T) {
 	simulate(t, func(t *testing.T) {
 		hub := newSimulatedStage(t, "a", wire.Normal)
