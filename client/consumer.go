@@ -94,7 +94,7 @@ func Consume(ctx context.Context, options ConsumerOptions, handle func([]Chunk) 
 		}
 	}()
 
-	h := handler{options: options, handle: handle, handled: newRecentIDs(cmp.Or(options.RememberIDs, 1<<17)), left: map[ID]bool{}}
+	h := handler{options: options, handle: handle, consumer: consumer, handled: newRecentIDs(cmp.Or(options.RememberIDs, 1<<17)), left: map[ID]bool{}}
 	for {
 		round, err := consumer.Next()
 		if len(round) == 0 {
@@ -116,23 +116,21 @@ func Consume(ctx context.Context, options ConsumerOptions, handle func([]Chunk) 
 
 // A handler gives the user's function each id once, unless that leaves it pending.
 type handler struct {
-	options ConsumerOptions
-	handle  func([]Chunk) error
-	chunks  []Chunk
-	// keys has the key of each of chunks, by which handled and left know it.
-	keys    []ID
-	handled recentIDs
+	options  ConsumerOptions
+	handle   func([]Chunk) error
+	consumer *consume.Consumer
+	chunks   []Chunk
+	handled  recentIDs
 	// left has the keys that the last call left pending. Positions would not do, since a repeat may be among the same deliveries.
 	left map[ID]bool
 }
 
 // handleFirst makes one call, and returns how many of the deliveries that has dealt with.
 func (h *handler) handleFirst(deliveries []consume.Delivery) (count int, err error) {
-	h.chunks, h.keys = h.chunks[:0], h.keys[:0]
+	h.chunks = h.chunks[:0]
 	for bytes := int64(0); count < len(deliveries) && len(h.chunks) < h.options.BatchChunks && bytes < h.options.BatchBytes; count++ {
 		d := &deliveries[count]
-		if key := d.Key(); h.handled.add(key) {
-			h.keys = append(h.keys, key)
+		if isNew := h.handled.add(h.consumer.Key(d.Hub(), d.ID)); isNew {
 			h.chunks = append(h.chunks, Chunk{ID: d.ID, Hub: d.Hub(), Seq: d.Seq, Arrival: time.Unix(0, d.ArrivalNs), Payload: d.Payload})
 			bytes += int64(len(d.Payload))
 		}
@@ -143,8 +141,9 @@ func (h *handler) handleFirst(deliveries []consume.Delivery) (count int, err err
 		}
 	}
 	clear(h.left)
-	for i, key := range h.keys {
-		if h.chunks[i].LeavePending {
+	for i := range h.chunks { // which the handler may have put in another order
+		if chunk := &h.chunks[i]; chunk.LeavePending {
+			key := h.consumer.Key(chunk.Hub, chunk.ID)
 			h.left[key] = true
 			h.handled.remove(key)
 		}

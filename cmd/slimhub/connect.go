@@ -33,7 +33,7 @@ func addConnectionFlags(flags *pflag.FlagSet, roles ...creds.Role) *connection {
 	c := &connection{roles: roles}
 	c.Log = slog.New(slog.NewTextHandler(program.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 	flags.Var((*commaList)(&c.Connect), "connect", "connect to the hub or router at this Zenoh `ENDPOINT`; repeatable (default "+settings.DefaultEndpoint+")")
-	flags.StringVar(&c.CredsFile, "creds", "", "`FILE` from slimfleet: a consumer's or a monitor's leads to the router, and an edge's to its own hub")
+	flags.StringVar(&c.CredsFile, "creds", "", "connect with the credentials in this `FILE` from slimfleet: a consumer's or a monitor's leads to the router, and an edge's to its own hub")
 	flags.StringVar(&c.ZenohConfigFile, "zenoh-config", "", "read TLS settings and passwords from this Zenoh JSON5 `FILE`")
 	flags.Var((*commaList)(&c.Hubs), "hub", "use only the hub with this `ID`; repeatable")
 	return c

@@ -30,7 +30,7 @@ func (c *Consumer) Confirm(deliveries []Delivery, left map[wire.ID]bool) {
 		if len(f.unconfirmed)+len(f.postponed) == 0 && !slices.Contains(c.toConfirm, f) {
 			c.toConfirm = append(c.toConfirm, f)
 		}
-		if !left[d.Key()] {
+		if !left[c.Key(f.ID, d.ID)] {
 			f.unconfirmed = wire.AppendConfirmation(f.unconfirmed, d.ID)
 		} else if f.takesPostponements() {
 			f.postponed = append(f.postponed, d.Seq)

@@ -31,12 +31,12 @@ func (d *Delivery) Hub() string { return d.feed.ID }
 
 // Key is equal for two deliveries of one chunk. In a fleet it depends on the hub too, or one node's junk under
 // another's id would have the real chunk confirmed as a repeat. A hash keeps a node from choosing its keys.
-func (d *Delivery) Key() wire.ID {
-	if !d.feed.consumer.hubs.InFleet {
-		return d.ID
+func (c *Consumer) Key(hub string, id wire.ID) wire.ID {
+	if !c.hubs.InFleet {
+		return id
 	}
 	var room [128]byte
-	sum := sha256.Sum256(append(append(room[:0], d.ID[:]...), d.Hub()...))
+	sum := sha256.Sum256(append(append(room[:0], id[:]...), hub...))
 	return wire.ID(sum[:])
 }
 
