@@ -7,7 +7,7 @@
 #   dist.sh name SET    print the archive's path
 #   dist.sh size SET    hold the program and its archive to their budgets
 #
-# SET is slimhub or slimrelay (the full edition), slimcollect, or static/ARCH (all three, static).
+# SET is slimhub or slimrelay (the full edition), slimcollect, or static/ARCH (those three and slimfleet, static).
 set -eu
 umask 022
 
@@ -15,7 +15,7 @@ set=${2:-}
 tree=dist/$set
 case $set in
 static/*)
-	arch=${set#static/} programs="slimhub slimcollect slimrelay"
+	arch=${set#static/} programs="slimhub slimcollect slimfleet slimrelay"
 	release=slimhub-static-$VERSION-linux-$arch
 	;;
 *)
@@ -65,6 +65,7 @@ stage() {
 		cp packaging/slimhub.service packaging/slimhub.sysusers packaging/slimhub.toml packaging/alerts.yml "$tree"
 		sed_links='s,(\(\(\.\./\)*\)packaging/\(slimhub\.\|alerts\.yml\),(\1\3,g' # those files lie at the top here
 	fi
+	[ ! -f "$tree/slimfleet" ] || cp packaging/slimfleet.service packaging/fleet-alerts.yml "$tree"
 	cp -R README.md docs "$tree"
 	# The examples that need no checkout, less what running them may have left there.
 	find examples -type f \( -name '*.json5' -o -name '*.toml' -o -name '*.sh' -o -name '*.py' -o -name '*.md' -o -name requirements.txt \) \
