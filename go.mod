@@ -5,7 +5,6 @@ go 1.26.0
 require (
 	github.com/BooleanCat/option v0.1.0
 	github.com/BurntSushi/toml v1.6.0
-	github.com/cenkalti/backoff/v5 v5.0.3
 	github.com/cespare/xxhash/v2 v2.3.0
 	github.com/coreos/go-systemd/v22 v22.8.0
 	github.com/docker/go-units v0.5.0
@@ -15,7 +14,6 @@ require (
 	github.com/go-json-experiment/json v1.27.2
 	github.com/klauspost/compress v1.21.0
 	github.com/spf13/pflag v1.1.0
-	github.com/titanous/json5 v1.0.0
 	github.com/xhit/go-str2duration/v2 v2.2.0
 	golang.org/x/crypto v0.62.0
 	golang.org/x/net v0.65.0

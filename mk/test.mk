@@ -14,8 +14,8 @@ engine_programs := ./cmd/slimhub ./cmd/slimrelay ./e2e/testdata/worker
 TEST_RUN := -count=1 -parallel 6 -vet=off
 SINGLE_TAGS := $(GO_TAGS),goengine
 
-# These end-to-end tests are about the disk, the manual, or programs that have one edition. They run once.
-ONE_ENGINE := ^Test(Disk|Manual|NHSPCollector|ProgramCollector|ProgramHealth|SecondReleaseCollector|SecondReleaseShares|Slimfleet)
+# These end-to-end tests are about the disk, the manual, or the collector, so test-full leaves them out.
+ONE_ENGINE := ^Test(Disk|Manual|NHSPCollector|ProgramCollector|ProgramHealth|SecondReleaseCollector|SecondReleaseShares)
 
 # The simulations in fuzz have one goroutine, and would take ten times as long under the race detector.
 single_packages = $(GO) list -e -tags $(SINGLE_TAGS) $(PKGS) | grep -v -e '^slimhub/fuzz' -e '$(COLLECTOR)' -e /zen/zenohc
@@ -26,10 +26,10 @@ full_packages = $(GO) list -test -f '{{.ImportPath}} {{.Deps}}' $(PKGS) | sed -n
 	grep -v -e '^slimhub/bench' -e '^slimhub/cmd/slimfleet' -e '^slimhub/cmd/slimrelay/internal' -e '/internal/front$$'
 
 # test_each takes a command that lists packages, and one that tests them. e2e takes longest, so it starts first.
-test_each = packages=$$({ $(1); } | sed '/\/e2e$$/!s/^/ /' | LC_ALL=C sort -r); [ -z "$$packages" ] || $(2) $(TEST_RUN) $(TESTFLAGS) $$packages
+test_each = packages=$$($(1) | sed '/\/e2e$$/!s/^/ /' | LC_ALL=C sort -r); [ -z "$$packages" ] || $(2) $(TEST_RUN) $(TESTFLAGS) $$packages
 race_test = GORACE=atexit_sleep_ms=0 $(GO) test -race -tags $(SINGLE_TAGS)
 
-test_parts := test-single test-full test-collector test-allocations
+test_parts := test-single test-simulation test-full test-collector test-allocations
 program_sets := test-programs release-programs collector-programs full-programs race-programs
 
 .PHONY: test $(test_parts) $(program_sets) test-race-programs test-collector-race
@@ -45,9 +45,11 @@ test: ## Test both editions (PKGS=./hub TESTFLAGS=-v)
 test-single: test-programs ## Test the Go engine and the store with the race detector, and the shipped static programs
 	@$(call test_each,$(single_packages),SLIMHUB_TEST_PROGRAMS="$(shipped_programs)" $(race_test))
 
-test-full: test-programs full-programs ## Test what depends on zenoh-go, and simulated crashes
-	@$(call test_each,$(fuzz_packages); $(full_packages), \
-		SLIMHUB_TEST_PROGRAMS="$(TEST_PROGRAMS)/full:$(shipped_programs)" $(GO) test -skip '$(ONE_ENGINE)')
+test-full: test-simulation test-programs full-programs ## Test what depends on zenoh-go, and simulated crashes
+	@$(call test_each,$(full_packages),SLIMHUB_TEST_PROGRAMS="$(TEST_PROGRAMS)/full:$(shipped_programs)" $(GO) test -skip '$(ONE_ENGINE)')
+
+test-simulation:
+	@$(call test_each,$(fuzz_packages),CGO_ENABLED=0 $(GO) test)
 
 test-collector: collector-programs ## Test the collector as it is shipped, without cgo
 	@$(call test_each,$(collector_packages),SLIMHUB_TEST_PROGRAMS="$(shipped_programs)" CGO_ENABLED=0 $(GO) test)

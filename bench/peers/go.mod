@@ -3,6 +3,7 @@ module slimhub/bench/peers
 go 1.26.0
 
 require (
+	github.com/docker/go-units v0.5.0
 	github.com/nats-io/nats.go v1.56.0
 	github.com/spf13/pflag v1.1.0
 	github.com/synadia-io/orbit.go/jetstreamext v0.4.0
@@ -14,7 +15,6 @@ require (
 	github.com/BooleanCat/option v0.1.0 // indirect
 	github.com/antithesishq/antithesis-sdk-go v0.9.0-default-no-op // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
-	github.com/docker/go-units v0.5.0 // indirect
 	github.com/eclipse-zenoh/zenoh-go v1.9.0 // indirect
 	github.com/edsrzf/mmap-go v1.2.0 // indirect
 	github.com/google/go-tpm v0.9.8 // indirect
