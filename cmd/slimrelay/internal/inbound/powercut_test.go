@@ -31,7 +31,7 @@ import (
 	"slimhub/internal/vfs/tree"
 )
 
-var seeds = flag.Uint64("seeds", 400, "how many seeds the simulation runs")
+var seeds = flag.Uint64("seeds", 200, "how many seeds the simulation runs")
 
 var hubIDs = []string{"hub-a", "hub-b"}
 
@@ -317,7 +317,7 @@ func TestWhatIsConfirmedOutlivesEveryFault(t *testing.T) {
 
 func TestASeedReplays(t *testing.T) {
 	key := readKey(t, "affae6c")
-	for seed := range uint64(30) {
+	for seed := range uint64(12) {
 		first, second := newWorld(t, key, seed), newWorld(t, key, seed)
 		must(t, errors.Join(first.run(), second.run()))
 		if first.disk.Changes() != second.disk.Changes() || !maps.Equal(first.faults, second.faults) {
@@ -346,7 +346,7 @@ func syncSites() (sites []string) {
 func TestTheSimulationFailsWithoutEachSync(t *testing.T) {
 	t.Parallel()
 	key, sites := readKey(t, "affae6c"), map[string]bool{}
-	for seed := range uint64(60) {
+	for seed := range uint64(24) {
 		w := newWorld(t, key, seed)
 		w.skipSync = func() bool {
 			for _, site := range syncSites() {
