@@ -40,6 +40,12 @@ func Intersects[A, B Text](a A, b B) bool { return intersects(view(a), view(b)) 
 // Includes reports whether outer matches every key that inner does. Access rules ask this.
 func Includes[A, B Text](outer A, inner B) bool { return includes(view(outer), view(inner)) }
 
+// PartEnd returns where the part of key that holds the byte at from ends.
+func PartEnd[K Text](key K, from int) int {
+	part, _ := first(view(key)[from:])
+	return from + len(part)
+}
+
 func isWild(key string) bool { return strings.IndexByte(key, '*') >= 0 }
 
 func has(key string, c byte) bool { return strings.IndexByte(key, c) >= 0 }

@@ -85,10 +85,8 @@ func matching[V any, K keyexpr.Text](t *table[V], key K, held *turn) iter.Seq[*r
 			}
 			return
 		}
-		for end := range len(key) + 1 {
-			if (end == 0 || end == len(key) || key[end] == '/') && !search(t.byStem[string(key[:end])]) {
-				return
-			}
+		for end := 0; search(t.byStem[string(key[:end])]) && end < len(key); {
+			end = keyexpr.PartEnd(key, end+1)
 		}
 	}
 }
