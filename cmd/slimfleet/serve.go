@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"time"
 
 	"github.com/coreos/go-systemd/v22/daemon"
@@ -74,6 +75,9 @@ func (f *serveFlags) serve(ctx context.Context, dir *folder.Router, endpoints []
 		if f.state, err = defaultStateDir(); err != nil {
 			return err
 		}
+	}
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(40) // the heap is mostly links' buffers, which are cheap to collect around
 	}
 	log := slog.New(slog.NewTextHandler(program.Stderr, nil))
 	r, err := router.Open(dir, endpoints, log)

@@ -52,13 +52,14 @@ func (w *Watch) save() error {
 	return nil
 }
 
+// keepSaving only logs a failure, since a full disk is no reason to stop routing.
 func (w *Watch) keepSaving(ctx context.Context) {
 	for saves := time.Tick(saveInterval); ; {
+		if err := w.save(); err != nil {
+			w.options.Log.Error("a restart would forget when nodes were last seen", "cause", err)
+		}
 		select {
 		case <-saves:
-			if err := w.save(); err != nil {
-				w.options.Log.Error("a restart would forget when nodes were last seen", "cause", err)
-			}
 		case <-ctx.Done():
 			return
 		}

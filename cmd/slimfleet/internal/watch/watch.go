@@ -60,14 +60,14 @@ type node struct {
 	questions
 }
 
-// Open reads the state that the last run left, and checks that it can be saved.
+// Open reads the state that the last run left.
 func Open(o Options) (*Watch, error) {
 	w := &Watch{options: o, nodes: map[string]*node{}}
 	if err := w.load(); err != nil {
 		return nil, err
 	}
 	w.review(time.Now())
-	return w, w.save()
+	return w, nil
 }
 
 // Run reviews the router until ctx ends, and then saves the state.
