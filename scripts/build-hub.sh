@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds cmd/slimhub as it is shipped: with the files of _standins in place of two packages of the
+# Builds cmd/slimhub as it is shipped: with the files of _standins in place of some packages of the
 # standard library, which the hub links and never runs. The other programs do run them.
 #
 # usage: build-hub.sh [FLAGS OF go build]
@@ -21,9 +21,11 @@ stand_in() {
 
 {
 	echo '{"Replace": {'
-	stand_in vendor/golang.org/x/net/idna
-	echo ,
-	stand_in crypto/hpke
+	for package in crypto/hpke vendor/golang.org/x/net/idna vendor/golang.org/x/net/http/httpproxy; do
+		stand_in $package
+		echo ,
+	done
+	stand_in flag
 	echo '}}'
 } >"$work/overlay.json"
 
