@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -35,7 +36,9 @@ var verbs = map[string]*verb{}
 func register(v verb) { verbs[v.name] = &v }
 
 func verbNames() []string {
-	return slices.SortedFunc(maps.Keys(verbs), func(a, b string) int { return verbs[a].rank - verbs[b].rank })
+	names := slices.Collect(maps.Keys(verbs))
+	sort.Slice(names, func(a, b int) bool { return verbs[names[a]].rank < verbs[names[b]].rank }) // slices.SortFunc would add 8 KB
+	return names
 }
 
 func (v *verb) call(ctx context.Context, args []string) error {
