@@ -14,16 +14,24 @@ engine_programs := ./cmd/slimhub ./cmd/slimrelay ./e2e/testdata/worker
 TEST_RUN := -count=1 -parallel 6 -vet=off
 SINGLE_TAGS := $(GO_TAGS),goengine
 
-# These end-to-end tests are about the disk, the manual, or the collector, so test-full leaves them out.
-ONE_ENGINE := ^Test(Disk|Manual|NHSPCollector|ProgramCollector|ProgramHealth|SecondReleaseCollector|SecondReleaseShares)
+# Tests whose names start with these are about the disk, the manual, the command line or the collector.
+# The engine makes no difference to them, so test-full leaves them out.
+ONE_ENGINE := TestDisk TestManual TestCLIEveryVerb TestCLIWrongUsage TestCLIVerify TestOperatorRingGrows TestProgramHealth \
+	TestNHSPCollector TestProgramCollector TestSecondReleaseCollector TestSecondReleaseShares \
+	TestAFullDisk TestOneSyncServes TestAReceiverGoesOnAfterAFault TestOnAnOldKernel
+space := $() $()
 
-# The simulations in fuzz have one goroutine, and would take ten times as long under the race detector.
-single_packages = $(GO) list -e -tags $(SINGLE_TAGS) $(PKGS) | grep -v -e '^slimhub/fuzz' -e '$(COLLECTOR)' -e /zen/zenohc
-fuzz_packages = $(GO) list $(PKGS) | grep '^slimhub/fuzz'
+# A simulation has one goroutine, so the race detector would find nothing there, and make it ten times as slow.
+SIMULATIONS := -e '^slimhub/fuzz' -e '^slimhub/cmd/slimrelay/internal/inbound'
+# The tests of these packages link zenoh-go, and check nothing that depends on it.
+NO_SESSIONS := -e '^slimhub/bench' -e '^slimhub/client/internal' -e '^slimhub/cmd/slimfleet' -e '^slimhub/cmd/slimrelay/internal' \
+	-e '/internal/front$$' -e '/internal/front/report$$'
+
+single_packages = $(GO) list -e -tags $(SINGLE_TAGS) $(PKGS) | grep -v $(SIMULATIONS) -e '$(COLLECTOR)' -e /zen/zenohc
+simulation_packages = $(GO) list $(PKGS) | grep $(SIMULATIONS)
 collector_packages = $(GO) list $(PKGS) | grep '$(COLLECTOR)'
-# These are those of PKGS whose tests link zenoh-go, less some that never open a session with it.
 full_packages = $(GO) list -test -f '{{.ImportPath}} {{.Deps}}' $(PKGS) | sed -n 's,^\([^ ]*\)\.test .*/zen/zenohc[] ].*,\1,p' | \
-	grep -v -e '^slimhub/bench' -e '^slimhub/cmd/slimfleet' -e '^slimhub/cmd/slimrelay/internal' -e '/internal/front$$'
+	grep -v $(NO_SESSIONS)
 
 # test_each takes a command that lists packages, and one that tests them. e2e takes longest, so it starts first.
 test_each = packages=$$($(1) | sed '/\/e2e$$/!s/^/ /' | LC_ALL=C sort -r); [ -z "$$packages" ] || $(2) $(TEST_RUN) $(TESTFLAGS) $$packages
@@ -46,10 +54,10 @@ test-single: test-programs ## Test the Go engine and the store with the race det
 	@$(call test_each,$(single_packages),SLIMHUB_TEST_PROGRAMS="$(shipped_programs)" $(race_test))
 
 test-full: test-simulation test-programs full-programs ## Test what depends on zenoh-go, and simulated crashes
-	@$(call test_each,$(full_packages),SLIMHUB_TEST_PROGRAMS="$(TEST_PROGRAMS)/full:$(shipped_programs)" $(GO) test -skip '$(ONE_ENGINE)')
+	@$(call test_each,$(full_packages),SLIMHUB_TEST_PROGRAMS="$(TEST_PROGRAMS)/full:$(shipped_programs)" $(GO) test -skip '^($(subst $(space),|,$(ONE_ENGINE)))')
 
 test-simulation:
-	@$(call test_each,$(fuzz_packages),CGO_ENABLED=0 $(GO) test)
+	@$(call test_each,$(simulation_packages),CGO_ENABLED=0 $(GO) test)
 
 test-collector: collector-programs ## Test the collector as it is shipped, without cgo
 	@$(call test_each,$(collector_packages),SLIMHUB_TEST_PROGRAMS="$(shipped_programs)" CGO_ENABLED=0 $(GO) test)
