@@ -20,7 +20,7 @@ func TestManualTablesOfFlags(t *testing.T) {
 	t.Parallel()
 	for program, verbs := range map[string][]string{
 		"slimhub":     {"send", "recv", "status", "pending", "drop", "losses", "verify", "inspect", "give-up", "new-id"},
-		"slimrelay":   {"send", "recv"},
+		"slimrelay":   {"follow", "send", "recv", "status"},
 		"slimfleet":   {"init", "add", "serve", "zenohd"},
 		"slimcollect": {"", "status", "rebuild"},
 	} {

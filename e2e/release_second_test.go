@@ -108,7 +108,12 @@ func TestSecondReleaseRelayPassesAFolderToTheOtherVersion(t *testing.T) {
 		source, _ := cliOutbox(t, 3, 1_500_000)
 		relay(sender("slimrelay"), "keygen", key)
 		relay(sender("slimrelay"), "send", "--key", key, "--connect", h.Endpoint, source)
-		relay(receiver("slimrelay"), "recv", "--key", key, "--connect", h.Endpoint, "--until-drained", copied)
+		receive := []string{"recv", "--key", key, "--connect", h.Endpoint, "--until-drained", copied}
+		// Receivers are upgraded first. One that was not leaves the new format on the hub, for when it is.
+		if receiver("slimrelay") == hubproc.ReleaseOf(t, hubproc.SecondRelease, "slimrelay") {
+			cliRunCommand(t, exec.Command(receiver("slimrelay"), receive...)).want(1)
+		}
+		relay(hubproc.Build(t, "slimhub/cmd/slimrelay"), receive...)
 
 		got := cliFiles(t, copied)
 		maps.DeleteFunc(got, func(path string, _ []byte) bool { return path[0] == '.' }) // the receiver's own state

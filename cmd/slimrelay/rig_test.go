@@ -235,8 +235,8 @@ func (r *rig) capture() (chunks []client.Chunk) {
 	options := client.ConsumerOptions{Options: client.Options{Connect: hubproc.Endpoints(r.hubs...)}, UntilDrained: true}
 	must(r.tb, client.Consume(r.context(), options, func(batch []client.Chunk) error {
 		for _, chunk := range batch {
-			plaintext, _ := r.key.Open(nil, chunk.ID, chunk.Payload)
-			piece, err := format.ParsePiece(plaintext)
+			opened, _ := r.key.Open(nil, chunk.ID, chunk.Payload)
+			piece, err := format.ParsePiece(opened.Plaintext, new(format.Unpacked))
 			must(r.tb, err)
 			if bytes.Contains(chunk.Payload, []byte(piece.Name)) {
 				r.tb.Fatal("a hub can read the name")

@@ -149,7 +149,7 @@ func TestSamplesThatOverflowWithNoHubAreReportedAtBothEnds(t *testing.T) {
 	sender := r.start("send", "--subscribe=a", "--queue=1MiB", "--local-connect", near.endpoint)
 	near.awaitSubscriber("a")
 	for range 12 { // the default queue would hold them
-		must(t, near.Put([]byte("a"), make([]byte, 1<<20), nil, zen.QoS{Block: true}))
+		must(t, near.Put([]byte("a"), randomBytes(1<<20), nil, zen.QoS{Block: true}))
 	}
 	r.awaitLog(sender, "the queue is full")
 	r.hubs[0].Start()

@@ -52,7 +52,7 @@ type File interface {
 	io.WriterAt
 	io.WriteCloser
 	Info() (Info, error)
-	// Truncate cuts the file short. The next Write goes to its new end.
+	// Truncate cuts the file short, or lengthens it by a hole. The next Write goes to its new end.
 	Truncate(sizeBytes int64) error
 	Sync() error
 }

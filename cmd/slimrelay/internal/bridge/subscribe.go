@@ -60,7 +60,7 @@ func newQueue(log *slog.Logger, sizeBytes int64) *queue {
 }
 
 // Send sends the samples that match local.Keys until ctx ends. Up to queueBytes of them wait for their turn.
-func Send(ctx context.Context, run *outbound.Run, local Local, queueBytes int64) error {
+func Send(ctx context.Context, run *outbound.Run, local Local, queueBytes int64, linger time.Duration) error {
 	session, err := local.open(ctx, run.Log)
 	if err != nil {
 		return err
@@ -80,11 +80,11 @@ func Send(ctx context.Context, run *outbound.Run, local Local, queueBytes int64)
 
 	sending, cancel := outbound.WithGrace(ctx)
 	defer cancel()
-	w := stream.NewWriter(run, format.Samples)
+	w := stream.NewWriter(run, format.Samples, linger)
 	for err == nil && ctx.Err() == nil {
 		select {
 		case <-q.added:
-		case <-time.After(stream.Linger):
+		case <-time.After(stream.Poll):
 		}
 		err = q.sendAll(sending, w)
 	}

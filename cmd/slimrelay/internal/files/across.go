@@ -17,7 +17,7 @@ import (
 // copyAcross makes a draft beside the file's place, syncs it, and renames that. The part stays until
 // the next commit, which syncs the rename, so after a crash all of this is done again.
 func (r *Receiver) copyAcross(file readyFile, parent tree.Folder) (err error) {
-	draft := store.Name + "-" + file.Part.name()
+	draft := file.draftName()
 	if err := parent.Remove(draft); err != nil && !errors.Is(err, fs.ErrNotExist) { // a crash may have left one
 		return err
 	}
@@ -37,6 +37,24 @@ func (r *Receiver) copyAcross(file readyFile, parent tree.Folder) (err error) {
 	}
 	r.store.Changed = true
 	return parent.Rename(draft, parent, path.Base(file.Version.Path))
+}
+
+func (f readyFile) draftName() string { return store.Name + "-" + f.Part.name() }
+
+// dropDraft is for a file that finds its place taken. Before a crash it may have left a draft, or have got there
+// itself by a rename that is not synced yet.
+func (r *Receiver) dropDraft(file readyFile) error {
+	parent, err := r.walker.openParent(file.Version.Path, onlyIfThere)
+	if err != nil {
+		return err
+	}
+	if info, err := parent.Stat("."); err != nil || info.Device == r.store.Device {
+		return err
+	}
+	if err := parent.Remove(file.draftName()); store.IsFatal(err) { // as a rule there is none
+		return err
+	}
+	return parent.Sync()
 }
 
 func (r *Receiver) copyPart(file readyFile, parent tree.Folder, draft string) error {

@@ -50,7 +50,13 @@ func (r *Receiver) place(file readyFile, later []readyFile) error {
 		return nil // it was placed before a crash
 	}
 	if file.Outdated {
-		if exists, same := r.walker.stat(file.Version); same {
+		exists, same := r.walker.stat(file.Version)
+		if exists {
+			if err := r.dropDraft(file); err != nil {
+				return err
+			}
+		}
+		if same {
 			return nil
 		} else if exists {
 			return r.setOutdatedAside(file)
@@ -122,7 +128,7 @@ func (r *Receiver) setOutdatedAside(file readyFile) error {
 	text := fmt.Sprintf("%q came from an earlier transfer than one already seen, and replaced nothing. It is kept as %s",
 		file.Version.Path, r.store.Aside.Path(asideName(file)))
 	if file.Behind {
-		r.store.Problem("%s. If it was sent later, the sender's clock has gone back: set it, or send under another --name", text)
+		r.store.Problem("%s. If it was sent later, the sender's clock has gone back and it has no state: set the clock, or send under another --name", text)
 	} else {
 		r.store.Log.Warn(text)
 	}
@@ -140,6 +146,9 @@ func (r *Receiver) reportUnlessFatal(name string, err error) error {
 // finish comes after the last file, because each new file changes its folder's time.
 func (r *Receiver) finish(t *transfer) error {
 	outdated, replaced := r.state.later(t)
+	if t.IsRound {
+		outdated = r.state.watcherOf(t.Source, t.Counter).Over.End() > uint64(t.StartedNs)
+	}
 	err := r.eachListed(t, func(e *format.Entry) error {
 		if e.Type == format.Unsent {
 			r.store.Problem("%q never came: the sender could not read it", e.Path)
@@ -155,8 +164,12 @@ func (r *Receiver) finish(t *transfer) error {
 	t.Done, t.List, r.store.Changed = true, nil, true
 	t.Partials = nil // the sender gave these up
 	r.Finished++
+	if t.IsRound {
+		r.state.endRound(t)
+		return nil
+	}
 	for _, earlier := range r.state.Transfers {
-		if !earlier.Done && earlier.Source == t.Source && earlier.StartedNs < t.StartedNs {
+		if !earlier.Done && earlier.competesWith(t) && earlier.StartedNs < t.StartedNs {
 			earlier.Replaced = true
 			r.dropPartials(earlier.Partials, true)
 		}
@@ -188,7 +201,11 @@ func (r *Receiver) placeFolder(e *format.Entry, outdated, replaced bool) error {
 	if err != nil {
 		return err
 	}
-	return setModeAndTime(parent, path.Base(e.Path), e.Mode, true, e.ModifiedNs)
+	if err := setModeAndTime(parent, path.Base(e.Path), e.Mode, true, e.ModifiedNs); err != nil {
+		return err
+	}
+	r.checkTime(parent, path.Base(e.Path), e)
+	return nil
 }
 
 // eachListed visits, in order, what there is of a transfer's list.
@@ -217,6 +234,16 @@ func (r *Receiver) dropPartials(partials map[version]*partial, anyVersionWillDo 
 		if exists, same := r.walker.stat(v); same || exists && anyVersionWillDo {
 			delete(partials, v)
 		}
+	}
+}
+
+// forgetIncomplete makes room for one more transfer. Hubs that evict could otherwise leave any number incomplete.
+func (r *Receiver) forgetIncomplete() {
+	incomplete := slices.DeleteFunc(r.state.earliestFirst(), func(id format.RunID) bool { return r.state.Transfers[id].Done })
+	if len(incomplete) >= 2*rememberedMax {
+		t := r.state.Transfers[incomplete[0]]
+		r.store.Problem("the transfer of %s from %q is incomplete, and is given up, since %d others are too", timeOf(t.StartedNs), t.Source, len(incomplete)-1)
+		delete(r.state.Transfers, incomplete[0])
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+	"time"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -39,23 +40,25 @@ func NewReceiver(state *State, s *store.Store, meter *progress.Meter) (*Receiver
 			return nil, err
 		}
 	}
-	parts, err := s.Parts.Stat(".")
-	return &Receiver{state: state, store: s, meter: meter, walker: walker{store: s, device: parts.Device}}, err
+	return &Receiver{state: state, store: s, meter: meter, walker: walker{store: s}}, nil
 }
 
 // Accept writes a piece of a transfer to the store. It is safe after the next Commit.
-func (r *Receiver) Accept(piece *format.Piece) error {
+func (r *Receiver) Accept(piece *format.Piece, arrival Arrival) error {
 	entries, err := format.ParseEntries(piece.Data)
 	if err != nil {
 		return format.Unusable{Cause: err}
 	}
 	t := r.state.Transfers[piece.Run]
 	if t == nil {
-		t = &transfer{Source: piece.Name, StartedNs: piece.StartedNs}
-		_, t.Behind = r.state.later(t)
-		t.Replaced = t.Behind
+		if piece.Flags&format.Round != 0 && r.state.watcherOf(piece.Name, piece.Counter).Over.Has(uint64(piece.StartedNs)) {
+			return nil
+		}
+		r.forgetIncomplete()
+		t = r.state.newTransfer(piece, arrival)
 		r.state.Transfers[piece.Run] = t
 	}
+	t.lastSeen = time.Now()
 	if t.Seen.Has(piece.Number) {
 		return nil
 	}
@@ -104,11 +107,15 @@ func (r *Receiver) keepEntries(t *transfer, entries []format.Entry) (err error) 
 	ready := readyFile{Behind: t.Behind}
 	ready.Outdated, _ = r.state.later(t)
 	for i := 0; i < len(entries) && err == nil; i++ {
+		before := len(r.state.Ready)
 		switch e := &entries[i]; e.Type {
-		case format.File:
+		case format.File, format.Hole:
 			err = r.keepFile(&t.Partials, e, ready)
 		case format.Link:
 			err = r.keepLink(e, ready)
+		}
+		if t.IsRound && len(r.state.Ready) > before {
+			r.state.Ready[before].Outdated = r.state.watcherOf(t.Source, t.Counter).claim(entries[i].Path, t.StartedNs)
 		}
 	}
 	return err
@@ -139,8 +146,10 @@ func (r *Receiver) keepFile(partials *map[version]*partial, e *format.Entry, rea
 	} else if err != nil && !removed {
 		return err
 	}
-	end := e.Offset + uint64(len(e.Data))
-	file.Bytes.Add(e.Offset, end)
+	end := e.Offset + e.Length()
+	if file.Bytes.Add(e.Offset, end); e.Type == format.Hole {
+		file.Holes.Add(e.Offset, end)
+	}
 	if end == e.Size {
 		file.Sum = e.Sum
 	}
@@ -154,7 +163,7 @@ func (r *Receiver) keepFile(partials *map[version]*partial, e *format.Entry, rea
 	delete(*partials, versionOf(e))
 	sound := !removed
 	if sound && !ready.Filerelay { // filerelay sent no sums
-		sum, err := r.sum(file.Part, e)
+		sum, err := r.sum(file, e)
 		if err != nil {
 			return err
 		}
@@ -182,19 +191,27 @@ func (r *Receiver) write(p part, begun, filerelay bool, e *format.Entry) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteAt(e.Data, int64(e.Offset))
+	if e.Type == format.Hole {
+		err = file.Truncate(int64(e.Size))
+	} else {
+		_, err = file.WriteAt(e.Data, int64(e.Offset))
+	}
 	return errors.Join(err, file.Close())
 }
 
 // sum reads a file back, unless last, which is the latest of its entries, has all of it.
-func (r *Receiver) sum(p part, last *format.Entry) (uint64, error) {
-	if uint64(len(last.Data)) == last.Size {
+func (r *Receiver) sum(p *partial, last *format.Entry) (uint64, error) {
+	if last.Type == format.File && uint64(len(last.Data)) == last.Size {
 		return xxhash.Sum64(last.Data), nil
 	}
 	digest := xxhash.New()
-	err := tree.With(r.store.Parts, p.name(), os.O_RDONLY, func(file tree.File) error {
-		_, err := io.Copy(digest, tree.Reader(file))
-		return err
+	err := tree.With(r.store.Parts, p.Part.name(), os.O_RDONLY, func(file tree.File) (err error) {
+		for _, data := range p.Holes.Gaps(last.Size) {
+			if _, err := io.Copy(digest, io.NewSectionReader(file, int64(data.From), int64(data.To-data.From))); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 	return digest.Sum64(), err
 }
@@ -202,8 +219,26 @@ func (r *Receiver) sum(p part, last *format.Entry) (uint64, error) {
 // addReady sets the mode and time before the commit. After it, a power cut could keep the file's name and lose them.
 func (r *Receiver) addReady(ready readyFile, e *format.Entry, p part) error {
 	ready.Version, ready.Type, ready.Mode, ready.Part = versionOf(e), e.Type, e.Mode&modeBits, p
+	if e.Type == format.Hole {
+		ready.Type = format.File
+	}
 	r.state.Ready = append(r.state.Ready, ready)
-	return ready.stamp(r.store.Parts, p.name())
+	if err := ready.stamp(r.store.Parts, p.name()); err != nil {
+		return err
+	}
+	r.checkTime(r.store.Parts, p.name(), e)
+	return nil
+}
+
+// checkTime tells of a time that the file system has changed in silence. Every one can hold the years 1981 to 2037.
+func (r *Receiver) checkTime(folder tree.Folder, name string, e *format.Entry) {
+	want := time.Unix(0, e.ModifiedNs).UTC()
+	if want.Year() > 1980 && want.Year() < 2038 {
+		return
+	}
+	if info, err := folder.Stat(name); err == nil && time.Unix(0, info.ModifiedNs).Sub(want).Abs() > 2*time.Second {
+		r.store.Problem("%q has another time than %s, which this file system cannot hold", e.Path, want.Format(time.RFC3339))
+	}
 }
 
 // stamp gives name the file's mode and time.

@@ -29,9 +29,13 @@ type rig struct {
 	*Receiver
 	top    tree.Folder
 	report pieces.Report
+	// arrival is that of the next batch.
+	arrival Arrival
 }
 
-func newRig(t *testing.T) *rig { return &rig{T: t, top: sim.NewTree(1).Top()} }
+func newRig(t *testing.T) *rig {
+	return &rig{T: t, top: sim.NewTree(1).Top(), arrival: Arrival{Hub: "hub-a"}}
+}
 
 // receive is one life of a receiver, with one batch. What it has to tell goes to the report.
 func (r *rig) receive(batch ...format.Piece) *pieces.Report {
@@ -43,7 +47,7 @@ func (r *rig) receive(batch ...format.Piece) *pieces.Report {
 	must(r, err)
 	must(r, r.AfterCommit())
 	for _, piece := range batch {
-		must(r, r.Accept(&piece))
+		must(r, r.Accept(&piece, r.arrival))
 	}
 	must(r, s.Commit())
 	must(r, r.AfterCommit())
@@ -123,7 +127,7 @@ func TestAfterACutAnEarlierFileDisplacesNoLaterOne(t *testing.T) {
 		r := &rig{T: t, top: disk.Top()}
 		r.receive(pieces.Transfer(1, folder("x"))...)
 		for _, piece := range slices.Concat(pieces.Transfer(2, file("x/in", "earlier"), folder("x")), pieces.Transfer(3, later)) {
-			must(t, r.Accept(&piece))
+			must(t, r.Accept(&piece, Arrival{Hub: "hub-a"}))
 		}
 		must(t, r.store.Commit())
 		must(t, r.AfterCommit())

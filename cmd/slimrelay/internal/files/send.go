@@ -1,4 +1,4 @@
-// The sending end: walk a folder, pack its files into pieces, and send the list of them last.
+// The sending end: pack files into pieces, and send the list of them last.
 
 package files
 
@@ -11,31 +11,36 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"syscall"
-
-	"github.com/cespare/xxhash/v2"
 
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/outbound"
 	"slimhub/cmd/slimrelay/internal/store"
 )
 
-// modeBits leaves out set-user-id and set-group-id, since owners are not carried.
-const modeBits = 0o1777
-
 // An unreadable is trouble with one file, after which the others are still sent.
 type unreadable struct{ error }
 
-type sender struct {
+func (u unreadable) Unwrap() error { return u.error }
+
+// A Sender sends one transfer.
+type Sender struct {
 	run *outbound.Run
 	top string
+	// isRound says that the caller names each entry, and tries again for a file that has changed or gone.
+	isRound bool
 	// piece and listPiece are the entries that wait to fill a piece of contents, and one of the list.
 	piece, listPiece []byte
 	buffer           []byte
 	// listFile holds the full pieces of the list until the end, and listSizes has the size of each.
 	listFile  *os.File
 	listSizes []int
-	unsent    int
+	// flawed counts the entries that were not sent, or not as they are.
+	flawed int
+}
+
+// NewRound returns a sender of some of what is in the folder top.
+func NewRound(run *outbound.Run, top string) *Sender {
+	return &Sender{run: run, top: top, isRound: true, buffer: make([]byte, run.DataBytesMax)}
 }
 
 // Send sends a file, or all that is in a folder, and returns once hubs have it on disk.
@@ -48,37 +53,29 @@ func Send(ctx context.Context, run *outbound.Run, source string) error {
 	if err != nil {
 		return err
 	}
-	listFile, err := os.CreateTemp("", "slimrelay-list-")
-	if err != nil {
-		return fmt.Errorf("making room for the list of files (TMPDIR says where): %w", err)
-	}
-	defer func() { _ = listFile.Close() }() // it has no name
-	if err := os.Remove(listFile.Name()); err != nil {
-		return err
-	}
-	s := &sender{run: run, top: top, buffer: make([]byte, run.DataBytesMax), listFile: listFile}
+	s := &Sender{run: run, top: top, buffer: make([]byte, run.DataBytesMax)}
 	switch {
 	case info.IsDir():
 		err = s.sendChildren(ctx, "")
 	case info.Mode().IsRegular():
-		err = s.sendEntry(ctx, filepath.Base(source), top)
+		err = s.sendOrTell(ctx, filepath.Base(source), top)
 	default:
 		err = fmt.Errorf("%s is neither a file nor a folder: to send what comes out of it, use slimrelay send - < %[1]s", source)
 	}
 	if err != nil {
 		return err
 	}
-	if err := s.sendList(ctx); err != nil {
+	if err := s.Finish(ctx); err != nil {
 		return err
 	}
-	if s.unsent > 0 {
-		return fmt.Errorf("%d files or folders were not sent, and the log names them; hubs have the rest", s.unsent)
+	if s.flawed > 0 {
+		return fmt.Errorf("%d files or folders were not sent, or not as they are, and the log names them; hubs have the rest", s.flawed)
 	}
 	return nil
 }
 
 // sendChildren reads a few names at a time, so that a huge folder takes no more memory.
-func (s *sender) sendChildren(ctx context.Context, folder string) error {
+func (s *Sender) sendChildren(ctx context.Context, folder string) error {
 	dir, err := os.Open(filepath.Join(s.top, folder))
 	if err != nil {
 		return unreadable{err}
@@ -94,115 +91,86 @@ func (s *sender) sendChildren(ctx context.Context, folder string) error {
 		for _, name := range names {
 			if folder == "" && name == store.Name {
 				s.run.Log.Warn("left out: it is a receiver's own", "path", name)
-			} else if err := s.sendEntry(ctx, path.Join(folder, name), filepath.Join(s.top, folder, name)); err != nil {
+			} else if err := s.sendOrTell(ctx, path.Join(folder, name), filepath.Join(s.top, folder, name)); err != nil {
 				return err
 			}
 		}
 	}
 }
 
+func (s *Sender) sendOrTell(ctx context.Context, name, local string) error {
+	skip, err := s.sendEntry(ctx, name, local)
+	if skip != nil {
+		s.run.Log.Error("not sent", "path", local, "cause", skip)
+		s.flawed++
+	}
+	return err
+}
+
+// Add sends a file or a link of a round, or lists a folder. skip says why that one could not be read.
+func (s *Sender) Add(ctx context.Context, name string) (skip, err error) {
+	return s.sendEntry(ctx, name, filepath.Join(s.top, name))
+}
+
 // sendEntry sends what is at local under the given name, and adds it to the list.
-func (s *sender) sendEntry(ctx context.Context, name, local string) error {
+func (s *Sender) sendEntry(ctx context.Context, name, local string) (skip, err error) {
 	e := format.Entry{Path: name}
 	info, err := os.Lstat(local)
 	switch {
 	case err != nil:
 		err = unreadable{err}
 	case info.IsDir():
-		describe(&e, format.Folder, info)
-		err = s.sendChildren(ctx, name)
+		if s.describe(&e, format.Folder, info); !s.isRound {
+			err = s.sendChildren(ctx, name)
+		}
 	case info.Mode().IsRegular():
 		err = s.sendFile(ctx, &e, local)
 	case info.Mode()&fs.ModeSymlink != 0:
-		describe(&e, format.Link, info)
+		s.describe(&e, format.Link, info)
 		err = s.sendLink(ctx, &e, local)
 	default:
 		s.run.Log.Warn("left out: neither a file, a folder nor a link", "path", local)
-		return nil
+		return nil, nil
 	}
 	if errors.As(err, &unreadable{}) {
-		s.run.Log.Error("not sent", "path", local, "cause", err)
-		s.unsent++
+		if skip = err; s.isRound && (errors.Is(skip, errChanged) || errors.Is(skip, fs.ErrNotExist)) {
+			return skip, nil
+		}
 		e = format.Entry{Path: name, EntryHeader: format.EntryHeader{Type: format.Unsent}}
 	} else if err != nil {
-		return err
+		return nil, err
 	}
-	return errors.Join(s.addToList(e), ctx.Err())
+	return skip, errors.Join(s.addToList(e), ctx.Err())
 }
 
-func describe(e *format.Entry, kind format.Type, info fs.FileInfo) {
-	e.Type, e.Mode, e.ModifiedNs = kind, uint16(info.Sys().(*syscall.Stat_t).Mode&modeBits), info.ModTime().UnixNano()
+// addToPiece sends the piece that is being filled first, unless the entry still fits it.
+func (s *Sender) addToPiece(ctx context.Context, e *format.Entry) (err error) {
+	if len(s.piece)+e.EncodedBytes() > s.run.DataBytesMax {
+		err = s.sendPiece(ctx)
+	}
+	s.piece = e.Append(s.piece)
+	return err
 }
 
-func (s *sender) sendLink(ctx context.Context, e *format.Entry, local string) error {
-	target, err := os.Readlink(local)
-	if err != nil {
-		return unreadable{err}
-	}
-	e.Size = uint64(len(target))
-	if err := s.makeRoom(ctx, e.EncodedBytes()+len(target)); err != nil {
-		return err
-	}
-	s.piece = (&format.Entry{EntryHeader: e.EntryHeader, Path: e.Path, Data: []byte(target)}).Append(s.piece)
-	e.FirstPiece, e.EndPiece = s.run.Next, s.run.Next+1
-	s.run.Meter.Files.Add(1)
-	return nil
-}
-
-// sendFile holds back the last part of a file that changes meanwhile, so no receiver finds it whole.
-func (s *sender) sendFile(ctx context.Context, e *format.Entry, local string) error {
-	file, err := os.OpenFile(local, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0) // it may no longer be a file
-	if err != nil {
-		return unreadable{err}
-	}
-	defer func() { _ = file.Close() }() // only read from
-	before, err := file.Stat()
-	if err != nil {
-		return unreadable{err}
-	}
-	describe(e, format.File, before)
-	e.Size = uint64(before.Size())
-	headerBytes, slice, sum := e.EncodedBytes(), *e, xxhash.New()
-	for last := false; !last; slice.Offset += uint64(len(slice.Data)) {
-		sliceBytes := int(min(e.Size-slice.Offset, uint64(s.run.DataBytesMax-headerBytes)))
-		if err := s.makeRoom(ctx, headerBytes+sliceBytes); err != nil {
-			return err
-		}
-		slice.Data = s.buffer[:sliceBytes]
-		if _, err := io.ReadFull(file, slice.Data); err != nil {
-			return unreadable{fmt.Errorf("reading it at byte %d of %d: %w", slice.Offset, e.Size, err)}
-		}
-		_, _ = sum.Write(slice.Data) // never fails
-		if slice.Offset == 0 {
-			e.FirstPiece = s.run.Next
-		}
-		last = slice.Offset+uint64(sliceBytes) == e.Size
-		if last {
-			after, err := file.Stat()
-			if err != nil || !after.Mode().IsRegular() || after.Size() != before.Size() || !after.ModTime().Equal(before.ModTime()) {
-				return unreadable{errors.New("it changed while it was read")}
-			}
-			slice.Sum = sum.Sum64()
-		}
-		s.piece = slice.Append(s.piece)
-	}
-	e.EndPiece = s.run.Next + 1
-	s.run.Meter.Files.Add(1)
-	return nil
-}
-
-// makeRoom sends the piece that is being filled, unless that many bytes still fit it.
-func (s *sender) makeRoom(ctx context.Context, bytes int) error {
-	if len(s.piece) == 0 || len(s.piece)+bytes <= s.run.DataBytesMax {
+func (s *Sender) sendPiece(ctx context.Context) error {
+	full := s.piece
+	if len(full) == 0 {
 		return nil
 	}
-	full := s.piece
 	s.piece = s.piece[:0]
 	return s.run.Send(ctx, format.Header{Kind: format.Files}, full)
 }
 
-func (s *sender) addToList(e format.Entry) (err error) {
+func (s *Sender) addToList(e format.Entry) (err error) {
 	if len(s.listPiece)+e.EncodedBytes() > s.run.DataBytesMax {
+		if s.listFile == nil {
+			if s.listFile, err = os.CreateTemp("", "slimrelay-list-"); err != nil {
+				return fmt.Errorf("making room for the list of files (TMPDIR says where): %w", err)
+			}
+			if err := os.Remove(s.listFile.Name()); err != nil {
+				return err
+			}
+		}
 		_, err = s.listFile.Write(s.listPiece)
 		s.listSizes, s.listPiece = append(s.listSizes, len(s.listPiece)), s.listPiece[:0]
 	}
@@ -210,21 +178,22 @@ func (s *sender) addToList(e format.Entry) (err error) {
 	return err
 }
 
-// sendList ends the transfer. A hub evicts the oldest chunks, so the list outlasts what it names.
-func (s *sender) sendList(ctx context.Context) error {
-	if err := s.makeRoom(ctx, s.run.DataBytesMax); err != nil {
+// Finish sends the list, and returns once hubs have the whole transfer on disk. A hub evicts the oldest chunks,
+// so the list outlasts what it names.
+func (s *Sender) Finish(ctx context.Context) error {
+	defer func() { _ = s.listFile.Close() }() // it has no name, if there is one at all
+	if err := s.sendPiece(ctx); err != nil {
 		return err
 	}
-	if _, err := s.listFile.Seek(0, io.SeekStart); err != nil {
-		return err
-	}
+	var offset int64
 	for _, size := range s.listSizes {
-		if _, err := io.ReadFull(s.listFile, s.buffer[:size]); err != nil {
+		if _, err := s.listFile.ReadAt(s.buffer[:size], offset); err != nil {
 			return err
 		}
 		if err := s.run.Send(ctx, format.Header{Kind: format.List}, s.buffer[:size]); err != nil {
 			return err
 		}
+		offset += int64(size)
 	}
 	if err := s.run.Send(ctx, format.Header{Kind: format.List, End: format.Finished}, s.listPiece); err != nil {
 		return err

@@ -5,7 +5,7 @@
 // it is ready, and only after that state is durable does the file get its name. A receiver that
 // starts gives the names again, so a crash at any step leaves the old file or the whole new one.
 //
-// The package imports format, outbound, store, ranges, progress and vfs/tree. Its caller's lock guards a Receiver.
+// The package imports format, outbound, store, ranges, progress, status and vfs/tree. Its caller's lock guards a Receiver.
 package files
 
 import (
@@ -13,6 +13,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"time"
 
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/ranges"
@@ -25,6 +26,7 @@ type State struct {
 	Filerelay map[version]*partial
 	Ready     []readyFile
 	NextPart  part
+	Watchers  map[watcherID]*watcher
 }
 
 // A part is the number of a file in the store's folder parts. A number that was committed is never used again.
@@ -33,8 +35,14 @@ type part uint64
 func (p part) name() string { return strconv.FormatUint(uint64(p), 10) }
 
 type transfer struct {
-	Source    string
-	StartedNs int64
+	Source string
+	// StartedNs orders the transfers of a source. It is ClaimedNs, the sender's word, unless that was shown to be too early.
+	StartedNs, ClaimedNs int64
+	// Arrival is that of the first piece that came. The other fields here are as in format.Sequel.
+	Arrival    Arrival
+	Counter    uint32
+	IsRound    bool
+	PreviousNs int64
 	// Seen has the numbers of the pieces that came.
 	Seen ranges.Set
 	// Pieces is how many pieces the transfer has, or 0 until the last has come.
@@ -51,6 +59,9 @@ type transfer struct {
 	Replaced bool
 	// Reported means that it was replaced, and the user has been told what is still missing.
 	Reported bool
+
+	// lastSeen is when its latest piece came. It is not saved.
+	lastSeen time.Time
 }
 
 // A version tells one content of a file from another.
@@ -64,9 +75,10 @@ func versionOf(e *format.Entry) version { return version{e.Path, e.Size, e.Modif
 
 // A partial is a file of which some bytes have come.
 type partial struct {
-	Part  part
-	Bytes ranges.Set
-	Sum   uint64
+	Part part
+	// Bytes has those that came, and Holes those of them that have no blocks.
+	Bytes, Holes ranges.Set
+	Sum          uint64
 }
 
 // A readyFile is whole, checked and waiting for its name.
@@ -86,16 +98,6 @@ func (s *State) earliestFirst() []format.RunID {
 	return slices.SortedFunc(maps.Keys(s.Transfers), func(a, b format.RunID) int {
 		return cmp.Compare(s.Transfers[a].StartedNs, s.Transfers[b].StartedNs)
 	})
-}
-
-// later reports whether a transfer from the same source began after t, and whether one such is done.
-func (s *State) later(t *transfer) (begun, done bool) {
-	for _, other := range s.Transfers {
-		if other.Source == t.Source && other.StartedNs > t.StartedNs {
-			begun, done = true, done || other.Done
-		}
-	}
-	return begun, done
 }
 
 // partsInUse returns the names of the parts that the state needs.

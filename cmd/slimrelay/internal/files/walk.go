@@ -29,9 +29,7 @@ const (
 
 // A walker keeps the last folder open, since files come folder by folder.
 type walker struct {
-	store *store.Store
-	// device is that of the store's file system.
-	device   uint64
+	store    *store.Store
 	last     tree.Folder
 	lastPath string
 }
@@ -125,7 +123,7 @@ func (w *walker) enter(parent tree.Folder, name string, mode uint32) (tree.Folde
 
 // noteFileSystem has the next commit sync a folder that is on another file system than the store.
 func (w *walker) noteFileSystem(parent tree.Folder, name string, info tree.Info) error {
-	if !info.IsFolder() || info.Device == w.device || w.store.Elsewhere[info.Device] != nil {
+	if !info.IsFolder() || info.Device == w.store.Device || w.store.Elsewhere[info.Device] != nil {
 		return nil
 	}
 	folder, err := parent.Enter(name)

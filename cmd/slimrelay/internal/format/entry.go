@@ -12,13 +12,17 @@ import (
 type Type uint8
 
 // The contents of a Link are its target. Only the list has a Folder, which follows all that is in it,
-// and an Unsent, which the sender could not read.
+// and an Unsent, which the sender could not read. A Hole is a part of a File that has no blocks: its data is its length (8).
 const (
 	File   Type = 1
 	Link   Type = 2
 	Folder Type = 3
 	Unsent Type = 4
+	Hole   Type = 5
 )
+
+// FileBytesMax bounds the size of a file.
+const FileBytesMax = numberMax
 
 // EntryHeader begins every entry.
 type EntryHeader struct {
@@ -28,7 +32,7 @@ type EntryHeader struct {
 	ModifiedNs int64
 	// Size is the size of the whole file, and Offset is where the data begins in it.
 	Size, Offset uint64
-	// Sum is the XXH64 of the whole file. Only the entry with its last byte has it.
+	// Sum is the XXH64 of the whole file but its holes. Only the entry with its last byte has it.
 	Sum uint64
 	// In the list, the pieces that carry the file are those from FirstPiece up to, and without, EndPiece.
 	FirstPiece, EndPiece uint64
@@ -41,6 +45,14 @@ type Entry struct {
 	// Path leads from the top of the folder, with slashes.
 	Path string
 	Data []byte
+}
+
+// Length is how many bytes of its file the entry stands for.
+func (e *Entry) Length() uint64 {
+	if e.Type == Hole {
+		return binary.BigEndian.Uint64(e.Data)
+	}
+	return uint64(len(e.Data))
 }
 
 // EncodedBytes is how much Append adds.
@@ -72,10 +84,10 @@ func ParseEntries(data []byte) (entries []Entry, err error) {
 }
 
 func (e *Entry) check() error {
-	if e.Type < File || e.Type > Unsent {
+	if e.Type < File || e.Type > Hole || e.Type == Hole && len(e.Data) != 8 {
 		return errors.New("it has an entry that only a newer slimrelay knows")
 	}
-	if max(e.Size, e.Offset) > numberMax || e.Offset+uint64(len(e.Data)) > e.Size {
+	if max(e.Size, e.Offset, e.Length()) > FileBytesMax || e.Offset+e.Length() > e.Size {
 		return fmt.Errorf("a part of %q lies outside the file", e.Path)
 	}
 	return nil

@@ -23,7 +23,10 @@ const (
 	numberMax = 1 << 61
 )
 
-var errCutShort = errors.New("it is cut short")
+var (
+	errCutShort   = errors.New("it is cut short")
+	errOutOfRange = errors.New("its numbers are out of range")
+)
 
 // Unusable is the error for a chunk that this receiver cannot take. It stays on its hub, and the others go on.
 type Unusable struct{ Cause error }
@@ -36,11 +39,13 @@ type Kind uint8
 
 // A piece of Files has entries with the contents of files, and one of List has entries that name all that a
 // transfer had. A piece of Bytes is part of a stream, and one of Samples is part of a stream of Zenoh samples.
+// A piece of Log is part of an epoch of a followed log.
 const (
 	Files   Kind = 1
 	List    Kind = 2
 	Bytes   Kind = 3
 	Samples Kind = 4
+	Log     Kind = 5
 )
 
 // End is set in the last piece of a run, and says how the run ended.
@@ -76,32 +81,41 @@ type Piece struct {
 	Header
 	// Name names the stream, or a transfer's source.
 	Name string
+	// Sequel is zero in a piece of the released format.
+	Sequel
 	Data []byte
 }
 
 // DataBytesMax is how much data fits a piece of the run with this name.
 func DataBytesMax(name string) int {
-	return ChunkBytesMax - seal.Overhead - binary.Size(Header{}) - 2 - len(name)
+	return ChunkBytesMax - seal.OverheadMax - binary.Size(Header{}) - 2 - len(name) - binary.Size(Sequel{})
 }
 
 // Append encodes the piece.
 func (p *Piece) Append(to []byte) []byte {
-	return append(appendText(appendStruct(to, &p.Header), p.Name), p.Data...)
+	header := p.Header
+	header.Kind |= hasSequel
+	return p.appendSequelAndData(appendText(appendStruct(to, &header), p.Name))
 }
 
-// ParsePiece returns a piece whose Data is part of plaintext.
-func ParsePiece(plaintext []byte) (p Piece, err error) {
+// ParsePiece returns a piece whose Data is part of plaintext, or of buffer.
+func ParsePiece(plaintext []byte, buffer *Unpacked) (p Piece, err error) {
 	p.Name, p.Data, err = cutStructAndText(plaintext, &p.Header)
-	switch {
+	if err == nil && p.Kind&hasSequel != 0 {
+		p.Kind &^= hasSequel
+		err = p.cutSequel(buffer)
+	}
+	switch first, _ := p.Span(); {
 	case err != nil:
 		return p, err
-	case p.Kind < Files || p.Kind > Samples || p.End > Stopped:
+	case p.Kind < Files || p.Kind > Log || p.End > Stopped:
 		return p, errors.New("it is of a kind that only a newer slimrelay knows")
-	case max(p.Number, p.Offset) > numberMax || p.AckedBelow > p.Number || p.Fragment >= max(p.Fragments, 1) || p.Fragments > fragmentsMax:
-		return p, errors.New("its numbers are out of range")
+	case max(p.Number, p.Offset) > numberMax || p.AckedBelow > first || p.Fragment >= max(p.Fragments, 1) || p.Fragments > fragmentsMax,
+		p.Kind == Log && (p.Fragments > 0 || p.End != 0):
+		return p, errOutOfRange
 	case len(p.Name) > NameBytesMax || len(plaintext) > ChunkBytesMax-seal.Overhead:
 		return p, errors.New("it is too long")
-	case p.Kind == Bytes || p.Kind == Samples:
+	case p.Kind >= Bytes:
 		return p, CheckStreamName(p.Name)
 	}
 	return p, nil

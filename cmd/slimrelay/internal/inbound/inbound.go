@@ -3,8 +3,8 @@
 // A chunk is confirmed only after a commit has made it durable. One that does not open, or that
 // this receiver cannot take, is never confirmed, so no key and no argument can drain a hub.
 //
-// The package imports client, zen, vfs/tree and the other packages of slimrelay. receiver.mu guards the store
-// and all that is below it, between the consumer's handler and the goroutine that drains the spool at each tick.
+// The package imports client, creds, zen, vfs/tree and the other packages of slimrelay. receiver.mu guards the sites
+// and all that is below them, between the consumers' handler and the goroutine that drains the spools at each tick.
 package inbound
 
 import (
@@ -12,15 +12,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
+	"slices"
 	"sync"
 	"time"
 
 	"slimhub/client"
 	"slimhub/cmd/slimrelay/internal/bridge"
-	"slimhub/cmd/slimrelay/internal/files"
+	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/progress"
 	"slimhub/cmd/slimrelay/internal/seal"
-	"slimhub/cmd/slimrelay/internal/store"
+	"slimhub/cmd/slimrelay/internal/status"
 	"slimhub/cmd/slimrelay/internal/stream"
 	"slimhub/internal/vfs/tree"
 )
@@ -28,7 +30,10 @@ import (
 // Options describe a receiver. With neither Stdout nor Publish, files and streams go into Folder.
 type Options struct {
 	Hubs client.Options
-	Key  *seal.Key
+	// Openers are tried in turn.
+	Openers []seal.Opener
+	// ByNode gives each node a folder of its own in Folder. The hubs' ids must then be vouched for, as a fleet's router does.
+	ByNode bool
 	// Folder holds the store.
 	Folder tree.Folder
 	// Stdout takes the stream called Name.
@@ -39,14 +44,13 @@ type Options struct {
 
 	UntilDrained, UntilEnd bool
 	GiveUpAfter            time.Duration
-	Meter                  *progress.Meter
+	// SpoolBytesMax bounds the spool of each node, unless it is 0.
+	SpoolBytesMax int64
+	Meter         *progress.Meter
+	// Show, if set, is given the status from time to time.
+	Show func(status.Report)
 	// Report takes the list of what went wrong, a line for each.
 	Report io.Writer
-}
-
-type state struct {
-	Files   files.State
-	Streams stream.State
 }
 
 type receiver struct {
@@ -54,14 +58,19 @@ type receiver struct {
 	endpoints []string
 	// scansTimedOut counts the scans that ran out of time.
 	scansTimedOut int
+	// nodeScans waits for the scans of single nodes, each of which holds one of scanTurns while it reads.
+	nodeScans sync.WaitGroup
+	scanTurns chan struct{}
 
-	mu        sync.Mutex
-	state     state
-	store     *store.Store
-	files     *files.Receiver
-	streams   *stream.Receiver
+	mu sync.Mutex
+	// site is that of Folder itself. With ByNode it takes no chunk, and each node has one of nodes, or an outage.
+	*site
+	nodes     map[string]*site
+	outages   map[string]outage
 	publisher *bridge.Publisher
-	plaintext []byte
+	plaintext [format.ChunkBytesMax]byte
+	unpacked  format.Unpacked
+	buffers   stream.Buffers
 	left      leftovers
 	// idleTicks counts the ticks since the last batch.
 	idleTicks int
@@ -70,17 +79,21 @@ type receiver struct {
 	pulled map[string]pulled
 	// delivered has the hubs that have delivered during the current read.
 	delivered map[string]bool
+	shownAt   time.Time
 	// failure is the first error of the disk or the output. The state in memory is then never committed.
 	failure error
 }
 
 // Receive runs until ctx ends, or the options say that it is done. It returns an error if anything is missing.
 func Receive(ctx context.Context, options Options) error {
-	r := &receiver{Options: options, pulled: map[string]pulled{}}
+	r := &receiver{Options: options, pulled: map[string]pulled{}, scanTurns: make(chan struct{}, nodeScansMax)}
 	if err := r.open(ctx); err != nil {
 		return err
 	}
-	err := r.read(ctx)
+	reading, stop := context.WithCancel(ctx)
+	err := r.read(reading)
+	stop()
+	r.nodeScans.Wait()
 	if r.publisher != nil {
 		err = errors.Join(err, r.publisher.Close())
 	}
@@ -90,98 +103,54 @@ func Receive(ctx context.Context, options Options) error {
 	return errors.Join(err, r.close(ctx))
 }
 
-// cutBack follows a failure. It cannot be left to the next start: to make room, the user may well move a log away first.
-func (r *receiver) cutBack() error {
-	output, canCut := r.streams.Output.(stream.Appender)
-	if !canCut {
-		return nil
-	}
-	var committed state
-	err := r.store.ReadCommitted(&committed)
-	if err == nil {
-		err = output.CutBack(&committed.Streams)
-	}
-	if err != nil {
-		return fmt.Errorf("cutting off what was not committed: %w; move no stream's file before the next start", err)
-	}
-	return nil
-}
-
 func (r *receiver) open(ctx context.Context) (err error) {
-	r.store, err = store.Open(r.Folder, &r.state, r.Hubs.Log)
-	if err != nil {
+	r.nodes, r.outages = map[string]*site{}, map[string]outage{}
+	if r.site, err = r.openSite(ctx, r.Folder, ""); err != nil || !r.ByNode {
 		return err
 	}
-	var output stream.Output
-	switch {
-	case r.Publish != nil:
-		r.publisher, err = bridge.NewPublisher(ctx, *r.Publish, r.Name, r.store)
-		output = r.publisher
-	case r.Stdout != nil:
-		output, err = stream.NewSingle(&r.state.Streams, r.store, r.Name, r.Stdout)
-	default:
-		output, err = stream.NewFolder(&r.state.Streams, r.store)
-	}
-	if err != nil {
-		return err
-	}
-	r.streams = stream.NewReceiver(&r.state.Streams, r.store, stream.Options{Output: output, GiveUpAfter: r.GiveUpAfter, UntilEnd: r.UntilEnd})
-	r.files, err = files.NewReceiver(&r.state.Files, r.store, r.Meter)
-	if err != nil {
-		return err
-	}
-	return r.afterCommit()
+	return r.openNodes(ctx)
 }
 
-// commit makes all that has been accepted durable, and then visible.
-func (r *receiver) commit() error {
-	if !r.store.Changed {
-		return nil
+func (r *receiver) cutBack() (err error) {
+	for _, s := range r.sites() {
+		err = errors.Join(err, s.cutBack())
 	}
-	r.store.Changed = false
-	if err := r.store.Commit(); err != nil {
-		return err
-	}
-	return r.afterCommit()
+	return err
 }
 
-// afterCommit does what had to wait for a durable state, and commits again if that changes the state.
-func (r *receiver) afterCommit() error {
-	if err := errors.Join(r.streams.AfterCommit(), r.files.AfterCommit()); err != nil {
-		return err
-	}
-	return r.commit()
-}
-
-// close tells what is missing, and leaves the store tidy.
-func (r *receiver) close(ctx context.Context) error {
-	told := 0
+// close tells what is missing, and leaves the stores tidy.
+func (r *receiver) close(ctx context.Context) (err error) {
+	var told []string
 	tell := func(format string, args ...any) {
-		told++
-		_, _ = fmt.Fprintf(r.Report, "slimrelay: "+format+"\n", args...) // the exit status tells too
+		told = append(told, fmt.Sprintf(format, args...))
+		_, _ = fmt.Fprintln(r.Report, "slimrelay:", told[len(told)-1]) // the exit status tells too
 	}
-	if output, appends := r.streams.Output.(stream.Appender); appends {
-		if err := output.Finish(tell); err != nil {
-			return errors.Join(err, r.cutBack())
+	wantEnds := r.UntilDrained && r.Publish == nil && !r.ended()
+	for _, s := range r.sites() {
+		if err == nil {
+			err = s.finish(s.named(tell), wantEnds)
+		} else {
+			err = errors.Join(err, s.cutBack())
 		}
 	}
-	r.store.TellProblems(tell)
-	if err := r.files.TellMissing(tell); err != nil {
+	if err != nil {
 		return err
 	}
-	r.streams.TellMissing(tell, r.UntilDrained && r.Publish == nil && !r.ended())
-	r.left.tell(tell, r.Hubs.Log)
-
-	r.store.Changed = true
-	if err := r.commit(); err != nil {
-		return errors.Join(err, r.cutBack())
+	r.tellOutages(tell)
+	if r.left.tell(tell); r.left.notOurs > 0 {
+		r.Hubs.Log.Warn("chunks for other receivers are left on the hubs", "chunks", r.left.notOurs)
 	}
-	if len(r.state.Streams.Runs) == 0 {
-		if err := r.store.RemoveIfEmpty(); err != nil {
-			return err
+	if r.Show != nil {
+		r.Show(status.Report{Verb: "recv", Items: r.report().Items, Problems: told})
+	}
+	for _, s := range r.sites() {
+		if len(s.state.Streams.Runs) == 0 && (s.node != "" || !r.ByNode) {
+			if err := s.store.RemoveIfEmpty(); err != nil {
+				return err
+			}
 		}
 	}
-	if told > 0 {
+	if len(told) > 0 {
 		return errors.New("not everything arrived: see above")
 	}
 	if r.UntilDrained || r.UntilEnd {
@@ -190,4 +159,29 @@ func (r *receiver) close(ctx context.Context) error {
 	return nil // a signal is the only way to end it
 }
 
-func (r *receiver) ended() bool { return r.UntilEnd && r.files.Finished+r.streams.Ended > 0 }
+func (r *receiver) tellOutages(tell func(string, ...any)) {
+	for node, out := range r.outages {
+		tell("%s: its chunks stay on its hub, since its folder cannot be written: %v", node, out.cause)
+	}
+}
+
+func (r *receiver) report() status.Report {
+	report := status.Report{Verb: "recv"}
+	tell := func(format string, args ...any) {
+		report.Problems = append(report.Problems, fmt.Sprintf(format, args...))
+	}
+	for _, s := range r.sites() {
+		s.store.ShowProblems(s.named(tell))
+		for _, item := range slices.Concat(s.streams.Report(s.named(tell)), s.files.Report(s.named(tell))) {
+			item.Name = path.Join(s.node, item.Name)
+			report.Items = append(report.Items, item)
+		}
+	}
+	r.tellOutages(tell)
+	r.left.tell(tell)
+	return report
+}
+
+func (r *receiver) ended() bool {
+	return r.UntilEnd && slices.ContainsFunc(r.sites(), func(s *site) bool { return s.files.Finished+s.streams.Ended > 0 })
+}

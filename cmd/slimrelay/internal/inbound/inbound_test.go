@@ -68,7 +68,7 @@ func start(options Options, hubs ...string) (*receiver, error) {
 func receive(t *testing.T, key *seal.Key, top tree.Folder, batch []client.Chunk) *pieces.Report {
 	t.Helper()
 	report := &pieces.Report{}
-	r, err := start(Options{Key: key, Folder: top, Report: report}, "hub-a")
+	r, err := start(Options{Openers: []seal.Opener{key}, Folder: top, Report: report}, "hub-a")
 	must(t, err)
 	must(t, r.handle(t.Context(), batch))
 	if err := r.close(t.Context()); (err != nil) != (report.Len() > 0) {
@@ -81,7 +81,7 @@ func receive(t *testing.T, key *seal.Key, top tree.Folder, batch []client.Chunk)
 // Where that was the batch's last work, a file of the same batch must still get its name.
 func TestAFileIsPlacedWhenAStreamHasJustCommitted(t *testing.T) {
 	key, top := readKey(t, "affae6c"), sim.NewTree(1).Top()
-	r, err := start(Options{Key: key, Folder: top}, "hub-a")
+	r, err := start(Options{Openers: []seal.Opener{key}, Folder: top}, "hub-a")
 	must(t, err)
 	batch := slices.Concat(pieces.Transfer(1, pieces.Entry(format.File, "file", "text"))[:1], pieces.Lines("log", 1, "one\n", "two\n"))
 	batch[1], batch[2] = batch[2], batch[1] // so that the stream is written from the spool

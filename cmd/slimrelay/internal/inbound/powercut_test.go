@@ -49,6 +49,8 @@ type world struct {
 	streams  map[string]string
 	// toStdout means that the one stream goes to a file on another file system.
 	toStdout bool
+	// byNode means that each hub is a node, which follows a log and watches a folder.
+	byNode bool
 	// failSyncIn counts down to a sync that fails, and skipSync says whether to take one out.
 	failSyncIn int
 	skipSync   func() bool
@@ -68,6 +70,13 @@ func newWorld(t *testing.T, key *seal.Key, seed uint64) *world {
 		}
 		return w.skipSync != nil && w.skipSync()
 	}
+	if w.byNode = seed%5 == 4; w.byNode {
+		if seed%2 == 1 {
+			w.disk.Mount(hubIDs[1])
+		}
+		w.sendFromNodes()
+		return w
+	}
 	w.toStdout = seed%3 == 2
 	if w.toStdout {
 		w.disk.Mount("other")
@@ -83,6 +92,12 @@ func newWorld(t *testing.T, key *seal.Key, seed uint64) *world {
 		if seed%3 == 1 {
 			w.sendStream("log", second)
 			w.sendStream(fmt.Sprint("log-", second), second)
+		}
+	}
+	if seed%3 == 1 {
+		for _, piece := range w.followLog("log-followed") {
+			hub := w.random.IntN(2)
+			w.pend(hub, piece)
 		}
 	}
 	return w
@@ -122,6 +137,42 @@ func (w *world) sendStream(file string, second int64) {
 	w.send(pieces.Lines(path.Base(file), second, texts...))
 }
 
+// followLog returns three epochs in any order. A follower that is killed sends some of each again, cut in other places.
+func (w *world) followLog(file string) (all []format.Piece) {
+	texts := []string{w.text(1500), w.text(3), w.text(1500)}
+	w.streams[file] = strings.Join(texts, "")
+	for range 2 {
+		all = append(all, pieces.Epochs(path.Base(file), 400+w.random.IntN(600), texts...)...)
+	}
+	w.random.Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	return all
+}
+
+func (w *world) pend(hub int, piece format.Piece) {
+	chunk := sealAll(w.key, piece)[0]
+	chunk.Hub = hubIDs[hub]
+	w.pending[hub] = append(w.pending[hub], chunk)
+}
+
+// sendFromNodes lets both nodes use the same names and ids. Their two rounds come in any order.
+func (w *world) sendFromNodes() {
+	w.versions = make([][]format.Entry, 2)
+	for hub, node := range hubIDs {
+		all := w.followLog(node + "/log")
+		for round := range w.versions {
+			entries := []format.Entry{pieces.Entry(format.File, "changes", w.text(1500)), pieces.Entry(format.File, "sparse", "data"+strings.Repeat("\x00", 3*pieces.SliceBytes))}
+			all = append(all, pieces.Round(int64(round+1), int64(round), entries...)...)
+			for _, e := range entries {
+				e.Path = path.Join(node, e.Path)
+				w.versions[round] = append(w.versions[round], e)
+			}
+		}
+		for _, i := range w.random.Perm(len(all)) {
+			w.pend(hub, all[i])
+		}
+	}
+}
+
 // send shuffles a run over the hubs. Each hub gets some of it, and a few pieces go to both.
 func (w *world) send(run []format.Piece) {
 	id := format.RunID{byte(len(w.pending[0])), byte(len(w.pending[1]))}
@@ -144,12 +195,12 @@ type verdict struct{ error }
 func broken(format string, args ...any) error { return verdict{fmt.Errorf(format, args...)} }
 
 // unfinished matches what a receiver may say when it is stopped while the hubs still hold chunks.
-var unfinished = regexp.MustCompile(`(?m)^.*(is incomplete|has no end after|lacks \d+ of its|never came$).*\n`)
+var unfinished = regexp.MustCompile(`(?m)^.*(is incomplete|has no end after|lacks \d+ of its|never came$|have not all come$).*\n`)
 
 // live runs one receiver for some batches. It then ends in good order if orderly, and otherwise just stops.
 func (w *world) live(batches int, orderly bool) error {
 	ctx, report := context.Background(), &pieces.Report{}
-	options := Options{Key: w.key, Folder: w.disk.Top(), Report: report}
+	options := Options{Openers: []seal.Opener{w.key}, ByNode: w.byNode, Folder: w.disk.Top(), Report: report}
 	if w.toStdout {
 		other, err := options.Folder.Enter("other")
 		must(w.t, err)
@@ -166,28 +217,42 @@ func (w *world) live(batches int, orderly bool) error {
 		return err
 	}
 	for ; batches > 0 && !w.drained(); batches-- {
-		hub := w.random.IntN(2)
-		batch := slices.Clone(w.pending[hub][:min(1+w.random.IntN(3), len(w.pending[hub]))])
+		var counts [2]int
+		for i, hub := range w.random.Perm(2) {
+			if i == 0 || w.byNode {
+				counts[hub] = min(1+w.random.IntN(3), len(w.pending[hub]))
+			}
+		}
+		batch := slices.Concat(w.pending[0][:counts[0]], w.pending[1][:counts[1]])
 		if err := r.handle(ctx, batch); err != nil {
 			if r.cutBack() == nil { // as after a kill it is not
 				w.moveLogsAway()
 			}
 			return err
 		}
-		if slices.ContainsFunc(batch, func(c client.Chunk) bool { return c.LeavePending }) {
-			return broken("a sound chunk was left on its hub")
+		for _, node := range hubIDs {
+			if out := r.outages[node]; errors.Is(out.cause, sim.ErrKilled) {
+				return out.cause
+			}
 		}
-		if w.random.IntN(8) > 0 { // or else the confirmation is lost
-			w.pending[hub], w.confirmed = w.pending[hub][len(batch):], append(w.confirmed, batch...)
+		for hub, count := range counts {
+			mine := batch[hub*counts[0]:][:count]
+			if slices.ContainsFunc(mine, func(c client.Chunk) bool { return c.LeavePending }) {
+				if r.outages[hubIDs[hub]].cause == nil {
+					return broken("a sound chunk was left on its hub")
+				}
+			} else if w.random.IntN(8) > 0 { // or else the confirmation is lost
+				w.pending[hub], w.confirmed = w.pending[hub][count:], append(w.confirmed, mine...)
+			}
 		}
 	}
-	if !orderly {
+	if !orderly || len(r.outages) > 0 {
 		return nil
 	}
 	if w.drained() && r.streams.Undecided() {
 		r.streams.EndScan(r.streams.BeginScan(), stream.Reach{Hubs: hubIDs, Every: true})
 	}
-	if err := r.step(func() error { return r.streams.Drain(ctx) }); err != nil {
+	if err := r.step(func() error { return r.drain(ctx) }); err != nil || len(r.outages) > 0 {
 		return err
 	}
 	err = r.close(ctx)
@@ -245,6 +310,9 @@ func (w *world) checkIdentical() error {
 	}
 	if w.toStdout {
 		return nil
+	}
+	for _, node := range hubIDs {
+		delete(found, node)
 	}
 	latest := w.versions[len(w.versions)-1]
 	if err := pieces.Compare(found, latest...); err != nil {
@@ -328,15 +396,17 @@ func TestASeedReplays(t *testing.T) {
 
 // syncSites names the line of the relay that is syncing, and the function that called Commit if that did.
 func syncSites() (sites []string) {
-	callers := make([]uintptr, 8)
+	callers := make([]uintptr, 10)
 	frames := runtime.CallersFrames(callers[:runtime.Callers(4, callers)])
 	frame, more := frames.Next()
 	for more && !strings.Contains(frame.Function, "slimrelay") {
 		frame, more = frames.Next()
 	}
 	sites = []string{fmt.Sprintf("the sync at %s:%d", path.Base(frame.File), frame.Line)}
-	if strings.HasSuffix(frame.Function, ".Commit") {
-		frame, _ = frames.Next()
+	if strings.Contains(frame.Function, "Prepare") {
+		for strings.Contains(frame.Function, "Prepare") || strings.HasSuffix(frame.Function, ".Commit") {
+			frame, _ = frames.Next()
+		}
 		sites = append(sites, "the commit in "+path.Base(frame.Function))
 	}
 	return sites

@@ -5,6 +5,7 @@ package inbound
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -16,6 +17,10 @@ const (
 	tick = 100 * time.Millisecond
 	// hubBufferBytes is a little over a hub's default window.
 	hubBufferBytes = 9 << 20
+	// fleetBufferBytes has room for the windows of some thirty nodes that all drain a backlog at once. It is used only as needed.
+	fleetBufferBytes = 256 << 20
+	// showEvery bounds how often the status is written.
+	showEvery = time.Second
 	// folderBatchBytes makes one commit serve more. A pipe or a subscriber may be slow, and gets the usual batches.
 	folderBatchBytes = 8 << 20
 )
@@ -24,9 +29,15 @@ var errInterrupted = errors.New("the read was interrupted")
 
 // read returns nil when ctx ends.
 func (r *receiver) read(ctx context.Context) error {
+	if r.Hubs.CredsFile != "" {
+		return r.readByPush(ctx, r.startNodeScans)
+	}
 	settings, err := zen.Check(zen.Options{Connect: r.Hubs.Connect, File: r.Hubs.ZenohConfigFile})
 	if err != nil {
 		return err
+	}
+	if len(settings.Listen) > 0 {
+		return r.readByPush(ctx, r.scanByPushes)
 	}
 	r.endpoints = settings.Connect
 	r.beginScan(ctx) // to learn which hubs there are
@@ -38,14 +49,15 @@ func (r *receiver) read(ctx context.Context) error {
 			return locked(r, func() bool { return r.streams.WantsScan(lastScan) || r.left.counts != counts{} })
 		}
 		if byPull {
-			watch = r.scanBesidePull(ctx, lastScan)
+			needsScan := r.scanBesidePull(ctx, lastScan)
+			watch = func() bool { return locked(r, r.streams.WantsRefused) || needsScan() }
 		}
 		err := r.consume(ctx, byPull, r.UntilDrained, watch)
 		drained := err == nil
 		if (drained || errors.Is(err, errInterrupted)) && !r.ended() && r.streams.Undecided() {
 			err = r.scan(ctx)
 		}
-		if drained && err == nil {
+		if drained = drained && !r.streams.WantsRefused(); drained && err == nil {
 			err = r.awaitSubscribers(ctx)
 		}
 		switch {
@@ -57,11 +69,56 @@ func (r *receiver) read(ctx context.Context) error {
 	}
 }
 
+// readByPush makes one read for as long as it runs for good, and scans beside that. It is for a fleet, where pulls
+// would wait for the slowest node, and for a receiver that hubs dial, where each new read would drop their links.
+func (r *receiver) readByPush(ctx context.Context, scan func(ctx context.Context, wanted func(*site) bool)) error {
+	for byPull := false; ; byPull = true {
+		err := r.consume(ctx, byPull, r.UntilDrained, func() bool {
+			return locked(r, func() bool {
+				scan(ctx, func(s *site) bool { return s.streams.WantsScan(s.lastScan) })
+				return r.UntilDrained && !byPull && r.left.counts != counts{} // pushes would never come to an end
+			})
+		})
+		if err == nil {
+			r.nodeScans.Wait()
+			err = r.step(func() error {
+				scan(ctx, func(s *site) bool { return s.streams.Undecided() })
+				return r.drain(ctx)
+			})
+			r.nodeScans.Wait()
+		}
+		if err == nil && !slices.ContainsFunc(r.sites(), func(s *site) bool { return s.streams.WantsRefused() }) {
+			return r.awaitSubscribers(ctx)
+		}
+		if locked(r, func() bool { return ctx.Err() != nil || r.failure != nil || r.ended() }) {
+			return nil
+		} else if err != nil && !errors.Is(err, errInterrupted) {
+			return err
+		}
+	}
+}
+
+// drain writes what can be written of every spool, and keeps the status current.
+func (r *receiver) drain(ctx context.Context) error {
+	for _, s := range r.sites() {
+		if err := r.isolate(s, s.streams.Drain(ctx)); err != nil {
+			return err
+		}
+	}
+	if r.Show != nil && time.Since(r.shownAt) >= showEvery {
+		r.shownAt = time.Now()
+		r.Show(r.report())
+	}
+	return nil
+}
+
 // consume is one call of client.Consume. Meanwhile it drains the spool at each
 // tick, and returns errInterrupted as soon as interrupt says so. It calls that without the lock.
 func (r *receiver) consume(ctx context.Context, byPull, untilDrained bool, interrupt func() bool) error {
+	r.mu.Lock()
 	leftBefore := r.left.counts
-	r.left.counts, r.delivered, r.byPull, r.idleTicks = counts{}, map[string]bool{}, byPull, 0
+	r.left.counts, r.left.counted, r.delivered, r.byPull, r.idleTicks = counts{}, nil, map[string]bool{}, byPull, 0
+	r.mu.Unlock()
 	reading, stop := context.WithCancel(ctx)
 	var ticking sync.WaitGroup
 	ticking.Go(func() {
@@ -70,7 +127,7 @@ func (r *receiver) consume(ctx context.Context, byPull, untilDrained bool, inter
 			err := r.step(func() error {
 				r.idleTicks++
 				goOn = !r.ended()
-				return r.streams.Drain(ctx)
+				return r.drain(ctx)
 			})
 			goOn = goOn && err == nil && !interrupt()
 		}
@@ -80,6 +137,9 @@ func (r *receiver) consume(ctx context.Context, byPull, untilDrained bool, inter
 		BufferBytes: hubBufferBytes * int64(max(2, len(r.endpoints), len(r.streams.Hubs))),
 		RememberIDs: 1, // the state knows repeats, and knows them after a restart too
 	}
+	if r.ByNode {
+		options.BufferBytes = fleetBufferBytes
+	}
 	if r.Stdout == nil && r.Publish == nil {
 		options.BatchBytes = folderBatchBytes
 	}
@@ -87,7 +147,9 @@ func (r *receiver) consume(ctx context.Context, byPull, untilDrained bool, inter
 	stop()
 	ticking.Wait()
 	if err != nil { // it may not have come to all the leftovers
+		r.mu.Lock()
 		r.left.raiseTo(leftBefore)
+		r.mu.Unlock()
 	}
 	if errors.Is(err, context.Canceled) {
 		return errInterrupted

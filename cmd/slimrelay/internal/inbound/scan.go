@@ -9,6 +9,7 @@ package inbound
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -109,9 +110,10 @@ func (r *receiver) scanBesidePull(ctx context.Context, lastScan time.Time) func(
 // scan reads all that the hubs hold, unless pulls have just done so.
 func (r *receiver) scan(ctx context.Context) error {
 	s := r.beginScan(ctx)
-	if r.byPull && r.unpulled(s) == 0 && !r.streams.WouldLose(s.Scan, s.reach) {
+	if r.byPull && r.unpulled(s) == 0 && !r.streams.WouldLose(s.Scan, s.reach) && !r.streams.WantsRefused() {
 		return r.endScan(ctx, s)
 	}
+	r.streams.ForgetRefusals() // this read offers those pieces again
 	err := r.consume(ctx, true, true, func() bool {
 		return locked(r, func() bool { return r.idleTicks > scanIdleTicks<<r.scansTimedOut })
 	})
@@ -133,6 +135,15 @@ func (r *receiver) scan(ctx context.Context) error {
 		}
 	}
 	return r.endScan(ctx, s)
+}
+
+// scanByPushes is for a receiver that hubs dial. It cannot know of every hub, so a gap is lost only by GiveUpAfter.
+// The caller holds the lock.
+func (r *receiver) scanByPushes(_ context.Context, wanted func(*site) bool) {
+	if wanted(r.site) {
+		r.lastScan = time.Now()
+		r.streams.EndScan(r.streams.BeginScan(), stream.Reach{Hubs: slices.Collect(maps.Keys(r.delivered))})
+	}
 }
 
 // findHubs returns the hubs that answer. They are every hub if one answers at each endpoint, and each that was named does.

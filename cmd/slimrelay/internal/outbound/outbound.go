@@ -1,13 +1,12 @@
-// Package outbound numbers, seals and sends the pieces of one run of a sender.
+// Package outbound packs, seals and sends pieces, and numbers those of a run.
 // It imports client, format, seal, ranges and progress.
 //
-// One goroutine at a time calls a Run. Run.mu guards what the client's ACKs change.
+// One goroutine at a time calls an Outlet and its runs. Outlet.mu guards what the client's ACKs change.
 package outbound
 
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -19,7 +18,6 @@ import (
 	"slimhub/client"
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/progress"
-	"slimhub/cmd/slimrelay/internal/ranges"
 	"slimhub/cmd/slimrelay/internal/seal"
 )
 
@@ -30,129 +28,116 @@ const (
 	graceTime = 10 * time.Second
 )
 
-// Options describe a run.
+// Options describe an outlet.
 type Options struct {
-	Hubs  client.Options
-	Key   *seal.Key
-	Name  string
-	Meter *progress.Meter
-	// BytesPerSecond limits the rate, unless it is 0.
+	Hubs   client.Options
+	Sealer seal.Sealer
+	Meter  *progress.Meter
+	// BytesPerSecond limits the rate of data before it is packed, unless it is 0.
 	BytesPerSecond int64
 }
 
-// A Run is one transfer, or a stream from a sender's start to its exit.
-type Run struct {
+// An Outlet is a sender's way to the hubs.
+type Outlet struct {
 	Log   *slog.Logger
 	Meter *progress.Meter
-	// DataBytesMax is how much data fits a piece.
-	DataBytesMax int
-	// Next is the number of the next piece.
-	Next uint64
 
-	options            Options
-	id                 format.RunID
-	startedNs          int64
+	sealer             seal.Sealer
 	sender             *client.Sender
 	limiter            *rate.Limiter
 	plaintext, payload []byte
 	closed             chan struct{}
+	// sent counts the chunks.
+	sent int64
 
 	mu      sync.Mutex
-	unacked map[client.ID]sent
-	acked   ranges.Set
+	unacked map[client.ID]unacked
 	refusal error
 }
 
-type sent struct {
-	number    uint64
+type unacked struct {
 	dataBytes int
+	done      func(error)
 }
 
-// Start begins a run. Hubs are looked for in the background.
-func Start(options Options) (r *Run, err error) {
-	r = &Run{
-		Log: options.Hubs.Log, Meter: options.Meter, DataBytesMax: format.DataBytesMax(options.Name),
-		options: options, startedNs: time.Now().UnixNano(), closed: make(chan struct{}), unacked: map[client.ID]sent{},
+// Open returns at once. Hubs are looked for in the background.
+func Open(options Options) (o *Outlet, err error) {
+	o = &Outlet{
+		Log: options.Hubs.Log, Meter: options.Meter, sealer: options.Sealer, closed: make(chan struct{}), unacked: map[client.ID]unacked{},
 		limiter: rate.NewLimiter(cmp.Or(rate.Limit(options.BytesPerSecond), rate.Inf), format.ChunkBytesMax),
 	}
-	_, _ = rand.Read(r.id[:]) // documented never to fail
-	r.sender, err = client.NewSender(client.SenderOptions{Options: options.Hubs, OnResult: r.onResult})
+	o.sender, err = client.NewSender(client.SenderOptions{Options: options.Hubs, OnResult: o.onResult})
 	if err != nil {
 		return nil, err
 	}
-	go r.warnOfStalls()
-	return r, nil
+	go o.warnOfStalls()
+	return o, nil
 }
 
-// Send sends the next piece, and fills in the fields of header that describe the run.
-// It waits while too much is not ACKed yet. The piece is safe only after Flush.
-func (r *Run) Send(ctx context.Context, header format.Header, data []byte) error {
-	if err := r.limiter.WaitN(ctx, len(data)); err != nil {
+// Send waits while too much is not ACKed yet. If it returns nil it calls done once, from any goroutine and under
+// Outlet.mu, with nil when a hub has the piece on disk.
+func (o *Outlet) Send(ctx context.Context, piece *format.Piece, done func(error)) error {
+	if err := o.limiter.WaitN(ctx, len(piece.Data)); err != nil {
 		return err
 	}
-	piece := format.Piece{Header: header, Name: r.options.Name, Data: data}
-	piece.Run, piece.StartedNs, piece.Number = r.id, r.startedNs, r.Next
-	r.mu.Lock()
-	piece.AckedBelow = r.acked.FirstMissing(0)
-	r.mu.Unlock()
-
 	var id client.ID
-	r.plaintext = piece.Append(r.plaintext[:0])
-	id, r.payload = r.options.Key.Seal(r.payload, r.plaintext)
-	r.mu.Lock()
-	r.unacked[id] = sent{r.Next, len(data)}
-	r.mu.Unlock()
-	r.Next++
-	return cmp.Or(r.sender.Send(ctx, id, r.payload), r.Refusal())
+	o.plaintext = piece.Append(o.plaintext[:0])
+	id, o.payload = o.sealer.Seal(o.payload, o.plaintext)
+	o.mu.Lock()
+	o.unacked[id] = unacked{len(piece.Data), done}
+	o.mu.Unlock()
+	o.sent++
+	return o.sender.Send(ctx, id, o.payload)
 }
 
-func (r *Run) onResult(id client.ID, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	piece := r.unacked[id]
-	delete(r.unacked, id)
+func (o *Outlet) onResult(id client.ID, err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	piece := o.unacked[id]
+	delete(o.unacked, id)
 	if err == nil {
-		r.acked.Add(piece.number, piece.number+1)
-		r.Meter.Chunks.Add(1)
-		r.Meter.Bytes.Add(int64(piece.dataBytes))
-	} else if errors.Is(err, client.ErrTooLarge) && r.refusal == nil {
-		r.refusal = fmt.Errorf("%w: slimrelay needs hubs with a --max-chunk of 64KiB or more", err)
+		o.Meter.Chunks.Add(1)
+		o.Meter.Bytes.Add(int64(piece.dataBytes))
+	} else if errors.Is(err, client.ErrTooLarge) {
+		err = fmt.Errorf("%w: slimrelay needs hubs with a --max-chunk of 64KiB or more", err)
+		o.refusal = cmp.Or(o.refusal, err)
 	}
+	piece.done(err)
 }
 
 // Refusal is the reason why hubs will never take one of the pieces, or nil.
-func (r *Run) Refusal() error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.refusal
+func (o *Outlet) Refusal() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.refusal
 }
 
 // Flush waits until hubs have every piece on disk.
-func (r *Run) Flush(ctx context.Context) error {
-	err := r.sender.Flush(ctx)
-	return cmp.Or(r.Refusal(), err)
+func (o *Outlet) Flush(ctx context.Context) error {
+	err := o.sender.Flush(ctx)
+	return cmp.Or(o.Refusal(), err)
 }
 
 // Close gives up the pieces that are not ACKed, and returns their number.
-func (r *Run) Close() uint64 {
-	close(r.closed)
-	_ = r.sender.Close() // only ACKs count
-	return r.Next - uint64(r.Meter.Chunks.Load())
+func (o *Outlet) Close() int64 {
+	close(o.closed)
+	_ = o.sender.Close() // only ACKs count
+	return o.sent - o.Meter.Chunks.Load()
 }
 
-func (r *Run) warnOfStalls() {
+func (o *Outlet) warnOfStalls() {
 	var nextWarning time.Time
 	for waitedBefore, ackedBefore := false, int64(0); ; {
 		select {
-		case <-r.closed:
+		case <-o.closed:
 			return
 		case <-time.After(stallAfter):
 		}
-		r.mu.Lock()
-		waiting, acked := len(r.unacked), r.Meter.Chunks.Load()
-		r.mu.Unlock()
+		o.mu.Lock()
+		waiting, acked := len(o.unacked), o.Meter.Chunks.Load()
+		o.mu.Unlock()
 		if waitedBefore && acked == ackedBefore && time.Now().After(nextWarning) {
-			r.Log.Warn("no hub is taking chunks: they are away or full, and slimhub status tells which", "waiting", waiting)
+			o.Log.Warn("no hub is taking chunks: they are away or full, and slimhub status tells which", "waiting", waiting)
 			nextWarning = time.Now().Add(time.Minute)
 		}
 		waitedBefore, ackedBefore = waiting > 0, acked

@@ -3,6 +3,7 @@
 package ranges
 
 import (
+	"math"
 	"slices"
 	"sort"
 )
@@ -34,6 +35,14 @@ func (s Set) FirstMissing(n uint64) uint64 {
 		return s[i].To
 	}
 	return n
+}
+
+// FirstMember returns the lowest number from n on that the set has, or the largest of all numbers.
+func (s Set) FirstMember(n uint64) uint64 {
+	if i := sort.Search(len(s), func(i int) bool { return s[i].To > n }); i < len(s) {
+		return max(s[i].From, n)
+	}
+	return math.MaxUint64
 }
 
 // Has reports whether n is in the set.

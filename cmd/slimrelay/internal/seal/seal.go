@@ -3,7 +3,7 @@
 //	payload = nonce (24 random bytes) | XChaCha20-Poly1305 of the plaintext | tag (16 bytes)
 //
 // The blind id is the associated data, so a payload opens under its own id only.
-// The package imports nothing of slimhub. A Key never changes, and needs no lock.
+// That is for a key which both ends share; node.go seals for each node. The package imports only creds. A Key never changes, and needs no lock.
 package seal
 
 import (
@@ -27,9 +27,30 @@ const (
 	nonceBytes   = chacha20poly1305.NonceSizeX
 	fileBytesMax = 4096
 
-	// Overhead is how much longer a payload is than its plaintext.
-	Overhead = nonceBytes + chacha20poly1305.Overhead
+	// Overhead is how much longer a Key makes a plaintext. OverheadMax is the most that a Node does.
+	Overhead    = nonceBytes + chacha20poly1305.Overhead
+	OverheadMax = encapsulationBytes + claimHeaderBytes + nameBytesMax + chacha20poly1305.Overhead
 )
+
+// A Sealer is a Key or a Node.
+type Sealer interface {
+	Seal(buffer, plaintext []byte) (id [16]byte, payload []byte)
+}
+
+// An Opener is a Key or a Fleet.
+type Opener interface {
+	// Open reuses buffer. It reports false if the chunk is forged, or is sealed with another key.
+	Open(buffer []byte, id [16]byte, payload []byte) (Opened, bool)
+}
+
+// Opened is what a chunk held.
+type Opened struct {
+	Plaintext []byte
+	// Node is the edge that sealed it, or "" if a shared key did.
+	Node string
+	// ByFilerelay says that the plaintext is in the format of slimrelay's forerunner.
+	ByFilerelay bool
+}
 
 // A Key is derived from the secret that sender and receiver share.
 type Key struct {
@@ -98,27 +119,15 @@ func (k *Key) Seal(buffer, plaintext []byte) (id [16]byte, payload []byte) {
 	return id, k.current.Seal(append(buffer[:0], nonce[:]...), nonce[:], plaintext, id[:])
 }
 
-// A Sealer is the program that sealed a chunk.
-type Sealer int
-
-const (
-	// Unknown means that the chunk is forged, or is not sealed with this key.
-	Unknown Sealer = iota
-	Slimrelay
-	Filerelay
-)
-
-// Open returns a chunk's plaintext, which reuses buffer.
-func (k *Key) Open(buffer []byte, id [16]byte, payload []byte) ([]byte, Sealer) {
+// Open implements [Opener].
+func (k *Key) Open(buffer []byte, id [16]byte, payload []byte) (Opened, bool) {
 	if len(payload) < Overhead {
-		return nil, Unknown
+		return Opened{}, false
 	}
 	nonce, sealed := payload[:nonceBytes], payload[nonceBytes:]
 	if plaintext, err := k.current.Open(buffer[:0], nonce, sealed, id[:]); err == nil {
-		return plaintext, Slimrelay
+		return Opened{Plaintext: plaintext}, true
 	}
-	if plaintext, err := k.filerelay.Open(buffer[:0], nonce, sealed, id[:]); err == nil {
-		return plaintext, Filerelay
-	}
-	return nil, Unknown
+	plaintext, err := k.filerelay.Open(buffer[:0], nonce, sealed, id[:])
+	return Opened{Plaintext: plaintext, ByFilerelay: true}, err == nil
 }

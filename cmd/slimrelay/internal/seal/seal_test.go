@@ -26,7 +26,7 @@ func TestAKeyFileAsPeopleSaveIt(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%q: %v", text, err)
 		}
-		if plaintext, sealer := key.Open(nil, id, payload); string(plaintext) != "text" || sealer != Slimrelay {
+		if opened, ok := key.Open(nil, id, payload); !ok || string(opened.Plaintext) != "text" || opened.ByFilerelay {
 			t.Errorf("%q is another key", text)
 		}
 	}

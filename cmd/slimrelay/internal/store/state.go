@@ -10,12 +10,14 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
+	"slices"
 
 	"slimhub/internal/vfs/tree"
 )
 
 const (
-	version = "slimrelay state 1\n"
+	// A released receiver refuses version, since it would mistake an epoch of a log for a run of numbered pieces.
+	version, releasedVersion = "slimrelay state 2\n", "slimrelay state 1\n"
 	// problemsMax bounds the problems that are kept in words. All are logged as they happen.
 	problemsMax = 100
 )
@@ -39,13 +41,18 @@ func (s *Store) Problem(format string, args ...any) {
 
 // TellProblems passes on the problems that have not been told yet, and forgets them.
 func (s *Store) TellProblems(tell func(format string, args ...any)) {
+	s.ShowProblems(tell)
+	s.problems = problems{}
+}
+
+// ShowProblems is TellProblems that forgets nothing.
+func (s *Store) ShowProblems(tell func(format string, args ...any)) {
 	for _, text := range s.problems.Texts {
 		tell("%s", text)
 	}
 	if more := s.problems.Count - len(s.problems.Texts); more > 0 {
 		tell("%d more problems are in the log", more)
 	}
-	s.problems = problems{}
 }
 
 func (s *Store) encode() ([]byte, error) {
@@ -65,7 +72,8 @@ func (s *Store) load(state any, untold *problems) error {
 		return err
 	}
 	end := len(encoded) - crc32.Size
-	if end < len(version) || string(encoded[:len(version)]) != version || crc32.ChecksumIEEE(encoded[:end]) != binary.BigEndian.Uint32(encoded[end:]) {
+	if end < len(version) || !slices.Contains([]string{version, releasedVersion}, string(encoded[:len(version)])) ||
+		crc32.ChecksumIEEE(encoded[:end]) != binary.BigEndian.Uint32(encoded[end:]) {
 		return errors.New("it is damaged, or a newer slimrelay wrote it. To start afresh, move that folder away and send again what was incomplete")
 	}
 	decoder := gob.NewDecoder(bytes.NewReader(encoded[len(version):end]))

@@ -5,7 +5,7 @@
 // records bytes that are not on disk, and work that it does not record is done again.
 // After any error the receiver exits without another Commit.
 //
-// Of slimhub, the package imports only vfs/tree. Its caller's lock guards a Store.
+// Of slimhub, the package imports only status and vfs/tree. Its caller's lock guards a Store.
 package store
 
 import (
@@ -13,10 +13,13 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"maps"
 	"os"
 	"slices"
+	"strings"
 	"syscall"
 
+	"slimhub/cmd/slimrelay/internal/status"
 	"slimhub/internal/vfs/tree"
 )
 
@@ -47,7 +50,9 @@ type Store struct {
 	AlsoSync tree.File
 	// Elsewhere has, by device, a folder on each other file system that has changed. Commit syncs and closes them.
 	Elsewhere map[uint64]tree.Folder
-	Log       *slog.Logger
+	// Device is that of the store's own file system.
+	Device uint64
+	Log    *slog.Logger
 
 	self     tree.Folder
 	state    any
@@ -55,8 +60,13 @@ type Store struct {
 }
 
 // Open creates the store in top if need be, and reads the saved state into state.
-func Open(top tree.Folder, state any, log *slog.Logger) (s *Store, err error) {
-	s = &Store{Top: top, Elsewhere: map[uint64]tree.Folder{}, state: state, Log: log}
+func Open(top tree.Folder, state any, log *slog.Logger) (_ *Store, err error) {
+	s := &Store{Top: top, Elsewhere: map[uint64]tree.Folder{}, state: state, Log: log}
+	defer func() {
+		if err != nil {
+			s.Close()
+		}
+	}()
 	s.self, err = makeAndEnter(top, Name)
 	for i, folder := range []*tree.Folder{&s.Parts, &s.Spool, &s.Aside} {
 		if err == nil {
@@ -66,6 +76,11 @@ func Open(top tree.Folder, state any, log *slog.Logger) (s *Store, err error) {
 	if err != nil {
 		return nil, err
 	}
+	info, err := s.self.Stat(".")
+	if err != nil {
+		return nil, err
+	}
+	s.Device = info.Device
 	if err := s.load(state, &s.problems); err != nil {
 		return nil, fmt.Errorf("reading the state in %s: %w", s.Path(), err)
 	}
@@ -84,11 +99,28 @@ func makeAndEnter(parent tree.Folder, name string) (tree.Folder, error) {
 	return parent.Enter(name)
 }
 
+// Close lets go of the store's folders, and commits nothing.
+func (s *Store) Close() {
+	for _, folder := range append(slices.Collect(maps.Values(s.Elsewhere)), s.self, s.Parts, s.Spool, s.Aside) {
+		if folder != nil {
+			_ = folder.Close() // only held to reach what is in it
+		}
+	}
+}
+
 // Path is where the user finds the store.
 func (s *Store) Path() string { return s.self.Path("") }
 
 // Commit makes durable all that has been written, and then the state.
 func (s *Store) Commit() error {
+	if err := s.Prepare(); err != nil {
+		return err
+	}
+	return CommitPrepared(s)
+}
+
+// Prepare is the part of Commit that concerns this store alone.
+func (s *Store) Prepare() error {
 	encoded, err := s.encode()
 	if err != nil {
 		return err
@@ -107,13 +139,26 @@ func (s *Store) Commit() error {
 			return err
 		}
 	}
-	if err := s.self.SyncAll(); err != nil {
+	return nil
+}
+
+// CommitPrepared is the rest of Commit, for any number of stores on one file system.
+func CommitPrepared(stores ...*Store) error {
+	if len(stores) == 0 {
+		return nil
+	}
+	if err := stores[0].self.SyncAll(); err != nil {
 		return err
 	}
-	if err := s.self.Rename(nextFile, s.self, stateFile); err != nil {
-		return err
+	for _, s := range stores {
+		if err := s.self.Rename(nextFile, s.self, stateFile); err != nil {
+			return err
+		}
 	}
-	return s.self.Sync()
+	if len(stores) > 1 {
+		return stores[0].self.SyncAll()
+	}
+	return stores[0].self.Sync()
 }
 
 // ReadCommitted reads into state what the next start will find. It is for a receiver that has failed,
@@ -159,6 +204,9 @@ func (s *Store) RemoveIfEmpty() error {
 		return err
 	}
 	if err := s.self.Remove(stateFile); err != nil {
+		return err
+	}
+	if err := Sweep(s.self, func(name string) bool { return !strings.HasPrefix(name, status.FileName) }); err != nil {
 		return err
 	}
 	return s.Top.Remove(Name)

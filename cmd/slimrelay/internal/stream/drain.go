@@ -4,7 +4,6 @@ package stream
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
@@ -47,7 +46,8 @@ func (rc *Receiver) Held() bool {
 func (rc *Receiver) drainStream(ctx context.Context, name string) error {
 	earlierOver := true
 	for _, r := range rc.state.Runs[name] {
-		if !r.Begun && (!earlierOver || !rc.noEarlierRunOnHubs(r)) {
+		// An epoch of which nothing has come may have others before it.
+		if !r.Begun && (!earlierOver || !rc.noEarlierRunOnHubs(r) || r.Log != nil && !r.Log.Seen && !r.CameOrLost.Has(0)) {
 			break
 		}
 		r.Begun = true
@@ -68,6 +68,7 @@ func (rc *Receiver) drainStream(ctx context.Context, name string) error {
 		}
 		earlierOver = earlierOver && r.over()
 	}
+	rc.foldEpochs(name)
 	if rc.folder != nil {
 		return rc.folder.writeTailIfDue(name)
 	}
@@ -78,11 +79,14 @@ func (rc *Receiver) drainStream(ctx context.Context, name string) error {
 // seen empty, because a hub delivers in order of arrival.
 func (rc *Receiver) noEarlierRunOnHubs(r *run) bool {
 	unheard := func(hub string) bool { return !r.Hubs[hub] && !slices.Contains(r.emptyHubs, hub) }
-	return r.Scanned || rc.Hubs != nil && !slices.ContainsFunc(rc.Hubs, unheard)
+	return r.Scanned || r.Log != nil && r.Log.Linked || rc.Hubs != nil && !slices.ContainsFunc(rc.Hubs, unheard)
 }
 
 // writeNext deals with the piece at r.Next, and with those that share a sample with it.
 func (rc *Receiver) writeNext(r *run, name string) (progress bool, err error) {
+	if r.Log != nil {
+		return rc.writeNextOfLog(r, name)
+	}
 	if r.Lost.Has(r.Next) {
 		r.Next, rc.store.Changed = r.Lost.FirstMissing(r.Next), true
 		return true, nil
@@ -95,7 +99,7 @@ func (rc *Receiver) writeNext(r *run, name string) (progress bool, err error) {
 		return false, err
 	}
 	if err := rc.Output.Check(name, first.Kind); err != nil {
-		return false, fmt.Errorf("%s waits in the spool, and cannot be written: %w", r.describe(name), err)
+		return false, r.cannotBeWritten(name, err)
 	}
 	end := r.Next + uint64(max(first.Fragments, 1))
 	if first.Fragment > 0 || r.Lost.Count(r.Next, end) > 0 {
@@ -107,15 +111,15 @@ func (rc *Receiver) writeNext(r *run, name string) (progress bool, err error) {
 		r.sampleEnd = end
 		return false, nil
 	}
-	rc.joined = append(rc.joined[:0], first.Data...)
+	rc.Buffers.joined = append(rc.Buffers.joined[:0], first.Data...)
 	for number := r.Next + 1; number < end; number++ {
 		piece, err := rc.spool.load(r, number)
 		if err != nil {
 			return false, err
 		}
-		rc.joined = append(rc.joined, piece.Data...)
+		rc.Buffers.joined = append(rc.Buffers.joined, piece.Data...)
 	}
-	err = rc.write(r, &first, rc.joined)
+	err = rc.write(r, &first, rc.Buffers.joined)
 	return r.Next == end, err
 }
 

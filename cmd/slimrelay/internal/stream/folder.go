@@ -12,6 +12,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -37,9 +38,10 @@ type Folder struct {
 	uncut map[string]bool
 	// tailsDue says when each tail must be written.
 	tailsDue map[string]time.Time
-	// joined is the buffer in which a tail and the data after it are put together.
-	joined []byte
 }
+
+// joinBuffers are where a tail and the data after it are put together. A thousand nodes need only one.
+var joinBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 type hold struct {
 	cause error
@@ -83,20 +85,26 @@ func (f *Folder) Waits(name string) bool { return time.Now().Before(f.held[name]
 
 func (f *Folder) Write(name string, data []byte) (int, error) {
 	tailBytes := len(f.state.Tails[name])
-	f.joined = append(append(f.joined[:0], f.state.Tails[name]...), data...)
-	end := bytes.LastIndexByte(f.joined, '\n') + 1
-	if len(f.joined)-end > tailBytesMax {
-		end = len(f.joined)
+	joined := data
+	if tailBytes > 0 {
+		buffer := joinBuffers.Get().(*[]byte)
+		defer joinBuffers.Put(buffer)
+		*buffer = append(append((*buffer)[:0], f.state.Tails[name]...), data...)
+		joined = *buffer
 	}
-	written, err := f.appendOrHold(name, f.joined[:end])
+	end := bytes.LastIndexByte(joined, '\n') + 1
+	if len(joined)-end > tailBytesMax {
+		end = len(joined)
+	}
+	written, err := f.appendOrHold(name, joined[:end])
 	if _, held := f.held[name]; held || err != nil { // the data that is not in the file stays in the spool
-		f.setTail(name, f.joined[min(written, tailBytes):tailBytes])
+		f.setTail(name, joined[min(written, tailBytes):tailBytes])
 		return max(written-tailBytes, 0), err
 	}
 	if tailBytes == 0 || end > 0 {
 		f.tailsDue[name] = time.Now().Add(tailPatience)
 	}
-	f.setTail(name, f.joined[end:])
+	f.setTail(name, joined[end:])
 	return len(data), nil
 }
 
@@ -159,6 +167,12 @@ func (f *Folder) appendByName(name string, data []byte) (written int, err error)
 	return written, errors.Join(err, file.Close())
 }
 
+func (f *Folder) tellHeld(tell func(format string, args ...any)) {
+	for name, held := range f.held {
+		tell("stream %q cannot be written, and waits in the spool: %v", name, held.cause)
+	}
+}
+
 // Finish writes the tails, so that nothing is out of sight while no receiver runs. It calls tell for each stream that is held.
 func (f *Folder) Finish(tell func(format string, args ...any)) error {
 	for _, name := range slices.Sorted(maps.Keys(f.state.Tails)) {
@@ -167,9 +181,7 @@ func (f *Folder) Finish(tell func(format string, args ...any)) error {
 			return err
 		}
 	}
-	for name, held := range f.held {
-		tell("stream %q cannot be written, and waits in the spool: %v", name, held.cause)
-	}
+	f.tellHeld(tell)
 	maps.DeleteFunc(f.state.Lengths, func(name string, _ length) bool { return !f.uncut[name] })
 	return nil
 }

@@ -50,7 +50,7 @@ func (rc *Receiver) WantsScan(last time.Time) bool {
 	}
 	for _, runs := range rc.state.Runs {
 		for i, r := range runs {
-			isNew := !r.Begun && !r.Scanned && (!rc.noEarlierRunOnHubs(r) || i > 0 && !followedSince(runs, i-1).IsZero())
+			isNew := !r.Begun && !r.Scanned && (r.Log == nil || r.Log.Seen) && (!rc.noEarlierRunOnHubs(r) || i > 0 && !followedSince(runs, i-1).IsZero())
 			patience := min(gapPatience, max(rc.GiveUpAfter, runPatience))
 			if isNew && waited(r.FirstSeen, runPatience) || waited(r.GapsSince, patience) || waited(followedSince(runs, i), patience) {
 				return true
@@ -60,14 +60,31 @@ func (rc *Receiver) WantsScan(last time.Time) bool {
 	return false
 }
 
-// Undecided reports whether a scan could change anything.
-func (rc *Receiver) Undecided() bool {
-	for _, r := range rc.state.all() {
-		if !r.Begun || r.hasGap() {
+// WantsRefused reports whether it is the turn of a piece that was left on its hub for want of room.
+func (rc *Receiver) WantsRefused() bool {
+	for name, r := range rc.state.all() {
+		if r.refused && r.Begun && r.Next >= r.refusedFrom && !rc.Output.Waits(name) {
 			return true
 		}
 	}
 	return false
+}
+
+// Undecided reports whether a scan could change anything.
+func (rc *Receiver) Undecided() bool {
+	for _, r := range rc.state.all() {
+		if !r.Begun || r.hasGap() || r.refused {
+			return true
+		}
+	}
+	return false
+}
+
+// ForgetRefusals comes before a read of all that the hubs hold, which shows whether they still have those pieces.
+func (rc *Receiver) ForgetRefusals() {
+	for _, r := range rc.state.all() {
+		r.refused = false
+	}
 }
 
 // BeginScan must come before the hubs are asked anything.
@@ -115,6 +132,9 @@ func (rc *Receiver) judge(scan Scan, scanned scannedRun, reach Reach) (lostBelow
 	if overdue(scanned.before.GapsSince) {
 		lostBelow = max(lostBelow, scanned.before.GapsBelow)
 	}
+	if r.refused {
+		return min(lostBelow, r.refusedFrom), false
+	}
 	if r.End != 0 || scanned.followedSince.IsZero() {
 		return lostBelow, false
 	}
@@ -142,29 +162,13 @@ func (rc *Receiver) EndScan(scan Scan, reach Reach) {
 		lostBelow, abandoned := rc.judge(scan, scanned, reach)
 		r.loseBelow(lostBelow)
 		r.Scanned, rc.store.Changed = true, true
-		if abandoned {
-			r.Abandoned = true
+		r.Abandoned = r.Abandoned || abandoned
+		if abandoned && r.Log == nil { // of a log, the next epoch tells what there is to tell
 			rc.store.Problem("%s has no end, so its last bytes may be lost: its sender was killed, or two senders share the name", r.describe(scanned.name))
 		}
 		if r.hasGap() && (!reach.Every || reach.missesAHubOf(r)) && !r.warned {
 			r.warned = true
 			rc.store.Log.Warn(r.describe(scanned.name)+" waits at a gap while a hub is away", "give_up_after", rc.GiveUpAfter)
-		}
-	}
-}
-
-// TellMissing calls tell for each stream that is held up. With wantEnds, it does so for each that has not ended too.
-func (rc *Receiver) TellMissing(tell func(format string, args ...any), wantEnds bool) {
-	for name, r := range rc.state.all() {
-		switch {
-		case r.over() && r.Begun:
-		case r.hasGap():
-			tell("%s is incomplete: %d chunks have not come, and what follows them waits in the spool",
-				r.describe(name), r.CameOrLost.End()-r.CameOrLost.Count(0, r.CameOrLost.End()))
-		case wantEnds && !r.written():
-			tell("%s is incomplete: it is written up to byte %d, and the rest waits in the spool", r.describe(name), r.Offset)
-		case wantEnds:
-			tell("%s has no end after %d bytes: its sender is still at work or was killed, or a hub is away", r.describe(name), r.Offset)
 		}
 	}
 }

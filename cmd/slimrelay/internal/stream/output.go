@@ -45,7 +45,7 @@ func newAppender(state *State, s *store.Store) appender {
 }
 
 func checkBytes(name string, kind format.Kind) error {
-	if kind != format.Bytes {
+	if kind == format.Samples {
 		return fmt.Errorf("%w: stream %q has Zenoh samples, which need recv --publish", ErrNotOurs, name)
 	}
 	return nil

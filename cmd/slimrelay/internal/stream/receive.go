@@ -4,6 +4,7 @@ package stream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -39,7 +40,22 @@ type Options struct {
 	GiveUpAfter time.Duration
 	// UntilEnd stops all writing once a run has been written to its end.
 	UntilEnd bool
+	// SpoolBytesMax bounds the spool, unless it is 0.
+	SpoolBytesMax int64
+	// Buffers may be nil, or be shared by receivers under one lock.
+	Buffers *Buffers
 }
+
+// Buffers are the room that a Receiver needs during a call.
+type Buffers struct {
+	slot     [slotBytes]byte
+	unpacked format.Unpacked
+	// joined is where the fragments of a sample are put together.
+	joined []byte
+}
+
+// ErrSpoolFull is the cause for a piece that came early, and must wait on its hub.
+var ErrSpoolFull = errors.New("it came before its turn, and the spool is full")
 
 // A Receiver puts streams in order.
 type Receiver struct {
@@ -55,8 +71,6 @@ type Receiver struct {
 	uncommittedBytes int
 	// folder is the Output if that is a Folder, and otherwise nil.
 	folder *Folder
-	// joined is the buffer in which the fragments of a sample are put together.
-	joined []byte
 }
 
 // NewReceiver goes on from state. Call AfterCommit before anything else.
@@ -64,14 +78,20 @@ func NewReceiver(state *State, s *store.Store, options Options) *Receiver {
 	if state.Runs == nil {
 		state.Runs = map[string][]*run{}
 	}
+	if options.Buffers == nil {
+		options.Buffers = &Buffers{}
+	}
 	folder, _ := options.Output.(*Folder)
-	return &Receiver{Options: options, folder: folder, state: state, store: s, spool: spool{store: s}}
+	return &Receiver{Options: options, folder: folder, state: state, store: s, spool: spool{s, options.Buffers}}
 }
 
 // Accept takes a piece, which hub delivered as plaintext. It is safe after the next Commit.
 func (rc *Receiver) Accept(ctx context.Context, piece *format.Piece, plaintext []byte, hub string) error {
 	if err := rc.Output.Check(piece.Name, piece.Kind); err != nil {
 		return format.Unusable{Cause: err}
+	}
+	if piece.Kind == format.Log {
+		return rc.acceptLog(ctx, piece, hub)
 	}
 	r := rc.findRun(piece)
 	r.Hubs[hub], r.LastSeen = true, time.Now()
@@ -92,6 +112,12 @@ func (rc *Receiver) Accept(ctx context.Context, piece *format.Piece, plaintext [
 		}
 	}
 	if piece.Number >= r.Next {
+		// The fragments of the sample whose turn it is must come together, and so must a piece that is partly written.
+		if inTurn := r.Begun && piece.Number-uint64(piece.Fragment) == r.Next && (piece.Fragments > 0 || r.TakenBytes > 0); !inTurn {
+			if err := rc.checkRoom(r, piece.Number); err != nil {
+				return err
+			}
+		}
 		if err := rc.spool.save(r, piece.Number, plaintext); err != nil {
 			return err
 		}
@@ -107,10 +133,31 @@ func (rc *Receiver) stoppedAtEnd() bool { return rc.UntilEnd && rc.Ended > 0 }
 
 func (rc *Receiver) findRun(piece *format.Piece) *run {
 	for _, r := range slices.Backward(rc.state.Runs[piece.Name]) {
-		if r.ID == piece.Run {
+		if r.ID == piece.Run && r.Log == nil {
 			return r
 		}
 	}
+	return rc.newRun(piece)
+}
+
+// checkRoom returns a format.Unusable if the piece with this number may not go to the spool.
+func (rc *Receiver) checkRoom(r *run, number uint64) error {
+	var bytes uint64
+	for _, other := range rc.state.all() {
+		if !other.written() { // each gap may cost a block, and takes room in the state
+			bytes += other.spooledBytes() + uint64(len(other.CameOrLost))*slotBytes
+		}
+	}
+	if rc.SpoolBytesMax == 0 || bytes < uint64(rc.SpoolBytesMax) {
+		return nil
+	}
+	if !r.refused || number < r.refusedFrom {
+		r.refused, r.refusedFrom = true, number
+	}
+	return format.Unusable{Cause: ErrSpoolFull}
+}
+
+func (rc *Receiver) newRun(piece *format.Piece) *run {
 	rc.forgetBeyond(rememberedMax-1, (*run).over)
 	rc.forgetBeyond(openMax-1, func(r *run) bool { return !r.over() && r.written() })
 	runs := rc.state.Runs[piece.Name]
@@ -151,7 +198,7 @@ func (rc *Receiver) forgetBeyond(keep int, ofKind func(*run) bool) {
 	}
 	slices.SortFunc(runs, func(a, b named) int { return b.LastSeen.Compare(a.LastSeen) })
 	for _, old := range runs[keep:] {
-		if !old.over() {
+		if !old.over() && old.Log == nil {
 			rc.store.Problem("%s has no end after %d bytes, and is forgotten, since over %d streams are open", old.describe(old.name), old.Offset, keep)
 		}
 		rc.state.Runs[old.name] = slices.DeleteFunc(rc.state.Runs[old.name], func(r *run) bool { return r == old.run })

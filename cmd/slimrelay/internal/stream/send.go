@@ -16,22 +16,24 @@ import (
 	"slimhub/cmd/slimrelay/internal/outbound"
 )
 
-// Linger is how long data waits for more to fill its piece. A hub counts a small chunk as 4 KiB.
-const Linger = 100 * time.Millisecond
+// Poll is how often a sender sees whether data has lingered long enough, or it has been told to stop.
+const Poll = 100 * time.Millisecond
 
 // A Writer numbers the bytes of one run.
 type Writer struct {
 	run    *outbound.Run
 	kind   format.Kind
 	offset uint64
+	// linger is how long data waits for more to fill its piece. A hub counts a small chunk as 4 KiB.
+	linger time.Duration
 	buffer []byte
 	// due is when the buffer must be sent, if it is not empty.
 	due time.Time
 }
 
 // NewWriter starts a stream of format.Bytes or format.Samples.
-func NewWriter(run *outbound.Run, kind format.Kind) *Writer {
-	return &Writer{run: run, kind: kind, buffer: make([]byte, 0, run.DataBytesMax)}
+func NewWriter(run *outbound.Run, kind format.Kind, linger time.Duration) *Writer {
+	return &Writer{run: run, kind: kind, linger: linger, buffer: make([]byte, 0, run.DataBytesMax)}
 }
 
 // WriteWhole adds data that a receiver gets whole or not at all.
@@ -85,7 +87,7 @@ func (w *Writer) End(ctx context.Context, how format.End) error {
 
 func (w *Writer) grow(bytes int) {
 	if len(w.buffer) == 0 {
-		w.due = time.Now().Add(Linger)
+		w.due = time.Now().Add(w.linger)
 	}
 	w.buffer = w.buffer[:len(w.buffer)+bytes]
 }
@@ -106,10 +108,10 @@ func (w *Writer) send(ctx context.Context, header format.Header, data []byte) er
 }
 
 // Send sends input until it ends, or ctx does.
-func Send(ctx context.Context, run *outbound.Run, input *os.File) error {
+func Send(ctx context.Context, run *outbound.Run, input *os.File, linger time.Duration) error {
 	sending, cancel := outbound.WithGrace(ctx)
 	defer cancel()
-	w := NewWriter(run, format.Bytes)
+	w := NewWriter(run, format.Bytes, linger)
 	for ctx.Err() == nil {
 		if err := w.read(input); errors.Is(err, io.EOF) && ctx.Err() == nil {
 			return w.End(sending, format.Finished)
@@ -126,7 +128,7 @@ func Send(ctx context.Context, run *outbound.Run, input *os.File) error {
 
 // read waits only briefly, so no byte is ever held by a read that nobody waits for.
 func (w *Writer) read(input *os.File) error {
-	ready, err := unix.Poll([]unix.PollFd{{Fd: int32(input.Fd()), Events: unix.POLLIN}}, int(Linger.Milliseconds()))
+	ready, err := unix.Poll([]unix.PollFd{{Fd: int32(input.Fd()), Events: unix.POLLIN}}, int(Poll.Milliseconds()))
 	if errors.Is(err, unix.EINTR) {
 		return nil
 	} else if err != nil || ready == 0 {

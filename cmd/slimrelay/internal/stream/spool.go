@@ -4,6 +4,8 @@
 // run has sparse files of 256 slots, and a piece's number gives its file and slot:
 //
 //	slot = length (4 bytes) | CRC-32 (4 bytes) | the piece | a hole, up to 64 KiB
+//
+// The pieces of a log may overlap, so its files hold the bytes themselves, each at the place that its number gives.
 
 package stream
 
@@ -24,14 +26,33 @@ const (
 	slotsPerFile    = 256
 	slotBytes       = format.ChunkBytesMax
 	slotHeaderBytes = 8
+	fileBytes       = slotsPerFile * slotBytes
 )
 
 type spool struct {
 	store *store.Store
-	slot  [slotBytes]byte
+	*Buffers
 }
 
-func spoolName(r *run, number uint64) string { return fmt.Sprintf("%x-%d", r.ID, number/slotsPerFile) }
+func (r *run) numbersPerFile() uint64 {
+	if r.Log != nil {
+		return fileBytes
+	}
+	return slotsPerFile
+}
+
+// spooledBytes counts a piece in a slot as a full one.
+func (r *run) spooledBytes() uint64 {
+	end := r.CameOrLost.End()
+	if r.Log != nil && r.End != 0 {
+		end = r.Log.EndsAt
+	}
+	return (r.CameOrLost.Count(r.Next, end) - r.Lost.Count(r.Next, end)) * (fileBytes / r.numbersPerFile())
+}
+
+func spoolName(r *run, number uint64) string {
+	return fmt.Sprintf("%x-%d", r.ID, number/r.numbersPerFile())
+}
 
 func slotOffset(number uint64) int64 { return int64(number%slotsPerFile) * slotBytes }
 
@@ -55,14 +76,41 @@ func (s *spool) load(r *run, number uint64) (piece format.Piece, err error) {
 		if end == slotHeaderBytes || end > read || crc32.ChecksumIEEE(s.slot[slotHeaderBytes:end]) != binary.BigEndian.Uint32(s.slot[4:]) {
 			return errors.New("it fails its checksum")
 		}
-		piece, err = format.ParsePiece(s.slot[slotHeaderBytes:end])
+		piece, err = format.ParsePiece(s.slot[slotHeaderBytes:end], &s.unpacked)
 		return err
 	})
-	if err != nil {
-		err = fmt.Errorf("reading piece %d from %s: %w. To go on without the spool, move %s away",
-			number, s.store.Spool.Path(spoolName(r, number)), err, s.store.Path())
+	return piece, s.describe(r, number, err)
+}
+
+func (s *spool) describe(r *run, number uint64, err error) error {
+	if err == nil {
+		return nil
 	}
-	return piece, err
+	return fmt.Errorf("reading number %d from %s: %w. To go on without the spool, move %s away",
+		number, s.store.Spool.Path(spoolName(r, number)), err, s.store.Path())
+}
+
+// saveBytes keeps bytes of a log, the first of which has this number.
+func (s *spool) saveBytes(r *run, number uint64, data []byte) (err error) {
+	for len(data) > 0 && err == nil {
+		part := data[:min(uint64(len(data)), fileBytes-number%fileBytes)]
+		err = tree.With(s.store.Spool, spoolName(r, number), os.O_WRONLY|os.O_CREATE, func(file tree.File) error {
+			_, err := file.WriteAt(part, int64(number%fileBytes))
+			return err
+		})
+		number, data = number+uint64(len(part)), data[len(part):]
+	}
+	return err
+}
+
+// loadBytes returns some of the bytes of a log from number from up to, and without, to. They are valid until the next call.
+func (s *spool) loadBytes(r *run, from, to uint64) ([]byte, error) {
+	data := s.slot[:min(to-from, slotBytes, fileBytes-from%fileBytes)]
+	err := tree.With(s.store.Spool, spoolName(r, from), os.O_RDONLY, func(file tree.File) error {
+		_, err := file.ReadAt(data, int64(from%fileBytes))
+		return err
+	})
+	return data, s.describe(r, from, err)
 }
 
 // sweep removes the files in which nothing waits.
@@ -70,7 +118,7 @@ func (s *spool) sweep(state *State) error {
 	needed := map[string]bool{}
 	for _, r := range state.all() {
 		for _, came := range r.CameOrLost {
-			for number := max(came.From, r.Next); number < came.To; number = r.Lost.FirstMissing(number - number%slotsPerFile + slotsPerFile) {
+			for number := max(came.From, r.Next); number < came.To; number = r.Lost.FirstMissing(number - number%r.numbersPerFile() + r.numbersPerFile()) {
 				needed[spoolName(r, number)] = true
 			}
 		}

@@ -1,8 +1,8 @@
 // Package stream carries bytes, or Zenoh samples, in order. A stream has a name, and is made of
-// runs: one for each start of its sender. The receiver writes each run in the order of its
+// runs: one for each start of its sender, or for each epoch of a followed log. The receiver writes each run in the order of its
 // pieces, and the runs in the order in which they began. What comes early waits in the spool.
 //
-// The package imports format, outbound, store, ranges and vfs/tree. Its caller's lock guards a Receiver.
+// The package imports format, outbound, store, ranges, status and vfs/tree. Its caller's lock guards a Receiver.
 package stream
 
 import (
@@ -40,6 +40,8 @@ func (s *State) all() iter.Seq2[string, *run] {
 type run struct {
 	ID        format.RunID
 	StartedNs int64
+	// Log is nil unless the run is an epoch of a followed log.
+	Log *epoch
 	// FirstSeen and LastSeen are when its first and its latest piece came.
 	FirstSeen, LastSeen time.Time
 	// Hubs has the ids of the hubs that have delivered a piece of the run.
@@ -69,6 +71,9 @@ type run struct {
 	emptyHubs []string
 	// sampleEnd is the number below which every piece must have come before the sample at Next is whole.
 	sampleEnd uint64
+	// refused means that pieces from refusedFrom on were left on their hubs, since the spool was full.
+	refused     bool
+	refusedFrom uint64
 	// warned means that the log has told of a gap that waits for a hub.
 	warned bool
 }
@@ -89,8 +94,13 @@ func (r *run) describe(name string) string {
 	return fmt.Sprintf("stream %q (sent from %s)", name, time.Unix(0, r.StartedNs).UTC().Format(time.RFC3339))
 }
 
+func (r *run) cannotBeWritten(name string, cause error) error {
+	return fmt.Errorf("%s waits in the spool, and cannot be written: %w", r.describe(name), cause)
+}
+
 // noteGaps starts the clock for the gaps that there are now, once the older ones have closed.
 func (r *run) noteGaps() {
+	r.refused = r.refused && !r.CameOrLost.Has(r.refusedFrom)
 	if r.CameOrLost.FirstMissing(0) < r.GapsBelow {
 		return
 	}

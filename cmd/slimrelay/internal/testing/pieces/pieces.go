@@ -2,10 +2,13 @@
 package pieces
 
 import (
+	"bytes"
 	"crypto/rand"
+	"encoding/binary"
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -49,14 +52,24 @@ func Entry(kind format.Type, name, data string) format.Entry {
 const SliceBytes = 700
 
 // Transfer makes the pieces of a transfer that began at the given second: some for each file and link, and then the list.
+// A slice of nothing but zeros goes as a hole.
 func Transfer(second int64, entries ...format.Entry) []format.Piece {
 	var texts []string
 	var list []byte
 	for _, e := range entries {
 		e.FirstPiece = uint64(len(texts))
+		sum := e.Sum
+		if bytes.IndexByte(e.Data, 0) >= 0 {
+			sum = xxhash.Sum64(slices.Concat(slices.DeleteFunc(slices.Collect(slices.Chunk(e.Data, SliceBytes)), func(slice []byte) bool {
+				return len(bytes.Trim(slice, "\x00")) == 0
+			})...))
+		}
 		for at := 0; e.Type <= format.Link && (at == 0 || at < len(e.Data)); at += SliceBytes {
 			slice := e
 			slice.Offset, slice.Data = uint64(at), e.Data[at:min(at+SliceBytes, len(e.Data))]
+			if slice.Sum = sum; len(slice.Data) > 0 && len(bytes.Trim(slice.Data, "\x00")) == 0 {
+				slice.Type, slice.Data = format.Hole, binary.BigEndian.AppendUint64(nil, uint64(len(slice.Data)))
+			}
 			texts = append(texts, string(slice.Append(nil)))
 		}
 		e.EndPiece, e.Data = uint64(len(texts)), nil
@@ -67,6 +80,33 @@ func Transfer(second int64, entries ...format.Entry) []format.Piece {
 		pieces[i].Kind, pieces[i].Offset = format.Files, 0
 	}
 	pieces[len(texts)].Kind = format.List
+	return pieces
+}
+
+// Round is Transfer for a watcher. previous is the second at which its last finished round began, or 0.
+func Round(second, previous int64, entries ...format.Entry) []format.Piece {
+	pieces := Transfer(second, entries...)
+	for i := range pieces {
+		pieces[i].Run = format.RunID{'r', byte(second), byte(second >> 8)}
+		pieces[i].Sequel = format.Sequel{Flags: format.Round, Counter: 1, PreviousNs: previous * int64(time.Second)}
+	}
+	return pieces
+}
+
+// Epochs makes the pieces of a followed log, with an epoch for each text. Each says that all before it were ACKed.
+func Epochs(name string, pieceBytes int, texts ...string) (pieces []format.Piece) {
+	sequel := format.Sequel{Counter: 1}
+	for i, text := range texts {
+		header := format.Header{Kind: format.Log, Run: format.RunID{'e', byte(i), byte(i >> 8)}, StartedNs: int64(i+1) * int64(time.Second)}
+		copy(header.Run[3:], name)
+		for at := 0; at == 0 || at < len(text); at += pieceBytes {
+			header.Offset = uint64(at)
+			piece := format.Piece{Header: header, Name: name, Sequel: sequel, Data: []byte(text[at:min(at+pieceBytes, len(text))])}
+			piece.AckedBelow, _ = piece.Span()
+			pieces = append(pieces, piece)
+		}
+		sequel.PreviousNs, sequel.PreviousBytes = header.StartedNs, uint64(len(text))
+	}
 	return pieces
 }
 

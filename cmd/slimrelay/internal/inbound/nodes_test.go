@@ -1,0 +1,84 @@
+// Each node alone: its folder, its name, and its faults.
+
+package inbound
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"slimhub/client"
+	"slimhub/cmd/slimrelay/internal/format"
+	"slimhub/cmd/slimrelay/internal/seal"
+	"slimhub/cmd/slimrelay/internal/testing/pieces"
+	"slimhub/internal/creds"
+	"slimhub/internal/testing/testfleet"
+	"slimhub/internal/vfs/tree"
+)
+
+type fleet struct {
+	*testing.T
+	*testfleet.Fleet
+}
+
+func (f fleet) opener() seal.Opener {
+	file, err := creds.Read(f.Issue("office", creds.Consumer, 1), creds.Consumer)
+	must(f, err)
+	opener, err := seal.NewFleet(file)
+	must(f, err)
+	return opener
+}
+
+// seal returns what the node has sealed, as the hub delivers it.
+func (f fleet) seal(node, hub string, all ...format.Piece) (chunks []client.Chunk) {
+	file, err := creds.Read(f.Issue(node, creds.Edge, 1), creds.Edge)
+	must(f, err)
+	sealer, err := seal.NewNode(file)
+	must(f, err)
+	for _, piece := range all {
+		id, payload := sealer.Seal(nil, piece.Append(nil))
+		chunks = append(chunks, client.Chunk{Hub: hub, ID: id, Payload: payload})
+	}
+	return chunks
+}
+
+func countLeft(chunks []client.Chunk) int {
+	return len(slices.DeleteFunc(slices.Clone(chunks), func(c client.Chunk) bool { return !c.LeavePending }))
+}
+
+func TestANodeTouchesOnlyItsOwnFolder(t *testing.T) {
+	f, next := fleet{t, testfleet.New(t, "tls/127.0.0.1:1")}, fleet{t, testfleet.New(t, "tls/127.0.0.1:1")}
+	top, err := tree.Open(t.TempDir())
+	must(t, err)
+	must(t, os.WriteFile(top.Path("blocked"), nil, 0o644))
+	report := &pieces.Report{}
+	r, err := start(Options{Openers: []seal.Opener{f.opener(), next.opener()}, ByNode: true, Folder: top, Report: report})
+	must(t, err)
+
+	log := func(text string) []format.Piece { return pieces.Epochs("app.log", 2, text) }
+	sly := pieces.Transfer(1, pieces.Entry(format.File, "../north/app.log", "forged"), pieces.Entry(format.Link, "peek", "../north/app.log"))
+	taken := slices.Concat(f.seal("gappy", "gappy", log("a\nb\n")[1]), f.seal("south", "south", slices.Concat(log("s\n"), sly)...),
+		f.seal("north", "north", log("n\n")...), next.seal("rekeyed", "rekeyed", log("r\n")...))
+	left := slices.Concat(f.seal("north", "south", log("x\n")...), f.seal("south", "north", log("y\n")...), f.seal("blocked", "blocked", log("z\n")...))
+	batch := slices.Concat(left, taken)
+	must(t, r.handle(t.Context(), batch))
+	if countLeft(batch[:len(left)]) != len(left) || countLeft(batch[len(left):]) != 0 {
+		t.Errorf("%d chunks are left on their hubs, want the first %d", countLeft(batch), len(left))
+	}
+
+	// A folder that the user takes away is made anew.
+	must(t, os.Rename(top.Path("south"), filepath.Join(t.TempDir(), "south")))
+	must(t, r.handle(t.Context(), f.seal("south", "south", slices.Concat(log("t\n"), sly)...)))
+	if r.close(t.Context()) == nil {
+		t.Error("it ended well")
+	}
+	report.Want(t, `south: "../north/app.log" was refused`, `south: "peek" was refused`, `gappy: stream "app.log"`,
+		"blocked: its chunks stay on its hub", "2 chunks opened and could not be used")
+	found := pieces.Read(t, top)
+	for name, want := range map[string]string{"north/app.log": "n\n", "south/app.log": "t\n", "rekeyed/app.log": "r\n", "gappy/app.log": ""} {
+		if found[name].Contents != want {
+			t.Errorf("%s has %q, want %q", name, found[name].Contents, want)
+		}
+	}
+}
