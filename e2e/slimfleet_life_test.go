@@ -5,6 +5,7 @@
 package e2e
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -14,6 +15,37 @@ import (
 	"slimhub/client"
 	"slimhub/internal/testing/hubproc"
 )
+
+// copyOf is a member's file as it is now, on a machine of its own.
+func (f *slimfleet) copyOf(name string) string {
+	f.t.Helper()
+	path := filepath.Join(f.t.TempDir(), name+".creds")
+	f.copyTo(path, name)
+	return path
+}
+
+func (f *slimfleet) copyTo(path, name string) {
+	f.t.Helper()
+	text, err := os.ReadFile(f.creds(name))
+	if err == nil {
+		err = os.WriteFile(path, text, 0o600)
+	}
+	if err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+// edge starts a node's hub, with a copy of its file.
+func (f *slimfleet) edge(name string, flags ...string) (h *hubproc.Hub, file string) {
+	f.t.Helper()
+	file = f.copyOf(name)
+	return hubproc.Start(f.t, name, append(flags, "--creds", file)...), file
+}
+
+func (f *slimfleet) awaitMetric(series string, want float64) {
+	f.t.Helper()
+	hubproc.Eventually(f.t, fmt.Sprint(series, " to be ", want), func() bool { return f.metric(series) == want })
+}
 
 func awaitUplink(h *hubproc.Hub) {
 	h.WaitFor("an uplink", func(s client.HubStatus) bool { return s.UplinksUp == 1 })

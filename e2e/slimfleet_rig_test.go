@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -51,25 +50,6 @@ func (f *slimfleet) run(verb string, args ...string) string {
 
 func (f *slimfleet) creds(name string) string { return filepath.Join(f.dir, name+".creds") }
 
-// copyOf is a member's file as it is now, on a machine of its own.
-func (f *slimfleet) copyOf(name string) string {
-	f.t.Helper()
-	path := filepath.Join(f.t.TempDir(), name+".creds")
-	f.copyTo(path, name)
-	return path
-}
-
-func (f *slimfleet) copyTo(path, name string) {
-	f.t.Helper()
-	text, err := os.ReadFile(f.creds(name))
-	if err == nil {
-		err = os.WriteFile(path, text, 0o600)
-	}
-	if err != nil {
-		f.t.Fatal(err)
-	}
-}
-
 func (f *slimfleet) serve() {
 	f.t.Helper()
 	f.router = hubproc.Spawn(f.t, f.command("serve", "--state", f.state, "--http", f.http))
@@ -79,13 +59,6 @@ func (f *slimfleet) serve() {
 func (f *slimfleet) awaitLog(text string) {
 	f.t.Helper()
 	hubproc.Eventually(f.t, fmt.Sprintf("the router to log %q", text), func() bool { return strings.Contains(f.router.Log(), text) })
-}
-
-// edge starts a node's hub, with a copy of its file.
-func (f *slimfleet) edge(name string, flags ...string) (h *hubproc.Hub, file string) {
-	f.t.Helper()
-	file = f.copyOf(name)
-	return hubproc.Start(f.t, name, append(flags, "--creds", file)...), file
 }
 
 // bare is how any Zenoh program would dial the router with a member's file, as plain PEM.
@@ -120,9 +93,4 @@ func (f *slimfleet) metric(series string) float64 {
 		f.t.Fatal(err)
 	}
 	return value
-}
-
-func (f *slimfleet) awaitMetric(series string, want float64) {
-	f.t.Helper()
-	hubproc.Eventually(f.t, fmt.Sprint(series, " to be ", want), func() bool { return f.metric(series) == want })
 }

@@ -88,7 +88,8 @@ func testEveryRole(t *testing.T, serve func(*slimfleet)) {
 				}
 			})
 			_, serveErr := p.Serve(key, func(q zen.Query) {
-				if from := string(q.Payload); from != name {
+				byRouter := len(q.Payload) == 0 && string(q.Key) == "slim/"+name+"/status" // for its page
+				if from := string(q.Payload); from != name && !byRouter {
 					note("get %s %s %s", from, name, q.Key)
 					asker := q.Keep()
 					defer asker.Finish()
