@@ -165,8 +165,9 @@ func (s *simulatedSession) Close() error {
 
 type simulatedAsker func(zen.Reply)
 
-func (a simulatedAsker) Keep() zen.Asker { return a }
-func (a simulatedAsker) Finish()         {}
+func (a simulatedAsker) Keep() zen.Asker            { return a }
+func (a simulatedAsker) FinishThen(left func(bool)) { left(true) }
+func (a simulatedAsker) Finish()                    {}
 
 func (a simulatedAsker) Reply(key, payload, attachment []byte) error {
 	a(zen.Reply{Key: string(key), Payload: payload, Attachment: attachment})

@@ -33,6 +33,9 @@ var errKey = errors.New("the key does not have the expected form")
 // key, so that a malformed one reaches the hub and is answered.
 func InKeys(hub string) string { return root + hub + inMiddle + "**" }
 
+// HubKeys matches every key that names hub after the root.
+func HubKeys(hub string) string { return root + hub + "/**" }
+
 // DeliveryKeys is what a consumer subscribes to.
 func DeliveryKeys(hub string) string { return root + hub + "/sync/**" }
 

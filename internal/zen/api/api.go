@@ -45,6 +45,10 @@ type Session interface {
 	// changed(false) when the last has gone. The first call may come before it returns.
 	// changed must not declare anything.
 	WatchSubscribers(key string, changed func(matching bool)) (*Declaration, error)
+	// WatchQueryables calls changed, in order, for each key that intersects key: when the first remote queryable
+	// on it comes, and when the last has gone or its link has ended. It is otherwise like WatchSubscribers.
+	// zenoh-c fails with [errors.ErrUnsupported].
+	WatchQueryables(key string, changed func(key string, present bool)) (*Declaration, error)
 	// Network describes the session's links as they are now.
 	Network() Network
 	// Close ends every declaration, sends what is queued and closes the links. Unblock callbacks

@@ -13,7 +13,7 @@ import (
 type Priority uint8
 
 const (
-	// Normal is Zenoh's default. Sent chunks, gets and replies have it.
+	// Normal is Zenoh's default. Sent chunks and most gets have it. A reply has that of its get.
 	Normal Priority = iota
 	// Urgent is for ACKs, receipts, frames and confirmations.
 	Urgent
@@ -30,6 +30,11 @@ type QoS struct {
 	Block bool
 	// Flush sends at once what might be held for a moment to fill a packet.
 	Flush bool
+	// OnlyToSubscribers keeps the put from a router, which is otherwise sent everything, unless that has declared
+	// a subscriber for it. A router does so only for a key that is watched. zenoh-c ignores it.
+	OnlyToSubscribers bool
+	// Local keeps the put off the uplinks, as the answer to a Local sample. zenoh-c ignores it.
+	Local bool
 }
 
 // A Sample is a received put or delete. Its slices are borrowed: they are valid,
@@ -39,6 +44,8 @@ type Sample struct {
 	Delete                   bool
 	// Oversized says that the payload was over MaxPayloadBytes, and is left out.
 	Oversized bool
+	// Local says that it came by a link that is no uplink. On zenoh-c it is always false.
+	Local bool
 }
 
 // A Query is a received get, with slices borrowed like a Sample's.
@@ -56,7 +63,7 @@ type Keeper interface {
 }
 
 // An Asker is a get that waits for replies. Use it from one goroutine at a time, and
-// call Finish exactly once. Each method may block while the asker's link is full.
+// call Finish or FinishThen exactly once. Each method may block while the asker's link is full.
 // On the Go engine a short first reply never does: if there is no room for it, it fails, and the asker is told "busy".
 type Asker interface {
 	// Reply sends one reply, whose key must intersect the get's. The Go engine also fails if the asker has gone.
@@ -65,6 +72,9 @@ type Asker interface {
 	Refuse(reason string) error
 	// Finish tells the asker that no more replies will come.
 	Finish()
+	// FinishThen is Finish, and later calls left once, with no lock held: with true when the next hop has
+	// acknowledged the replies, or with false if the link ends first. zenoh-c calls it at once, with true.
+	FinishThen(left func(ok bool))
 }
 
 // A Request is a get. It goes to every queryable that matches, and replies keep their order.

@@ -35,6 +35,12 @@ type Options struct {
 	Paced bool
 	// Lease is how long the other side waits for a sign of life from this one, unless File says; 0 is Zenoh's 10 s.
 	Lease time.Duration
+	// Own is a key expression for what only this session serves. A put or get within it that the session
+	// hears is not passed on to an uplink. zenoh-c ignores it.
+	Own string
+	// OnUplink is called with no lock held, perhaps before Open returns, each time a link that was dialled
+	// has opened, and before it is told of any declaration. zenoh-c never calls it.
+	OnUplink func()
 	// Identity is for the links that the session dials, and Gate for those that it accepts. All of those must be tls/.
 	Identity *Identity
 	Gate     Gate

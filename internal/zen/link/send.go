@@ -250,3 +250,11 @@ func (l *Link) writeTurn() bool {
 	l.progress.Broadcast()
 	return true
 }
+
+// AfterDelivery tells left whether the link has outlived the writing of the messages that waited for it.
+func (l *Link) AfterDelivery(_ codec.Priority, left func(ok bool)) {
+	l.mu.Lock()
+	ok := l.cause == nil
+	l.mu.Unlock()
+	left(ok)
+}

@@ -27,11 +27,14 @@ const (
 	shortReplyBytes = 60 << 10
 	// relayGrace keeps a get that is passed on open until after its asker gives up, so that it never looks complete.
 	relayGrace      = time.Second
-	relayTimeoutMax = 10 * time.Minute
-
-	// replyQoS is for replies and their end alike, which keeps them in order.
-	replyQoS = codec.QoS(codec.Data) | codec.Block
+	relayTimeoutMax = 24 * time.Hour
 )
+
+// replyQoS is for the replies to a get and for their end alike, which keeps them in order. They have the
+// get's priority, as in Zenoh 1.9, so that an urgent answer passes a backlog. Control is for declarations alone.
+func replyQoS(get *codec.Message) codec.QoS {
+	return codec.QoS(max(get.QoS.Priority(), codec.Control+1)) | codec.Block
+}
 
 var errOtherKey = errors.New("the reply's key does not match the get's")
 
@@ -40,6 +43,7 @@ type request struct {
 	from *neighbour
 	id   uint32
 	key  []byte
+	qos  codec.QoS
 	// open counts those who may still reply.
 	open atomic.Int32
 	// answered is set by the first reply, and refused if there was no room for that.
@@ -48,17 +52,17 @@ type request struct {
 
 func (n *neighbour) onRequest(m *codec.Message, oversized bool) {
 	if !n.allows(access.Ingress, access.Query, m.Key) {
-		n.sendFinal(m.ID)
+		n.sendFinal(m.ID, replyQoS(m))
 		return
 	}
-	s, r := n.session, &request{from: n, id: m.ID, key: bytes.Clone(m.Key)}
+	s, r := n.session, &request{from: n, id: m.ID, key: bytes.Clone(m.Key), qos: replyQoS(m)}
 	r.open.Store(1)
 	defer r.Finish()
 	if n.openGets.Add(1) > openGetsMax {
 		r.refuseAsBusy()
 		return
 	}
-	local, remote := s.destinations(codec.Queryable, m.Key, n, nil, nil)
+	local, remote := s.destinations(codec.Queryable, m.Key, n, everyGateway, nil, nil)
 	query := api.Query{Key: m.Key, Parameters: m.Parameters, Payload: m.Payload, Keeper: r}
 	if oversized || int64(len(m.Payload)) > s.config.MaxPayloadBytes {
 		query.Payload, query.Oversized = nil, true
@@ -134,7 +138,7 @@ func (r *request) send(m *codec.Message) error {
 	if r.refused.Load() {
 		return link.ErrFull
 	}
-	m.ID, m.QoS = r.id, replyQoS
+	m.ID, m.QoS = r.id, r.qos
 	if r.answered.Swap(true) || len(m.Payload)+len(m.Attachment) > shortReplyBytes {
 		return r.from.send(m, link.Wait, false)
 	}
@@ -142,7 +146,7 @@ func (r *request) send(m *codec.Message) error {
 	if errors.Is(err, link.ErrFull) {
 		r.refused.Store(true)
 		r.from.pace.owe(unreadCost)
-		busy := codec.Message{Kind: codec.Response, ID: r.id, QoS: replyQoS, Key: r.key, Payload: []byte("busy"), Error: true}
+		busy := codec.Message{Kind: codec.Response, ID: r.id, QoS: r.qos, Key: r.key, Payload: []byte("busy"), Error: true}
 		_ = r.from.send(&busy, link.Force, false) // the asker has gone
 	}
 	return err
@@ -151,10 +155,15 @@ func (r *request) send(m *codec.Message) error {
 func (r *request) Finish() {
 	if r.open.Add(-1) == 0 {
 		r.from.openGets.Add(-1)
-		r.from.sendFinal(r.id)
+		r.from.sendFinal(r.id, r.qos)
 	}
 }
 
-func (n *neighbour) sendFinal(id uint32) {
-	_ = n.send(&codec.Message{Kind: codec.ResponseFinal, ID: id, QoS: replyQoS}, link.Force, true) // the asker has gone
+func (r *request) FinishThen(left func(ok bool)) {
+	r.Finish()
+	r.from.link.AfterDelivery(r.qos.Priority(), left)
+}
+
+func (n *neighbour) sendFinal(id uint32, qos codec.QoS) {
+	_ = n.send(&codec.Message{Kind: codec.ResponseFinal, ID: id, QoS: qos}, link.Force, true) // the asker has gone
 }

@@ -54,7 +54,7 @@ func (s *Session) Ask(r api.Request, handle func(api.Reply), done func()) error 
 		Key: []byte(r.Key), Parameters: []byte(r.Parameters), Payload: r.Payload,
 		TimeoutMs: uint64((timeout + time.Millisecond - 1).Milliseconds()),
 	}
-	_, remote := s.destinations(codec.Queryable, m.Key, nil, nil, nil)
+	_, remote := s.destinations(codec.Queryable, m.Key, nil, everyGateway, nil, nil)
 	borrow := r.Borrow
 	g := &get{done: done, reply: func(m *codec.Message) { handle(newReply(m, borrow)) }}
 	g.send(&m, remote, timeout)

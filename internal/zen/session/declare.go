@@ -159,7 +159,9 @@ func (s *Session) forget(n *neighbour, id declarationID) {
 // announceRemote is announce for a neighbour's declaration, which this session's watchers care about too.
 func (s *Session) announceRemote(d declarationKey) {
 	for _, w := range s.watchers {
-		w.stale = w.stale || w.interest.covers(d.subject, d.key)
+		if w.interest.covers(d.subject, d.key) {
+			w.note(d.key, reaches(nil, s.routes[d.subject].find(d.key)))
+		}
 	}
 	s.announce(d)
 }

@@ -155,6 +155,9 @@ func (d *dialler) try(at int) (n *neighbour, err error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%w: %w", api.ErrTurnedAway, err)
 	}
+	if d.onUplink != nil {
+		d.onUplink()
+	}
 	return d.attach(l, endpoint, o.Role, held, true, d.dialledPolicy())
 }
 

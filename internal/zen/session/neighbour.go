@@ -86,6 +86,9 @@ type neighbour struct {
 // hearsAll reports whether it is told every declaration, unasked.
 func (n *neighbour) hearsAll() bool { return n.kind == gateway || n.kind == equal }
 
+// isUplink reports whether its link leads away from this site.
+func (n *neighbour) isUplink() bool { return n.dialled || n.kind == gateway }
+
 // attach makes a neighbour of a new link, on which this session has the given role. It ends the link if it fails.
 // A nil policy leaves the link to the file's rules.
 func (s *Session) attach(l *link.Link, endpoint config.Endpoint, role codec.Role, held reservation, dialled bool, policy *access.Policy) (*neighbour, error) {

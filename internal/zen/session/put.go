@@ -26,12 +26,18 @@ func wireQoS(qos api.QoS) codec.QoS {
 
 // Put implements [api.Session].
 func (s *Session) Put(key, payload, attachment []byte, qos api.QoS) error {
-	return s.push(&codec.Message{Kind: codec.Push, QoS: wireQoS(qos), Key: key, Payload: payload, Attachment: attachment})
+	reach := everyGateway
+	if qos.Local {
+		reach = noUplink
+	} else if qos.OnlyToSubscribers {
+		reach = declaredOnly
+	}
+	return s.push(&codec.Message{Kind: codec.Push, QoS: wireQoS(qos), Key: key, Payload: payload, Attachment: attachment}, reach)
 }
 
 // Delete implements [api.Session].
 func (s *Session) Delete(key []byte) error {
-	return s.push(&codec.Message{Kind: codec.Push, QoS: wireQoS(api.QoS{Block: true}), Key: key, Delete: true})
+	return s.push(&codec.Message{Kind: codec.Push, QoS: wireQoS(api.QoS{Block: true}), Key: key, Delete: true}, everyGateway)
 }
 
 // PutBatch implements [api.Session].
@@ -46,7 +52,7 @@ func (s *Session) PutBatch(b *api.Batch, qos api.QoS) (firstErr error) {
 	return firstErr
 }
 
-func (s *Session) push(m *codec.Message) error {
+func (s *Session) push(m *codec.Message, reach reach) error {
 	if s.closed.Load() {
 		return api.ErrClosed
 	}
@@ -54,7 +60,7 @@ func (s *Session) push(m *codec.Message) error {
 		return err
 	}
 	var room [4]*neighbour
-	_, remote := s.destinations(codec.Subscriber, m.Key, nil, nil, room[:0])
+	_, remote := s.destinations(codec.Subscriber, m.Key, nil, reach, nil, room[:0])
 	forward(m, remote)
 	return nil
 }
@@ -66,8 +72,8 @@ func (n *neighbour) onPush(m *codec.Message, oversized bool) {
 	s := n.session
 	var localRoom [4]*callback
 	var remoteRoom [4]*neighbour
-	local, remote := s.destinations(codec.Subscriber, m.Key, n, localRoom[:0], remoteRoom[:0])
-	sample := api.Sample{Key: m.Key, Payload: m.Payload, Attachment: m.Attachment, Delete: m.Delete}
+	local, remote := s.destinations(codec.Subscriber, m.Key, n, everyGateway, localRoom[:0], remoteRoom[:0])
+	sample := api.Sample{Key: m.Key, Payload: m.Payload, Attachment: m.Attachment, Delete: m.Delete, Local: !n.isUplink()}
 	if oversized || int64(len(m.Payload)) > s.config.MaxPayloadBytes {
 		sample.Payload, sample.Oversized = nil, true
 	}

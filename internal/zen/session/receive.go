@@ -40,7 +40,7 @@ func (n *neighbour) Handle(m *codec.Message, unheld bool) error {
 	usable, err := n.check(m)
 	if !usable {
 		if m.Kind == codec.Request {
-			n.sendFinal(m.ID)
+			n.sendFinal(m.ID, replyQoS(m))
 		}
 		return err
 	}
@@ -136,7 +136,7 @@ func (n *neighbour) Holds(m *codec.Message, size int) bool {
 		subject = codec.Queryable
 	}
 	// A gateway is sent whatever comes, so it is no reason to hold what is meant for this session.
-	local, remote := s.destinations(subject, m.Key, n, nil, nil)
+	local, remote := s.destinations(subject, m.Key, n, everyGateway, nil, nil)
 	return len(local) == 0 && len(remote) > 0
 }
 

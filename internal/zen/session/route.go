@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"slimhub/internal/zen/codec"
+	"slimhub/internal/zen/keyexpr"
 )
 
 // A route is one key expression, and all who have declared it.
@@ -55,11 +56,21 @@ func (s *Session) reachesAny(from *neighbour, d declarationKey, held *turn) bool
 	return false
 }
 
+// A reach says which uplinks a message goes to.
+type reach uint8
+
+const (
+	// everyGateway is Zenoh's way: a gateway gets the message whether it has declared its key or not.
+	everyGateway reach = iota
+	declaredOnly
+	noUplink
+)
+
 // destinations appends the callbacks and the neighbours that a message on key goes to, each once.
-func (s *Session) destinations(subject codec.Subject, key []byte, from *neighbour, local []*callback, remote []*neighbour) ([]*callback, []*neighbour) {
+func (s *Session) destinations(subject codec.Subject, key []byte, from *neighbour, reach reach, local []*callback, remote []*neighbour) ([]*callback, []*neighbour) {
 	s.mu.RLock()
 	for _, to := range s.gateways {
-		if relays(from, to) {
+		if relays(from, to) && reach != declaredOnly {
 			remote = append(remote, to)
 		}
 	}
@@ -80,6 +91,9 @@ func (s *Session) destinations(subject codec.Subject, key []byte, from *neighbou
 	s.mu.RUnlock()
 	if from != nil && held.spent > 0 {
 		from.pace.owe(held.spent)
+	}
+	if len(remote) > 0 && (reach == noUplink || len(local) > 0 && s.own != "" && keyexpr.Includes(s.own, key)) {
+		remote = slices.DeleteFunc(remote, (*neighbour).isUplink)
 	}
 	if mayRepeat {
 		slices.SortFunc(remote, func(a, b *neighbour) int { return cmp.Compare(a.serial, b.serial) })

@@ -44,6 +44,9 @@ type Session struct {
 	// identity and gate are nil unless the options have them.
 	identity *api.Identity
 	gate     api.Gate
+	// own and onUplink are as in the options.
+	own      string
+	onUplink func()
 	// Strangers have memory of their own, so that they can keep none from the links that have a role.
 	memory, strangersMemory *link.Memory
 
@@ -109,7 +112,8 @@ func Open(o api.Options) (*Session, error) {
 		receiveBytes = hubReceiveBytes
 	}
 	s := &Session{
-		Settings: c.Settings, config: c, id: c.ID, identity: o.Identity, gate: o.Gate, certificateExpiry: c.CertificateExpiry,
+		Settings: c.Settings, config: c, id: c.ID, identity: o.Identity, gate: o.Gate,
+		own: o.Own, onUplink: o.OnUplink, certificateExpiry: c.CertificateExpiry,
 		memory: link.NewMemory(receiveBytes, queuedBytes), strangersMemory: link.NewMemory(strangersBytes, strangersBytes),
 		role:         map[string]codec.Role{"router": codec.Router, "peer": codec.Peer, "client": codec.Client}[c.Mode],
 		declarations: map[*api.Declaration]struct{}{}, neighbours: map[*neighbour]struct{}{},

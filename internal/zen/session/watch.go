@@ -1,4 +1,4 @@
-// Watching for subscribers, on behalf of this session.
+// Watching for subscribers and queryables, on behalf of this session.
 
 package session
 
@@ -12,35 +12,78 @@ import (
 
 type watcher struct {
 	interest interest
-	changed  func(bool)
+	changed  func(key string, present bool)
 	// running is held as a callback's is.
 	running sync.RWMutex
-	// stale, under Session.mu, says that a subscriber which matters here has come or gone.
-	stale bool
+
+	// Session.mu guards the next group.
+
+	// present holds the keys that have been found, and changes those that came or went and are not yet reported.
+	present map[string]struct{}
+	changes []change
 
 	// mu keeps calls of changed in the order of the changes.
-	mu       sync.Mutex
-	matching bool
+	mu sync.Mutex
+}
+
+type change struct {
+	key     string
+	present bool
 }
 
 // WatchSubscribers implements [api.Session].
 func (s *Session) WatchSubscribers(key string, changed func(matching bool)) (*api.Declaration, error) {
-	w := &watcher{interest: interest{key: key, wants: 1 << codec.Subscriber}, changed: changed, stale: true}
+	keys := 0
+	return s.watch(codec.Subscriber, key, func(_ string, present bool) {
+		if present {
+			keys++
+		} else {
+			keys--
+		}
+		if keys == 0 || present && keys == 1 {
+			changed(present)
+		}
+	})
+}
+
+// WatchQueryables implements [api.Session].
+func (s *Session) WatchQueryables(key string, changed func(key string, present bool)) (*api.Declaration, error) {
+	return s.watch(codec.Queryable, key, changed)
+}
+
+func (s *Session) watch(subject codec.Subject, key string, changed func(string, bool)) (*api.Declaration, error) {
+	w := &watcher{interest: interest{key: key, wants: 1 << subject}, changed: changed}
 	return s.declare(key, &w.running, func() {
 		s.watchers = append(s.watchers, w)
 		s.shareInterest(w.interest)
+		for r := range matching(&s.routes[subject], key, &s.turn) {
+			w.note(r.key, reaches(nil, s.routes[subject].find(r.key)))
+		}
 	}, func() {
 		s.watchers = slices.DeleteFunc(s.watchers, func(other *watcher) bool { return other == w })
 		s.unshareInterest(w.interest)
 	})
 }
 
+// note is for a caller that holds Session.mu.
+func (w *watcher) note(key string, present bool) {
+	if _, was := w.present[key]; was == present {
+		return
+	}
+	if present {
+		put(&w.present, key, struct{}{})
+	} else {
+		delete(w.present, key)
+	}
+	w.changes = append(w.changes, change{key, present})
+}
+
 // unlockAndNotify lets go of s.mu, and then calls the watchers for whom something changed under it.
 func (s *Session) unlockAndNotify() {
 	var stale []*watcher
 	for _, w := range s.watchers {
-		if w.stale {
-			w.stale, stale = false, append(stale, w)
+		if len(w.changes) > 0 {
+			stale = append(stale, w)
 		}
 	}
 	s.mu.Unlock()
@@ -56,11 +99,11 @@ func (s *Session) notify(w *watcher) {
 	defer w.running.RUnlock()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	s.mu.RLock()
-	matching := s.reachesAny(nil, declarationKey{codec.Subscriber, w.interest.key}, &turn{lock: s.mu.RLocker()})
-	s.mu.RUnlock()
-	if matching != w.matching {
-		w.matching = matching
-		w.changed(matching)
+	s.mu.Lock()
+	changes := w.changes
+	w.changes = nil
+	s.mu.Unlock()
+	for _, c := range changes {
+		w.changed(c.key, c.present)
 	}
 }

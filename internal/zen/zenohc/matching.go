@@ -5,6 +5,8 @@
 package zenohc
 
 import (
+	"errors"
+
 	"github.com/BooleanCat/option"
 	"github.com/eclipse-zenoh/zenoh-go/zenoh"
 
@@ -40,4 +42,9 @@ func (s *Session) WatchSubscribers(key string, changed func(matching bool)) (*ap
 			<-done
 		}, nil
 	})
+}
+
+// WatchQueryables implements [api.Session]. libzenohc does not say which keys match.
+func (s *Session) WatchQueryables(string, func(string, bool)) (*api.Declaration, error) {
+	return nil, errors.ErrUnsupported
 }

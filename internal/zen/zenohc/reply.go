@@ -33,3 +33,8 @@ func (a keptQuery) Refuse(reason string) error {
 }
 
 func (a keptQuery) Finish() { C.zen_query_finish(a.query) }
+
+func (a keptQuery) FinishThen(left func(ok bool)) {
+	a.Finish()
+	left(true)
+}

@@ -37,7 +37,9 @@ type answers struct {
 }
 
 type ackQueue struct {
-	origin  []byte
+	origin []byte
+	// local keeps its answers off the uplinks.
+	local   bool
 	wake    chan struct{}
 	dropped atomic.Uint64
 
@@ -131,7 +133,7 @@ func (q *ackQueue) send(ctx context.Context, session *zen.Session, hubID string,
 	)
 	put := func(b *zen.Batch, flush bool) {
 		count := b.Len()
-		if err := session.PutBatch(b, zen.QoS{Priority: zen.Urgent, Flush: flush}); err != nil {
+		if err := session.PutBatch(b, zen.QoS{Priority: zen.Urgent, Flush: flush, Local: q.local}); err != nil {
 			q.dropped.Add(uint64(count))
 			b.Reset()
 		}

@@ -5,12 +5,12 @@
 // A send to a peer that does not read can block, so the work is split by what may wait:
 //
 //	Zenoh callbacks   hand chunks and confirmations to the hub, and queue everything else
-//	ACKs, receipts    one goroutine; urgent puts that are dropped for a congested link
+//	ACKs, receipts    one goroutine for local senders and one for the rest; urgent puts that are dropped for a congested link
 //	frames            the same, on a goroutine of their own
 //	pushes            one goroutine; bulk puts that wait for a congested link
 //	takes             one goroutine fills the answers, and never sends
 //	replies to gets   a bounded pool for each kind, so that stuck pulls hold up no ACK and no status
 //
-// The ACK queue, the take queue and the network cache each have a lock. None is
+// The ACK queues, the take queue and the network cache each have a lock. None is
 // held during a send, and no two are held together.
 package zenoh

@@ -36,7 +36,8 @@ type Front struct {
 	oversizedChunks atomic.Uint64
 	network         networkCache
 
-	acks    *ackQueue
+	acks, localAcks *ackQueue
+
 	takes   *takeQueue
 	durable *replyPool // durable answers chunks and confirmations sent by get, after their sync.
 	reads   *replyPool // reads answers pulls, gets for one chunk, and listings.
@@ -64,6 +65,7 @@ func Open(h *hub.Hub, status *report.Reporter, o Options) (*Front, error) {
 	f.status = status
 	status.Add(f.addToStatus)
 	f.workers.Go(func() { f.acks.send(f.closing, session, o.HubID, o.Log) })
+	f.workers.Go(func() { f.localAcks.send(f.closing, session, o.HubID, o.Log) })
 	f.workers.Go(f.deliver)
 	f.workers.Go(f.serveTakes)
 	f.workers.Go(f.publishFrames)
@@ -94,7 +96,8 @@ func newFront(h *hub.Hub, o Options, session *zen.Session) *Front {
 	f.keys.consumed, f.keys.replay = key(wire.ConsumedKey), key(wire.ReplayKey)
 	f.keys.status, f.keys.losses = key(wire.StatusKey), key(wire.LossesKey)
 	f.origin = wire.AppendOrigin(nil, o.HubID, wire.FormatID(status.InstanceID))
-	f.acks = newAckQueue(f.origin)
+	f.acks, f.localAcks = newAckQueue(f.origin), newAckQueue(f.origin)
+	f.localAcks.local = true
 	f.takes = newTakeQueue()
 	f.durable = newReplyPool(32, 0, 8192)
 	f.reads = newReplyPool(4, 28, 1024) // a pull in progress holds a file and a chunk's buffer

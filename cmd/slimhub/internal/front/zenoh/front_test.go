@@ -152,6 +152,7 @@ type fakeAsker func(payload []byte) error
 
 func (a fakeAsker) Reply(_, payload, _ []byte) error { return a(payload) }
 func (a fakeAsker) Refuse(reason string) error       { return a([]byte(reason)) }
+func (fakeAsker) FinishThen(left func(bool))         { left(true) }
 func (fakeAsker) Finish()                            {}
 func (a fakeAsker) Keep() zen.Asker                  { return a }
 

@@ -30,13 +30,21 @@ func (f *Front) onSharedPut(s zen.Sample) error {
 	return err
 }
 
+// acksFor returns the queue for the answer to an addressed put. A sender on this site costs the uplinks nothing.
+func (f *Front) acksFor(s zen.Sample) *ackQueue {
+	if s.Local {
+		return f.localAcks
+	}
+	return f.acks
+}
+
 func (f *Front) onAddressedPut(s zen.Sample) error {
 	if wire.IsBatchKey(s.Key) {
 		return f.onBatch(s)
 	}
 	_, id, err := wire.ParseInKey(s.Key)
 	if err == nil {
-		f.put(id, s.Payload, s.Oversized, f.acks)
+		f.put(id, s.Payload, s.Oversized, f.acksFor(s))
 	}
 	return err
 }
@@ -47,21 +55,21 @@ func (f *Front) onBatch(s zen.Sample) error {
 		return err
 	}
 	if err == nil && (s.Oversized || int64(len(s.Payload)) > f.batchBytesMax) {
-		f.acks.refuseBatch(token, wire.ReasonTooLarge)
+		f.acksFor(s).refuseBatch(token, wire.ReasonTooLarge)
 		return fmt.Errorf("a batch has at most %d bytes", f.batchBytesMax)
 	}
 	if err == nil {
-		err = f.putBatch(token, s.Payload)
+		err = f.putBatch(&batchSender{f.acksFor(s), token}, s.Payload)
 	}
 	if err != nil {
-		f.acks.refuseBatch(token, malformedPrefix+err.Error())
+		f.acksFor(s).refuseBatch(token, malformedPrefix+err.Error())
 	}
 	return err
 }
 
 var chunkLists = sync.Pool{New: func() any { return new([]hub.BatchChunk) }}
 
-func (f *Front) putBatch(token wire.Token, payload []byte) error {
+func (f *Front) putBatch(sender *batchSender, payload []byte) error {
 	batch, err := wire.ParseBatch(payload)
 	if err != nil {
 		return err
@@ -72,7 +80,7 @@ func (f *Front) putBatch(token wire.Token, payload []byte) error {
 	for id, chunk := range batch.All() {
 		chunks = append(chunks, hub.BatchChunk{ID: id, Payload: chunk})
 	}
-	err = f.hub.PutBatch(chunks, &batchSender{f.acks, token})
+	err = f.hub.PutBatch(chunks, sender)
 	clear(chunks) // the payloads were borrowed
 	*list = chunks
 	return err

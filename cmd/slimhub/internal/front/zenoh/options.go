@@ -79,6 +79,6 @@ func (o Options) session(maxChunkBytes int64) zen.Options {
 	return zen.Options{
 		Hub: true, Mode: o.Mode, Listen: o.Listen, Connect: o.Connect, Scouting: o.Scouting,
 		File: o.ZenohConfigFile, MaxConnections: o.MaxConnections, Log: o.Log, Identity: o.Identity, Lease: o.Lease,
-		MaxPayloadBytes: max(wire.BatchBytesMax(maxChunkBytes), wire.ConfirmIDsMax*wire.IDBytes),
+		Own: wire.HubKeys(o.HubID), MaxPayloadBytes: max(wire.BatchBytesMax(maxChunkBytes), wire.ConfirmIDsMax*wire.IDBytes),
 	}
 }

@@ -35,7 +35,7 @@ func (f *Front) addToStatus(s *wire.Status) {
 	s.RejectedTotal += f.oversizedChunks.Load()
 	s.Connections, s.Uplinks = network.Connections, len(network.Uplinks)
 	s.RefusedLinkTotal, s.BrokenLinkTotal = network.RefusedLinks, network.BrokenLinks
-	s.DeniedMessageTotal, s.UnsentMessageTotal = network.DeniedMessages, network.UnsentMessages+f.acks.dropped.Load()
+	s.DeniedMessageTotal, s.UnsentMessageTotal = network.DeniedMessages, network.UnsentMessages+f.acks.dropped.Load()+f.localAcks.dropped.Load()
 	for _, uplink := range network.Uplinks {
 		switch {
 		case uplink.Up:
