@@ -49,8 +49,8 @@ run-static: $(STATIC_HUB) ## The same, with the single file
 # The collector is shipped without cgo. It is linted and tested that way too, so that its SQLite is compiled once.
 COLLECTOR := ^slimhub/cmd/slimcollect
 
-# The second run covers the collector, and the packages that differ on the Go engine.
-STATIC_PKGS := ./cmd/slimcollect/... ./internal/zen/... ./internal/testing/... ./e2e
+# The second run covers the programs that are shipped only without cgo, and the packages that differ on the Go engine.
+STATIC_PKGS := ./cmd/slimcollect/... ./cmd/slimfleet/... ./internal/zen/... ./internal/testing/... ./e2e
 
 lint: zenoh $(GOLANGCI_LINT) ## Check both editions' Go code, its formatting and the directions of its imports
 	$(GOLANGCI_LINT) run $(or $(filter-out ./...,$(PKGS)),$$($(GO) list -e ./... | grep -v '$(COLLECTOR)' | sed 's/^slimhub/./'))
