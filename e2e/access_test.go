@@ -22,7 +22,7 @@ func accessWrite(t *testing.T, path, text string) {
 	}
 }
 
-// accessInstall does what docs/guides/security.md says, with a new folder for /etc/slimhub and new secrets.
+// accessInstall does what docs/reference/certificates.md says, with a new folder for /etc/slimhub and new secrets.
 func accessInstall(t *testing.T, scheme string) (etc string) {
 	etc, password := filepath.Join(t.TempDir(), "etc"), rand.Text()
 	if output, err := exec.Command("../examples/access/mtls/make-certs.sh", etc, "IP:127.0.0.1").CombinedOutput(); err != nil {

@@ -1,4 +1,4 @@
-// Adding, revoking and rotating credentials, by the steps in docs/guides/security.md.
+// Adding, revoking and rotating credentials, by the steps in docs/reference/certificates.md.
 
 package e2e
 
@@ -21,7 +21,7 @@ func newCredentialsSite(t *testing.T) credentialsSite {
 	h := hubproc.New(t, "hub-a")
 	h.Endpoint = strings.Replace(h.Endpoint, "tcp/", "tls/", 1)
 	s := newManualShell(t, "tls/hub.example:7447", h.Endpoint, "IP:192.0.2.7", "IP:127.0.0.1")
-	s.run(manualBlocks(t, "security.md", "Mutual TLS")[0])
+	s.run(manualBlocks(t, certificatesPage, "Mutual TLS")[0])
 	s.run("cp certs/*.pem certs/hub.key certs/sender.key certs/consumer.key examples/access/mtls/*.json5 etc/")
 	h.Flags = append(h.Flags, "--zenoh-config", s.etc+"/hub.json5")
 	h.Start()
@@ -47,14 +47,14 @@ func (s credentialsSite) sendAs(name string) cliResult {
 func TestFleetAMachineIsAddedAndRevokedByTheManual(t *testing.T) {
 	t.Parallel()
 	s := newCredentialsSite(t)
-	s.run(manualBlocks(t, "security.md", "Adding a machine")[0])
+	s.run(manualBlocks(t, certificatesPage, "Adding a machine")[0])
 	s.sendAs("sender-2").want(0)
-	s.run(strings.ReplaceAll(manualBlocks(t, "security.md", "Adding a machine")[0], "sender", "consumer"))
+	s.run(strings.ReplaceAll(manualBlocks(t, certificatesPage, "Adding a machine")[0], "sender", "consumer"))
 	if listed := s.as("consumer-2", "recv in --until-drained").want(0).stdout; strings.Count(listed, "\n") != 1 {
 		t.Errorf("the new consumer received %q", listed)
 	}
 
-	s.run(manualBlocks(t, "security.md", "Revoking a machine")[0])
+	s.run(manualBlocks(t, certificatesPage, "Revoking a machine")[0])
 	s.sendAs("sender-2").want(1, "no hub")
 	s.as("sender-2", "status").want(1, "no role")
 	s.sendAs("sender").want(0)
@@ -63,7 +63,7 @@ func TestFleetAMachineIsAddedAndRevokedByTheManual(t *testing.T) {
 func TestFleetACertificateAndItsAuthorityAreRotatedByTheManual(t *testing.T) {
 	t.Parallel()
 	s := newCredentialsSite(t)
-	renewal := manualBlocks(t, "security.md", "Renewing a certificate")[0]
+	renewal := manualBlocks(t, certificatesPage, "Renewing a certificate")[0]
 	s.run("export DAYS=3\n" + renewal)
 	if table := s.as("sender", "status --check").want(0).stdout; !strings.Contains(table, "hub-a: its certificate expires in 2d23h") {
 		t.Errorf("three days before the expiry, status shows:\n%s", table)
@@ -76,7 +76,7 @@ func TestFleetACertificateAndItsAuthorityAreRotatedByTheManual(t *testing.T) {
 	// This sender trusts both authorities, and never gets a new certificate.
 	s.run(`cp certs/sender.pem etc/left.pem; cp certs/sender.key etc/left.key
 		sed 's/sender\./left./; s/ca\.pem/both.pem/' etc/sender.json5 > etc/left.json5`)
-	for step, block := range manualBlocks(t, "security.md", "Rotating the authority") {
+	for step, block := range manualBlocks(t, certificatesPage, "Rotating the authority") {
 		s.run(block + "\ncat certs/ca.pem new-certs/ca.pem > etc/both.pem")
 		s.sendAs("sender").want(0)
 		s.sendAs("left").want([]int{0, 0, 1}[step])

@@ -1,4 +1,4 @@
-// Edge nodes that dial out, set up by docs/guides/fleet.md from examples/dial-out. Here the consumer listens.
+// Edge nodes that dial out, set up by docs/reference/certificates.md from examples/dial-out. Here the consumer listens.
 
 package e2e
 
@@ -23,7 +23,7 @@ func newDialOutSite(t *testing.T) *dialOutSite {
 	endpoint := "tls/" + hubproc.FreeAddress(t)
 	s := &dialOutSite{endpoint: endpoint, chunks: hubproc.Chunks{Seed: hubproc.Seed(t), MinBytes: 100, MaxBytes: 20_000}}
 	s.manualShell = newManualShell(t, "tls/router.example:7447", endpoint, "tls/0.0.0.0:7447", endpoint, "DNS:router.example", "IP:127.0.0.1")
-	s.run(manualBlocks(t, "fleet.md", "Edge nodes that dial out")[0])
+	s.run(manualBlocks(t, certificatesPage, "Edge nodes that dial out")[0])
 	s.run("cp certs/* examples/dial-out/* examples/access/mtls/sender.json5 examples/access/mtls/consumer.json5 etc/; rm etc/ca.key")
 	for _, id := range []string{"edge-1", "edge-2"} {
 		s.hubs = append(s.hubs, hubproc.Start(t, id, "--config", s.etc+"/hub.toml", "--redeliver-after=2s"))
@@ -33,7 +33,7 @@ func newDialOutSite(t *testing.T) *dialOutSite {
 
 // routerSteps returns the manual's commands for the router and the back end, and its check.
 func (s *dialOutSite) routerSteps() (router, backEnd, check string) {
-	blocks := manualBlocks(s.t, "fleet.md", "Through a router")
+	blocks := manualBlocks(s.t, certificatesPage, "Through a router")
 	lines := strings.Split(blocks[0], "\n")
 	return lines[0], lines[2], blocks[1]
 }
@@ -63,7 +63,7 @@ func TestFleetHubsDialAConsumerThatListens(t *testing.T) {
 	s := newDialOutSite(t)
 	for range 2 {
 		s.sendLocally(50)
-		consumer := s.start(manualBlocks(t, "fleet.md", "With no router")[0])
+		consumer := s.start(manualBlocks(t, certificatesPage, "With no router")[0])
 		s.awaitHealthyFleet()
 		s.sendLocally(50)
 		s.wantEveryChunk()

@@ -36,6 +36,9 @@ func newManualShell(t *testing.T, places ...string) *manualShell {
 	return s
 }
 
+// certificatesPage is named from the folder of the guides, as every page is.
+const certificatesPage = "../reference/certificates.md"
+
 // manualBlocks returns the sh blocks between a heading of a page and the next heading.
 func manualBlocks(t *testing.T, page, heading string) (blocks []string) {
 	t.Helper()

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Makes an authority and certificates for mutual TLS, with OpenSSL 3. docs/guides/security.md has the steps.
+# Makes an authority and certificates for mutual TLS, with OpenSSL 3. docs/reference/certificates.md has the steps.
 set -eu
 
 usage() {
