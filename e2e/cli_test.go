@@ -85,6 +85,10 @@ func TestCLIWrongSettingsAreAllNamedBeforeTheDiskIsTouched(t *testing.T) {
 func TestCLICheckConfigShowsWhatZenohsFileSupplies(t *testing.T) {
 	t.Parallel()
 	file := cliWrite(t, t.TempDir()+"/z.json5", []byte(`{mode: "router", listen: {endpoints: ["tcp/127.0.0.1:1"]}}`))
+	const cost = "holds up to 24034669 chunks, whose index takes 109.7 MB of memory"
+	if out := cliRun(t, "check-config", "--smallest-chunk", "256").want(0).stdout; !strings.Contains(out, cost) {
+		t.Errorf("check-config does not say %q:\n%s", cost, out)
+	}
 	out := cliRun(t, "check-config", "--zenoh-config", file, "--capacity", "2g").want(0).stdout
 	for _, line := range []string{`mode = "router"`, `listen = \["tcp/127.0.0.1:1"\]`, `capacity = "2GiB" +# --capacity`} {
 		if !regexp.MustCompile(`(?m)^` + line + `$`).MatchString(out) {

@@ -44,3 +44,15 @@ func TestDiskTheReleaseOpensARingUntilItHoldsSomethingNew(t *testing.T) {
 	cliRunCommand(t, h.Command()).want(1, "ring.slim: it has format version 2")
 	cliWantFiles(t, h.Dir, before)
 }
+
+func TestDiskBothReleasesRefuseARingForSmallChunksByName(t *testing.T) {
+	t.Parallel()
+	h := hubproc.New(t, "hub-a", operatorTinyRing...)
+	cliRun(t, append([]string{"init", "--data-dir", h.Dir, "--smallest-chunk", "256"}, operatorTinyRing...)...).want(0)
+	before := cliFiles(t, h.Dir)
+	for _, release := range hubproc.Releases {
+		h.Program = hubproc.ReleaseOf(t, release, "slimhub")
+		cliRunCommand(t, h.Command()).want(1, "segment-00000.slim: it has format version 3")
+	}
+	cliWantFiles(t, h.Dir, before)
+}

@@ -94,9 +94,10 @@ func TestAnotherSizeGrowsTheRingOrIsRefusedWithTheWayOut(t *testing.T) {
 	r.Stop()
 	before := folderContents(t, r.Options.Dir)
 	for option, change := range map[string]func(*hub.Options){
-		"capacity":     func(o *hub.Options) { o.CapacityBytes /= 2 },
-		"segment-size": func(o *hub.Options) { o.SegmentBytes *= 2 },
-		"max-chunk":    func(o *hub.Options) { o.SegmentBytes, o.MaxChunkBytes = 0, o.MaxChunkBytes+1 },
+		"capacity":       func(o *hub.Options) { o.CapacityBytes /= 2 },
+		"segment-size":   func(o *hub.Options) { o.SegmentBytes *= 2 },
+		"smallest-chunk": func(o *hub.Options) { o.SmallestChunkBytes = 256 },
+		"max-chunk":      func(o *hub.Options) { o.SegmentBytes, o.MaxChunkBytes = 0, o.MaxChunkBytes+1 },
 	} {
 		o := r.Options
 		change(&o)

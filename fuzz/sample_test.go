@@ -22,9 +22,11 @@ type sample struct {
 	last int
 }
 
-func newSample(t testing.TB) sample {
+func newSample(t testing.TB) sample { return newSampleFor(t, 0) }
+
+func newSampleFor(t testing.TB, smallestChunkBytes int64) sample {
 	r := simhub.OnDisk(t, sim.New(1))
-	r.Options.TTL = time.Minute
+	r.Options.TTL, r.Options.SmallestChunkBytes = time.Minute, smallestChunkBytes
 	r.Open()
 	r.Send(300, 1, 2)
 	r.Pass(2 * time.Minute)

@@ -65,14 +65,20 @@ func forgeCell(envelope []byte, at int, xor byte) {
 }
 
 func FuzzRecovery(f *testing.F) {
-	s := newSample(f)
-	names, _ := s.disk.List()
+	usual, dense := newSample(f), newSampleFor(f, 64)
+	names, _ := usual.disk.List()
 	for kind := range byte(8) {
 		for _, file := range []byte{0, 1, 2, 3, 8, 30} {
-			f.Add([]byte{kind, file, 0, 32 * (kind & 1), 0, 24, 1, 0x55})
+			mutation := []byte{kind, file, 0, 32 * (kind & 1), 0, 24, 1, 0x55}
+			f.Add(mutation)
+			f.Add(append(mutation, 0))
 		}
 	}
 	f.Fuzz(func(t *testing.T, mutations []byte) {
+		s := usual
+		if len(mutations)%2 == 1 { // a spare byte chooses the other format
+			s = dense
+		}
 		r := simhub.OnDisk(t, s.disk.Clone())
 		forged := false
 		for m := range slices.Chunk(mutations[:min(len(mutations), 16*mutationBytes)], mutationBytes) {

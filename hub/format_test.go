@@ -23,10 +23,11 @@ var writeFixtures = flag.Bool("write-fixtures", false, "add the fixtures of the 
 
 // fixtureRing writes what every fixture holds: expired chunks, two laps with stragglers that get
 // merged, and a wrapped acknowledged set. The last three chunks come after the last flush.
-// From version 2 on, the ring also has a second id, and chunk 983 was dropped.
+// From version 2 on, the ring also has a second id, and chunk 983 was dropped. From version 3 on, it
+// was made for chunks of 200 bytes.
 func fixtureRing(t *testing.T) *simhub.Rig {
 	r := simhub.InDir(t, t.TempDir())
-	r.Options.TTL = time.Hour
+	r.Options.TTL, r.Options.SmallestChunkBytes = time.Hour, 200
 	r.Open().Send(10, 1, 2)
 	r.Pass(time.Hour)
 	for n := 3; n < 1000; n += 20 {

@@ -57,6 +57,8 @@ type levels struct {
 	clock             vfs.Clock
 	delivery          *delivery.Delivery
 	failedSpaceChecks *logged.Counter
+	// nextCountWarning is the time before which the log is not told again that the ring fills by count.
+	nextCountWarning time.Duration
 
 	level Level
 	// warned is set at the high mark, and stays so until usage is back at the low one.
@@ -113,6 +115,7 @@ func (l *levels) expire() error {
 
 // keepRoom runs whenever usage may have changed, and leaves the level up to date.
 func (l *levels) keepRoom() error {
+	l.warnIfFillingByCount()
 	if err := l.mergeToHighMark(); err != nil {
 		return err
 	}
@@ -142,6 +145,17 @@ func (l *levels) keepRoom() error {
 			"to", level.String(), "usage_pct", usagePct(l.store.Usage()), "file_system_used_pct", l.diskUsedPct, "drain", l.options.Drain)
 	}
 	return nil
+}
+
+// warnIfFillingByCount speaks up from the low mark on, which is before any chunk is evicted or refused.
+func (l *levels) warnIfFillingByCount() {
+	if l.store.UsedSegments() <= l.low || !l.store.FillsByCount() || l.clock.Elapsed() < l.nextCountWarning {
+		return
+	}
+	l.nextCountWarning = l.clock.Elapsed() + time.Hour
+	u := l.store.Usage()
+	l.options.Log.Warn("the ring fills by count long before it fills by bytes: a new ring with a lower --smallest-chunk would hold more",
+		"usage_pct", usagePct(u), "pending_chunks", u.PendingChunks, "mean_chunk_bytes", u.PendingBytes/u.PendingChunks)
 }
 
 // mergeToHighMark merges while the ring is at the high mark. A merge that cannot read puts eviction off

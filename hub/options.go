@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"time"
 
+	"slimhub/index"
 	"slimhub/internal/vfs"
 	"slimhub/segment"
 )
@@ -39,6 +40,9 @@ type Options struct {
 	// segments of a size that suits it.
 	CapacityBytes, SegmentBytes int64
 	MaxChunkBytes               int64
+	// SmallestChunkBytes is what a smaller chunk counts as. It too is the ring's own when zero, and 4 KiB
+	// for a new one. A lower value takes more memory: see [Options.Plan].
+	SmallestChunkBytes int64
 
 	// TTL is the running time after which a pending chunk expires. Zero is never.
 	TTL time.Duration
@@ -87,7 +91,18 @@ func DefaultOptions() Options {
 func (o Options) maxBatchBytes() int64 { return max(stagingBytes, o.MaxChunkBytes+batchSpareBytes) }
 
 func (o Options) sizes() segment.Sizes {
-	return segment.Sizes{CapacityBytes: o.CapacityBytes, SegmentBytes: o.SegmentBytes, MaxChunkBytes: o.MaxChunkBytes}
+	return segment.Sizes{CapacityBytes: o.CapacityBytes, SegmentBytes: o.SegmentBytes, MaxChunkBytes: o.MaxChunkBytes, SmallestChunkBytes: o.SmallestChunkBytes}
+}
+
+// Plan returns the most chunks that a new ring with these options would hold, and the memory
+// with which it keeps track of them. The options must be valid. The error is an [OptionError].
+func (o Options) Plan() (chunks, memoryBytes int64, err error) {
+	segments, perSegment, ringBytes, problem := o.sizes().Plan()
+	if problem != nil {
+		return 0, 0, problem
+	}
+	full := o.marks(segments).full // it is reached with the first chunk in its segment
+	return int64((full-1)*perSegment + 1), ringBytes + int64(index.TableBytes(full*perSegment)), nil
 }
 
 // Validate returns every mistake that can be seen without the disk.

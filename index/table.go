@@ -41,11 +41,15 @@ type spilled struct{ home, slot uint32 }
 // key is all that the table knows of an id: its two buckets, and its tag, which is its slot less the place.
 type key struct{ first, second, tag uint32 }
 
+func bucketsFor(capacity int) int { return capacity*100/loadPct/bucketSlots + 8 }
+
+// TableBytes is the memory that a table of this capacity takes.
+func TableBytes(capacity int) int { return bucketsFor(capacity) * int(unsafe.Sizeof(bucket{})) }
+
 // NewTable makes room for capacity pairs with places below places, which is at most 2^24.
 // The seed must be secret from senders, who could otherwise choose ids that collide.
 func NewTable(capacity, places int, seed uint64) (*Table, error) {
-	count := capacity*100/loadPct/bucketSlots + 8
-	memory, err := vfs.NewMemory(count * int(unsafe.Sizeof(bucket{})))
+	memory, err := vfs.NewMemory(TableBytes(capacity))
 	if err != nil {
 		return nil, err
 	}
@@ -53,7 +57,7 @@ func NewTable(capacity, places int, seed uint64) (*Table, error) {
 	placeBits := bits.Len(uint(places - 1))
 	return &Table{
 		memory:    memory,
-		buckets:   unsafe.Slice((*bucket)(unsafe.Pointer(&memory[0])), count),
+		buckets:   unsafe.Slice((*bucket)(unsafe.Pointer(&memory[0])), bucketsFor(capacity)),
 		placeBits: placeBits,
 		placeMask: 1<<placeBits - 1,
 		seed:      seed,

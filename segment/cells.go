@@ -27,7 +27,25 @@ type summary struct {
 type identity struct {
 	Salt         uint64
 	SegmentBytes int64
+	// SmallestChunkBytes is stored only from smallestChunkVersion on.
+	SmallestChunkBytes int64
 }
+
+// The format versions that added a field.
+const (
+	shownIDVersion       = 2
+	smallestChunkVersion = 3
+)
+
+// version is the oldest format that can express the identity.
+func (i identity) version() uint32 {
+	if i.SmallestChunkBytes == defaultSmallestChunkBytes {
+		return 1
+	}
+	return smallestChunkVersion
+}
+
+func (i identity) geometry() geometry { return newGeometry(i.SegmentBytes, i.SmallestChunkBytes) }
 
 type header struct {
 	identity
@@ -58,14 +76,16 @@ type state struct {
 
 // encodeState appends the id that the ring shows, if that is not the one in its cells.
 func encodeState(s state, cellID, shownID ID) (body []byte, version uint32) {
+	body, version = encodeFields(s.fields(s.version())), s.version()
 	if shownID == cellID {
-		return encodeFields(s.fields()), 1
+		return body, version
 	}
-	return append(encodeFields(s.fields()), shownID[:]...), 2
+	return append(body, shownID[:]...), max(version, shownIDVersion)
 }
 
 func parseState(envelope cell.Cell) (s state, shownID ID, ok bool) {
-	n, whole := decodeFields(envelope.Body, s.fields())
+	s.SmallestChunkBytes = defaultSmallestChunkBytes
+	n, whole := decodeFields(envelope.Body, s.fields(envelope.Version))
 	shownID = envelope.RingID
 	if len(envelope.Body) == n+len(shownID) {
 		shownID = ID(envelope.Body[n:])
@@ -74,7 +94,8 @@ func parseState(envelope cell.Cell) (s state, shownID ID, ok bool) {
 }
 
 func (i identity) valid() bool {
-	return i.SegmentBytes >= segmentBytesMin && i.SegmentBytes <= segmentBytesMax && i.SegmentBytes%cell.BlockBytes == 0
+	return i.SegmentBytes >= segmentBytesMin && i.SegmentBytes <= segmentBytesMax && i.SegmentBytes%cell.BlockBytes == 0 &&
+		i.SmallestChunkBytes >= smallestChunkBytesMin && i.SmallestChunkBytes <= smallestChunkBytesMax
 }
 
 func (g geometry) holds(s summary) bool {
@@ -86,7 +107,7 @@ const headerBytes = 2 * cell.SectorBytes
 
 func (h header) encode(ringID ID) []byte {
 	raw := make([]byte, headerBytes)
-	envelope := cell.Cell{Kind: cell.SegmentHeader, RingID: ringID, Serial: h.Generation, Body: encodeFields(h.fields())}.Append(nil)
+	envelope := cell.Cell{Kind: cell.SegmentHeader, Version: h.version(), RingID: ringID, Serial: h.Generation, Body: encodeFields(h.fields(h.version()))}.Append(nil)
 	copy(raw, envelope)
 	copy(raw[cell.SectorBytes:], envelope)
 	return raw
@@ -109,10 +130,9 @@ func parseHeader(raw []byte, number int) (best foundHeader, err error) {
 		} else if err != nil {
 			return best, err
 		}
-		var h header
-		_, whole := decodeFields(envelope.Body, h.fields())
-		if !whole || int(h.Number) != number ||
-			!h.valid() || !newGeometry(h.SegmentBytes).holds(h.summary) {
+		h := header{identity: identity{SmallestChunkBytes: defaultSmallestChunkBytes}}
+		_, whole := decodeFields(envelope.Body, h.fields(envelope.Version))
+		if !whole || int(h.Number) != number || !h.valid() || !h.geometry().holds(h.summary) {
 			continue
 		}
 		best.agree = best.copies == 1 && h == best.header

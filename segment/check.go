@@ -15,8 +15,10 @@ import (
 // Report describes a ring that is not in use.
 type Report struct {
 	// RingID is as [Ring.ID], and ShownID as [Ring.ShownID].
-	RingID, ShownID ID
-	SegmentBytes    int64
+	RingID, ShownID                  ID
+	SegmentBytes, SmallestChunkBytes int64
+	// FormatVersion is the oldest that a program must know to read the segments and the ring's state.
+	FormatVersion int
 	// Clean says that the ring was closed in order.
 	Clean    bool
 	Last     Stamp
@@ -62,6 +64,8 @@ func Check(disk vfs.Disk, payloads bool, progress func(segments int, pendingByte
 		payloads: payloads, directory: make([]byte, inv.recordsMax*entryBytes),
 		Report: Report{RingID: inv.id, ShownID: inv.shownID, SegmentBytes: inv.segmentBytes, Clean: inv.state.Clean, Last: inv.state.Last},
 	}
+	_, version := encodeState(inv.state, inv.id, inv.shownID)
+	c.SmallestChunkBytes, c.FormatVersion = inv.smallestChunkBytes, int(version)
 	if !inv.stateFound {
 		c.Faults = append(c.Faults, Fault{File: cell.RingFile, Problem: "the ring's state is missing or damaged"})
 	} else {

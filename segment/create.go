@@ -29,7 +29,10 @@ func create(o Options, leftovers []string) error {
 		return err
 	}
 	id := ID(random[:])
-	first := state{identity: identity{Salt: le.Uint64(random[16:]), SegmentBytes: g.segmentBytes}, Segments: uint32(segments), SeqCeiling: 1, Clean: true}
+	first := state{
+		identity: identity{Salt: le.Uint64(random[16:]), SegmentBytes: g.segmentBytes, SmallestChunkBytes: g.smallestChunkBytes},
+		Segments: uint32(segments), SeqCeiling: 1, Clean: true,
+	}
 	o.Log.Info("creating a ring", "dir", disk.Path(""), "segments", segments, "segment_bytes", g.segmentBytes)
 
 	const draft = cell.RingFile + cell.DraftSuffix
@@ -38,7 +41,9 @@ func create(o Options, leftovers []string) error {
 			return err
 		}
 		pair := statePair()
-		return pair.StoreBoth(file, id, encodeFields(first.fields()))
+		var body []byte
+		body, pair.Version = encodeState(first, id, id)
+		return pair.StoreBoth(file, id, body)
 	})
 	if err != nil {
 		return errors.Join(err, vfs.RemoveIfPresent(disk, draft))

@@ -8,20 +8,25 @@ import "slices"
 // checkpointBytes is the size of a checkpoint without its bitmap.
 var checkpointBytes = len(encodeFields(new(checkpoint).fields()))
 
-func (i *identity) fields() []any { return []any{&i.Salt, &i.SegmentBytes} }
+func (i *identity) fields(version uint32) []any {
+	if version < smallestChunkVersion {
+		return []any{&i.Salt, &i.SegmentBytes}
+	}
+	return []any{&i.Salt, &i.SegmentBytes, &i.SmallestChunkBytes}
+}
 
 func (s *summary) fields() []any {
 	return []any{&s.Generation, &s.FirstSeq, &s.LastSeq, &s.FirstArrivalNs, &s.LastArrivalNs, &s.LastRunningMs, &s.Records, &s.End}
 }
 
-func (h *header) fields() []any {
-	return slices.Concat(h.identity.fields(), []any{&h.Number, &h.Sealed}, h.summary.fields())
+func (h *header) fields(version uint32) []any {
+	return slices.Concat(h.identity.fields(version), []any{&h.Number, &h.Sealed}, h.summary.fields())
 }
 
 func (c *checkpoint) fields() []any { return append([]any{&c.Number}, c.summary.fields()...) }
 
-func (s *state) fields() []any {
-	return append(s.identity.fields(), &s.Segments, &s.Starts, &s.SeqCeiling, &s.Last.Seq, &s.Last.ArrivalNs, &s.Last.RunningMs, &s.Clean)
+func (s *state) fields(version uint32) []any {
+	return append(s.identity.fields(version), &s.Segments, &s.Starts, &s.SeqCeiling, &s.Last.Seq, &s.Last.ArrivalNs, &s.Last.RunningMs, &s.Clean)
 }
 
 func encodeFields(fields []any) (body []byte) {

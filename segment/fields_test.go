@@ -11,9 +11,14 @@ import (
 // Released rings were written by encoding/binary, so it says what is right. It also notices a field that is not listed.
 func TestFieldsAreLaidOutAsEncodingBinaryDoes(t *testing.T) {
 	random := rand.NewChaCha8([32]byte{})
-	type body interface{ fields() []any }
+	fields := func(body any) []any {
+		if versioned, ok := body.(interface{ fields(uint32) []any }); ok {
+			return versioned.fields(smallestChunkVersion) // the fixtures of older versions vouch for theirs
+		}
+		return body.(*checkpoint).fields()
+	}
 	for range 100 {
-		for _, pair := range [][2]body{{&header{}, &header{}}, {&checkpoint{}, &checkpoint{}}, {&state{}, &state{}}} {
+		for _, pair := range [][2]any{{&header{}, &header{}}, {&checkpoint{}, &checkpoint{}}, {&state{}, &state{}}} {
 			got, want := pair[0], pair[1]
 			raw := make([]byte, binary.Size(want))
 			_, _ = random.Read(raw) // never fails
@@ -23,15 +28,15 @@ func TestFieldsAreLaidOutAsEncodingBinaryDoes(t *testing.T) {
 			if _, err := binary.Decode(raw, le, want); err != nil {
 				t.Fatal(err)
 			}
-			if _, whole := decodeFields(raw[1:], got.fields()); whole {
+			if _, whole := decodeFields(raw[1:], fields(got)); whole {
 				t.Fatalf("a %T was decoded from too few bytes", got)
 			}
-			if size, whole := decodeFields(raw, got.fields()); !whole || size != len(raw) || !reflect.DeepEqual(got, want) {
+			if size, whole := decodeFields(raw, fields(got)); !whole || size != len(raw) || !reflect.DeepEqual(got, want) {
 				t.Fatalf("decoded %d bytes as %+v, want %d as %+v", size, got, len(raw), want)
 			}
 			encoded, err := binary.Append(nil, le, want)
-			if err != nil || !bytes.Equal(encodeFields(got.fields()), encoded) {
-				t.Fatalf("encoded %+v as %x, want %x (%v)", got, encodeFields(got.fields()), encoded, err)
+			if err != nil || !bytes.Equal(encodeFields(fields(got)), encoded) {
+				t.Fatalf("encoded %+v as %x, want %x (%v)", got, encodeFields(fields(got)), encoded, err)
 			}
 		}
 	}

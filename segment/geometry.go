@@ -3,6 +3,7 @@
 package segment
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/docker/go-units"
@@ -19,13 +20,19 @@ const (
 	segmentBytesMax      = 1 << 30
 	// chosenSegmentBytes is the largest size that is chosen unasked, since a restart scans one segment.
 	chosenSegmentBytes = 256 << 20
-	// bytesPerRecord bounds the records of a segment, and so the memory of the index.
-	bytesPerRecord = 4096
+	// The smallest chunk bounds the records of a segment, and so the memory of the index.
+	defaultSmallestChunkBytes = 4096
+	smallestChunkBytesMin     = 64
+	smallestChunkBytesMax     = 1 << 20
+	// ringRecordsMax is as many records as the index can tell apart.
+	ringRecordsMax = capacityBytesMax / defaultSmallestChunkBytes
 )
 
-// Sizes are what the operator asked for. Zero capacity or segment size means no preference.
+// Sizes are what the operator asked for. Zero means no preference, for all but MaxChunkBytes.
 type Sizes struct {
 	CapacityBytes, SegmentBytes, MaxChunkBytes int64
+	// SmallestChunkBytes is the size of chunk with which the ring is full by count and by bytes at once.
+	SmallestChunkBytes int64
 }
 
 // OptionError is a setting that cannot work, alone or with the ring that is there.
@@ -61,6 +68,9 @@ func (s Sizes) Validate() (problems []*OptionError) {
 	if s.SegmentBytes != 0 && (s.SegmentBytes < segmentBytesMin || s.SegmentBytes > segmentBytesMax || s.SegmentBytes%cell.BlockBytes != 0) {
 		problems = append(problems, refuse("segment-size", "must be a multiple of 4 KiB from %s to %s", sizeText(segmentBytesMin), sizeText(segmentBytesMax)))
 	}
+	if s.SmallestChunkBytes != 0 && (s.SmallestChunkBytes < smallestChunkBytesMin || s.SmallestChunkBytes > smallestChunkBytesMax) {
+		problems = append(problems, refuse("smallest-chunk", "must be from %s to %s", sizeText(smallestChunkBytesMin), sizeText(smallestChunkBytesMax)))
+	}
 	if problems != nil || (s.CapacityBytes == 0 && s.SegmentBytes == 0) {
 		return problems
 	}
@@ -73,11 +83,18 @@ func (s Sizes) Validate() (problems []*OptionError) {
 	return nil
 }
 
+// Plan says what a new ring of these sizes would have, and how much memory that takes apart from the index.
+func (s Sizes) Plan() (segments, recordsPerSegment int, memoryBytes int64, problem *OptionError) {
+	g, segments, problem := s.forNewRing()
+	return segments, g.recordsMax, int64(g.recordsMax*entryBytes + segments*bitmapBytes(g.recordsMax)), problem
+}
+
 func (s Sizes) forNewRing() (g geometry, segments int, problem *OptionError) {
 	if s.CapacityBytes == 0 {
 		s.CapacityBytes = defaultCapacityBytes
 	}
-	least := leastSegmentBytes(s.MaxChunkBytes)
+	smallest := cmp.Or(s.SmallestChunkBytes, defaultSmallestChunkBytes)
+	least := leastSegmentBytes(s.MaxChunkBytes, smallest)
 	if s.SegmentBytes == 0 {
 		// Many segments make the levels fine-grained; large ones waste little at their ends.
 		chosen := min(s.CapacityBytes/segmentsMin, max(s.CapacityBytes/256, 16*s.MaxChunkBytes), chosenSegmentBytes)
@@ -87,7 +104,7 @@ func (s Sizes) forNewRing() (g geometry, segments int, problem *OptionError) {
 		return g, 0, refuse("segment-size", "%s has no room for a chunk of %s: use at least %s, or a smaller --max-chunk",
 			sizeText(s.SegmentBytes), sizeText(s.MaxChunkBytes), sizeText(least))
 	}
-	g = newGeometry(s.SegmentBytes)
+	g = newGeometry(s.SegmentBytes, smallest)
 	segments, problem = g.segmentsIn(s.CapacityBytes)
 	return g, segments, problem
 }
@@ -97,6 +114,9 @@ func (s Sizes) forRing(g geometry, has int) (int, *OptionError) {
 	const wayOut = "drain this ring (--drain) and start a new one in an empty folder"
 	if s.SegmentBytes != 0 && s.SegmentBytes != g.segmentBytes {
 		return 0, refuse("segment-size", "the ring has segments of %s, which cannot change: leave the setting out, or %s", sizeText(g.segmentBytes), wayOut)
+	}
+	if s.SmallestChunkBytes != 0 && s.SmallestChunkBytes != g.smallestChunkBytes {
+		return 0, refuse("smallest-chunk", "the ring was made for %s, which cannot change: leave the setting out, or %s", sizeText(g.smallestChunkBytes), wayOut)
 	}
 	if s.MaxChunkBytes > g.chunkBytesMax() {
 		return 0, refuse("max-chunk", "the ring's segments hold chunks of up to %s: set no more than that, or %s", sizeText(g.chunkBytesMax()), wayOut)
@@ -110,27 +130,34 @@ func (s Sizes) forRing(g geometry, has int) (int, *OptionError) {
 	return g.segmentsIn(s.CapacityBytes)
 }
 
-func leastSegmentBytes(chunkBytes int64) int64 {
+func leastSegmentBytes(chunkBytes, smallestChunkBytes int64) int64 {
 	size := max(cell.RoundUp(chunkBytes, cell.BlockBytes), segmentBytesMin)
-	for newGeometry(size).chunkBytesMax() < chunkBytes {
+	for newGeometry(size, smallestChunkBytes).chunkBytesMax() < chunkBytes {
 		size += cell.BlockBytes
 	}
 	return size
 }
 
-// geometry is the layout of every segment of a ring. It follows from the segment size alone.
+// geometry is the layout of every segment of a ring. It follows from the first two sizes.
 type geometry struct {
-	segmentBytes int64
-	recordsMax   int
-	dataOffset   int64
+	segmentBytes       int64
+	smallestChunkBytes int64
+	recordsMax         int
+	dataOffset         int64
 }
 
-func newGeometry(segmentBytes int64) geometry {
+func newGeometry(segmentBytes, smallestChunkBytes int64) geometry {
+	// Each record is counted with its header and its entry, so the directory never crowds out the payloads.
+	bytesPerRecord := recordBytes(int(smallestChunkBytes)) + entryBytes
+	if smallestChunkBytes == defaultSmallestChunkBytes {
+		bytesPerRecord = smallestChunkBytes // as format version 1 has it
+	}
 	records := max(int(segmentBytes/bytesPerRecord), 16)
 	return geometry{
-		segmentBytes: segmentBytes,
-		recordsMax:   records,
-		dataOffset:   cell.RoundUp(entryOffset(records), cell.BlockBytes),
+		smallestChunkBytes: smallestChunkBytes,
+		segmentBytes:       segmentBytes,
+		recordsMax:         records,
+		dataOffset:         cell.RoundUp(entryOffset(records), cell.BlockBytes),
 	}
 }
 
@@ -142,6 +169,9 @@ func (g geometry) segmentsIn(capacityBytes int64) (int, *OptionError) {
 	case segments > segmentsMax:
 		return 0, refuse("capacity", "%s is more than %d segments of %s: use at most %s, or a new ring with a larger --segment-size",
 			sizeText(capacityBytes), segmentsMax, sizeText(g.segmentBytes), sizeText(segmentsMax*g.segmentBytes))
+	case segments*int64(g.recordsMax) > ringRecordsMax:
+		return 0, refuse("capacity", "%s holds more than %d chunks of %s: use at most %s, or a new ring with a larger --smallest-chunk",
+			sizeText(capacityBytes), ringRecordsMax, sizeText(g.smallestChunkBytes), sizeText(ringRecordsMax/int64(g.recordsMax)*g.segmentBytes))
 	default:
 		return int(segments), nil
 	}

@@ -40,11 +40,25 @@ func TestSizesThatCannotWorkAreRefusedWithOnesThatCan(t *testing.T) {
 		"segment-size: 1MiB has no room for a chunk of 1MiB: use at least 1069056 bytes":         {SegmentBytes: mib, MaxChunkBytes: mib},
 		"segment-size: must be a multiple of 4 KiB from 16KiB to 1GiB":                           {SegmentBytes: 1_000_000, MaxChunkBytes: 1},
 		"capacity: 2GiB is more than 65536 segments of 16KiB: use at most 1GiB":                  {CapacityBytes: 2 * gib, SegmentBytes: 16 * kib, MaxChunkBytes: 1},
+		"smallest-chunk: must be from 64B to 1MiB":                                               {SmallestChunkBytes: 63, MaxChunkBytes: 1},
+		"capacity: 1TiB holds more than 1073741824 chunks of 64B: use at most 164GiB":            {CapacityBytes: 1024 * gib, SmallestChunkBytes: 64, MaxChunkBytes: 1},
 		"max-chunk: must be from 1 byte to 128MiB":                                               {},
 		"capacity: must be from 512KiB to 4TiB":                                                  {CapacityBytes: -1, MaxChunkBytes: 1},
 	} {
 		if problems := sizes.Validate(); len(problems) != 1 || !strings.HasPrefix(problems[0].Error(), want) {
 			t.Errorf("got %v, want %s", problems, want)
+		}
+	}
+}
+
+func TestTheLargestChunkFitsBesideTheDirectoryOfTheSmallest(t *testing.T) {
+	for _, smallest := range []int64{64, 65, 256, 4095, 4097, mib} {
+		for _, sizes := range []Sizes{{CapacityBytes: 64 * mib, MaxChunkBytes: mib}, {MaxChunkBytes: 128 * mib}, {CapacityBytes: mib, MaxChunkBytes: 1}} {
+			sizes.SmallestChunkBytes = smallest
+			g, _, problem := sizes.forNewRing()
+			if problem != nil || g.chunkBytesMax() < sizes.MaxChunkBytes || int64(g.recordsMax) < g.dataBytes()/recordBytes(int(smallest))-1 {
+				t.Errorf("%+v: room for %d records of up to %d, %v", sizes, g.recordsMax, g.chunkBytesMax(), problem)
+			}
 		}
 	}
 }

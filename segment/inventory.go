@@ -110,7 +110,7 @@ func (inv *inventory) assemble(disk vfs.Disk, ringFile vfs.File, found []*foundS
 	if err := inv.identify(disk, ringFile, found); err != nil {
 		return err
 	}
-	inv.geometry = newGeometry(inv.state.SegmentBytes)
+	inv.geometry = inv.state.geometry()
 	count, err := inv.plausibleSegments(ringFile, found)
 	if err != nil {
 		return err

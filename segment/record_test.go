@@ -4,7 +4,7 @@ import "testing"
 
 func TestARecordIsSoundOnlyInItsOwnRingGenerationAndPlace(t *testing.T) {
 	const salt, generation, offset = 7, 3, 8192
-	g, own := newGeometry(mib), seedOf(salt, generation)
+	g, own := newGeometry(mib, defaultSmallestChunkBytes), seedOf(salt, generation)
 	h := recordHeader{id: ID{1}, Stamp: Stamp{Seq: 9, ArrivalNs: 8, RunningMs: 7}, length: 100, ordinal: 2, payloadSum: 5}
 	var raw [recordHeaderBytes]byte
 	h.encode(&raw, own, offset)

@@ -126,6 +126,14 @@ func (r *Ring) Secret() uint64 { return uint64(seedOf(r.state.Salt, 0)) }
 // RecordsPerSegment is the most chunks that one segment holds.
 func (r *Ring) RecordsPerSegment() int { return r.recordsMax }
 
+// FillsByCount reports whether the used segments are at least half full by count, with chunks
+// that would need less than half of their room.
+func (r *Ring) FillsByCount() bool {
+	u := r.usage
+	return 2*u.PendingChunks > int64(u.UsedSegments*r.recordsMax) &&
+		2*(u.PendingBytes/u.PendingChunks+recordHeaderBytes+entryBytes) < min(r.smallestChunkBytes, r.segmentBytes/int64(r.recordsMax))
+}
+
 // Groups is how many groups the ring has. They are numbered from 0.
 func (r *Ring) Groups() int { return len(r.segments) * r.groupsPerSegment() }
 

@@ -10,7 +10,7 @@ import (
 
 func TestASmallSyncZeroesAheadOnlyWhereNothingWasWritten(t *testing.T) {
 	const kib, stale = 1 << 10, 0xff
-	g := newGeometry(600 * kib)
+	g := newGeometry(600*kib, defaultSmallestChunkBytes)
 	for name, c := range map[string]struct{ end, touchedTo, wantZerosTo int64 }{
 		"untouched":             {end: 100 * kib, touchedTo: 100 * kib, wantZerosTo: 256 * kib},
 		"written in a past lap": {end: 100 * kib, touchedTo: 600 * kib, wantZerosTo: 104 * kib},

@@ -55,7 +55,16 @@ func checkConfig(flags *settings.Flags) error {
 	for _, endpoint := range merged.Unprotected {
 		_, _ = fmt.Fprintf(program.Stderr, "slimhub: warning: anyone who reaches %s can send, read and confirm chunks; see --zenoh-config\n", settings.Locator(endpoint))
 	}
-	return printOut(s.TOML())
+	return printOut(s.TOML() + plan(s.Hub))
+}
+
+// plan is a comment on what the sizes cost. It speaks of a new ring, since the folder is not opened.
+func plan(o hub.Options) string {
+	chunks, memoryBytes, err := o.Plan()
+	if err != nil { // the sizes may still suit the ring that is there
+		return fmt.Sprintf("\n# No new ring can be made with these settings: %v\n", err)
+	}
+	return fmt.Sprintf("\n# A new ring with these settings holds up to %d chunks, whose index takes %.1f MB of memory.\n", chunks, float64(memoryBytes)/1e6)
 }
 
 // loadSettings returns settings that the store and every front end accept, or all that is wrong with them.

@@ -24,21 +24,22 @@ slimhub inspect --json /var/lib/slimhub | jq .pending_chunks`,
 }
 
 type description struct {
-	RingID        string             `json:"ring_id"`
-	FormatVersion int                `json:"format_version"`
-	CleanStop     bool               `json:"clean_stop"`
-	CapacityBytes int64              `json:"capacity_bytes"`
-	SegmentBytes  int64              `json:"segment_bytes"`
-	UsagePct      int                `json:"usage_pct"`
-	PendingChunks int                `json:"pending_chunks"`
-	PendingBytes  int64              `json:"pending_bytes"`
-	LastSeq       uint64             `json:"last_seq"`
-	RunningS      float64            `json:"running_s"`
-	AckSlots      int                `json:"ack_slots"`
-	AckedIDs      int                `json:"acked_ids"`
-	Faults        int                `json:"faults"`
-	Segments      []describedSegment `json:"segments"`
-	Losses        []wire.Loss        `json:"losses"`
+	RingID             string             `json:"ring_id"`
+	FormatVersion      int                `json:"format_version"`
+	CleanStop          bool               `json:"clean_stop"`
+	CapacityBytes      int64              `json:"capacity_bytes"`
+	SegmentBytes       int64              `json:"segment_bytes"`
+	SmallestChunkBytes int64              `json:"smallest_chunk_bytes"`
+	UsagePct           int                `json:"usage_pct"`
+	PendingChunks      int                `json:"pending_chunks"`
+	PendingBytes       int64              `json:"pending_bytes"`
+	LastSeq            uint64             `json:"last_seq"`
+	RunningS           float64            `json:"running_s"`
+	AckSlots           int                `json:"ack_slots"`
+	AckedIDs           int                `json:"acked_ids"`
+	Faults             int                `json:"faults"`
+	Segments           []describedSegment `json:"segments"`
+	Losses             []wire.Loss        `json:"losses"`
 }
 
 type describedSegment struct {
@@ -56,7 +57,7 @@ func showDescription(report hub.Report, asJSON bool) error {
 	v := verdictOf(report)
 	d := description{
 		RingID: v.RingID, FormatVersion: report.FormatVersion, CleanStop: v.CleanStop, PendingChunks: v.PendingChunks, PendingBytes: v.PendingBytes,
-		CapacityBytes: int64(len(report.Segments)) * report.SegmentBytes, SegmentBytes: report.SegmentBytes,
+		CapacityBytes: int64(len(report.Segments)) * report.SegmentBytes, SegmentBytes: report.SegmentBytes, SmallestChunkBytes: report.SmallestChunkBytes,
 		LastSeq: report.Last.Seq, RunningS: float64(report.Last.RunningMs) / 1000,
 		AckSlots: report.AckSlots, AckedIDs: report.AckedIDs, Faults: len(v.Faults), Losses: []wire.Loss{},
 	}
@@ -80,12 +81,13 @@ func (d description) text() string {
 	fmt.Fprintf(&text, `ring          %s, format %d
 last stop     %s
 capacity      %s in %d segments of %s, %d%% in use
+small chunks  count as %s
 pending       %d chunks, %s
 last seq      %d
 running time  %s
 acknowledged  %d ids in %d slots
 `, d.RingID, d.FormatVersion, stop, program.Size(d.CapacityBytes), len(d.Segments), program.Size(d.SegmentBytes), d.UsagePct,
-		d.PendingChunks, program.Size(d.PendingBytes), d.LastSeq, age(d.RunningS), d.AckedIDs, d.AckSlots)
+		program.Size(d.SmallestChunkBytes), d.PendingChunks, program.Size(d.PendingBytes), d.LastSeq, age(d.RunningS), d.AckedIDs, d.AckSlots)
 	if d.Faults > 0 {
 		fmt.Fprintf(&text, "faults        %d; slimhub verify lists them\n", d.Faults)
 	}

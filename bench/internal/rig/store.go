@@ -20,10 +20,13 @@ type Store struct {
 	ended chan error
 }
 
-// OpenStore opens or creates a ring with the default settings, but for its capacity.
-func OpenStore(dir string, capacityBytes int64, inFlight int) *Store {
+// OpenStore opens or creates a ring with the default settings, but for its capacity and any changes.
+func OpenStore(dir string, capacityBytes int64, inFlight int, changes ...func(*hub.Options)) *Store {
 	options := hub.DefaultOptions()
 	options.Dir, options.CapacityBytes, options.Log = dir, capacityBytes, slog.New(slog.DiscardHandler)
+	for _, change := range changes {
+		change(&options)
+	}
 	h := Get(hub.Open(options))
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Store{Hub: h, Window: NewWindow(inFlight), stop: stop, ended: make(chan error, 1)}

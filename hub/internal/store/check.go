@@ -16,7 +16,6 @@ import (
 // Report is a data folder as the next start would find it.
 type Report struct {
 	segment.Report
-	FormatVersion      int
 	AckSlots, AckedIDs int
 	Losses             []Loss
 }
@@ -41,10 +40,7 @@ func checkLocked(disk vfs.Disk, payloads bool, progress Progress) (Report, error
 	if err != nil {
 		return Report{}, err
 	}
-	report := Report{Report: ring, FormatVersion: 1}
-	if ring.ShownID != ring.RingID {
-		report.FormatVersion = 2
-	}
+	report := Report{Report: ring}
 	for _, side := range []struct {
 		name  string
 		check func(vfs.Disk) error

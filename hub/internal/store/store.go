@@ -37,6 +37,7 @@ type Ring interface {
 
 	Usage() segment.Usage
 	UsedSegments() int
+	FillsByCount() bool
 	CanMerge() bool
 	Sync() error
 	BeginSync() (done <-chan struct{}, err error)

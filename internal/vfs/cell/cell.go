@@ -20,7 +20,7 @@ import (
 
 // Version is the newest format that this program reads. Each cell is written with the oldest version
 // that can express it, so an older program opens a ring until that holds something new to it.
-const Version = 2
+const Version = 3
 
 const (
 	// SectorBytes is the unit that a disk is assumed to write whole or not at all.

@@ -83,7 +83,7 @@ func TestFlagBeatsVariableBeatsFileBeatsDefault(t *testing.T) {
 
 func TestEverySettingHasItsOwnFieldAndThreeSpellings(t *testing.T) {
 	texts := map[string]string{
-		"hub-id": "x", "log-level": "warn", "log-format": "json", "data-dir": "/d", "capacity": "1GiB", "segment-size": "4MiB",
+		"hub-id": "x", "log-level": "warn", "log-format": "json", "data-dir": "/d", "capacity": "1GiB", "segment-size": "4MiB", "smallest-chunk": "256B",
 		"max-chunk": "3KiB", "ttl": "1h", "ack-slots": "4096", "ack-ttl": "90m", "on-full": "reject", "low-mark": "50",
 		"high-mark": "70", "critical-mark": "91", "exit-mark": "99", "min-free": "0", "drain": "on", "require-ring": "on", "window": "7",
 		"window-bytes": "9MiB", "redeliver-after": "2s", "mode": "router", "listen": "tcp/a:1", "connect": "tcp/b:2",

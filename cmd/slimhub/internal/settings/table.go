@@ -42,6 +42,8 @@ var table = []*setting{
 		"`SIZE` of the ring, all allocated at the start; auto is what the ring has, or 10GiB for a new one"},
 	{"segment-size", "storage.segment_size", func(s *Settings) value { return autoSize{&s.Hub.SegmentBytes} },
 		"`SIZE` of each file of the ring; auto chooses from the capacity"},
+	{"smallest-chunk", "storage.smallest_chunk", func(s *Settings) value { return autoSize{&s.Hub.SmallestChunkBytes} },
+		"`SIZE` that a smaller chunk counts as, from 64B; less takes more memory; auto is what the ring has, or 4KiB for a new one"},
 	{"max-chunk", "storage.max_chunk", func(s *Settings) value { return size{&s.Hub.MaxChunkBytes} },
 		"`SIZE` of the largest chunk taken"},
 	{"ttl", "storage.ttl", func(s *Settings) value { return duration{&s.Hub.TTL} },
