@@ -88,7 +88,7 @@ func (g greed) open(conn net.Conn, id uint64) (*greedyLink, error) {
 	if err != nil {
 		return nil, err
 	}
-	opened.Start(link.NewMemory(1<<20, 32<<20))
+	opened.Start(link.NewMemory(1<<20, 1<<20, 32<<20))
 	l := &greedyLink{Link: opened, ended: make(chan struct{})}
 	go func() {
 		defer close(l.ended)

@@ -99,6 +99,7 @@ func zenohOptions(s *settings.Settings) zenoh.Options {
 	o := zenoh.Options{
 		HubID: s.HubID, Connect: s.Connect, Scouting: s.Scouting, SharedKey: s.SharedKey,
 		ZenohConfigFile: s.ZenohConfig, FrameFormat: s.FrameFormat, Log: s.Hub.Log, Identity: s.Identity, Lease: s.Lease,
+		UplinkBytesPerSecond: s.UplinkRate,
 	}
 	// A default of ours must not override Zenoh's own file.
 	if s.IsSet("mode") {

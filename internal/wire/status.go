@@ -75,6 +75,9 @@ type Status struct {
 	BrokenLinkTotal     uint64 `json:"broken_link_total" help:"Links closed for bad input, silence or not reading."`
 	DeniedMessageTotal  uint64 `json:"denied_message_total" help:"Messages stopped by the access rules."`
 	UnsentMessageTotal  uint64 `json:"unsent_message_total" help:"Messages dropped for a full queue."`
+	UplinkInBytesTotal  uint64 `json:"uplink_in_bytes_total" help:"IP bytes received on the links that the hub dials, with an estimate of the headers; 0 in the full edition."`
+	UplinkOutBytesTotal uint64 `json:"uplink_out_bytes_total" help:"IP bytes sent on those links, counted in the same way."`
+	WastedBytesTotal    uint64 `json:"wasted_bytes_total" help:"Bytes that had crossed of messages which the end of a link cut short."`
 	LostLogLineTotal    uint64 `json:"lost_log_line_total" help:"Log lines lost to a stalled reader."`
 }
 

@@ -79,6 +79,10 @@ type Network struct {
 	DeniedMessages uint64
 	// UnsentMessages counts those that were dropped: for a full queue, for their size, or for an unusable key.
 	UnsentMessages uint64
+	// UplinkInBytes and UplinkOutBytes count the IP bytes of the links that were dialled, with an estimate of the headers.
+	UplinkInBytes, UplinkOutBytes uint64
+	// WastedBytes counts what had crossed of the messages that the end of a link cut short.
+	WastedBytes uint64
 }
 
 // An Uplink is an endpoint that the session dials.

@@ -24,8 +24,8 @@ const (
 // QoS says how a put travels. The zero value is Zenoh's default.
 type QoS struct {
 	Priority Priority
-	// Block waits while a link's queue is full, and closes a link that takes
-	// nothing for 7 s or needs over 30 s for the message.
+	// Block waits while a link's queue is full, for as long as the link makes progress (on zenoh-c, for 30 s).
+	// On the Go engine a large put returns once all but about a second of it has been sent.
 	// Without it the message is dropped for that link. The put succeeds either way.
 	Block bool
 	// Flush sends at once what might be held for a moment to fill a packet.

@@ -34,7 +34,11 @@ type Options struct {
 	// On zenoh-c, a put that waits for 3 s has then lost its link, and gives up.
 	Paced bool
 	// Lease is how long the other side waits for a sign of life from this one, unless File says; 0 is Zenoh's 10 s.
+	// On a link that the Go engine accepts, it is shortened to the other side's, down to those 10 s.
 	Lease time.Duration
+	// UplinkBytesPerSecond caps the IP bytes that the session sends on all the links that it dials; 0 is no cap.
+	// zenoh-c refuses it.
+	UplinkBytesPerSecond int64
 	// Own is a key expression for what only this session serves. A put or get within it that the session
 	// hears is not passed on to an uplink. zenoh-c ignores it.
 	Own string

@@ -18,6 +18,8 @@ const (
 	extPriority  = 0x1 | shapeInt | mandatory
 	extFirst     = 0x2
 	extAbandoned = 0x3
+	// extReading is not Zenoh's, which skips any extension of a keep-alive that is not mandatory.
+	extReading = 0xe
 
 	// LengthBytes is the size of the little-endian length before each wire batch.
 	LengthBytes = 2
@@ -61,11 +63,15 @@ type Header struct {
 	Seq uint32
 	// First, More and Abandoned say that a fragment begins a message, is not its last, or gives it up.
 	First, More, Abandoned bool
+	// Reading, in a keep-alive, says that its sender is taking in what it is sent.
+	Reading bool
 }
 
 // Append encodes the header.
 func (h Header) Append(b []byte) []byte {
-	if h.Kind == KeepAlive {
+	if h.Reading {
+		return append(b, idKeepAlive|flagExt, extReading)
+	} else if h.Kind == KeepAlive {
 		return append(b, idKeepAlive)
 	}
 	id := byte(idFrame)
@@ -95,7 +101,10 @@ func ParseHeader(batch []byte) (h Header, rest []byte, err error) {
 	case idFragment:
 		h = c.header(Fragment, first)
 	case idKeepAlive:
-		c.skipExtensions(first)
+		for e := range c.extensions(first) {
+			h.Reading = h.Reading || e.kind == extReading
+			c.skip(e)
+		}
 	case idOAM:
 		c.skipOAM(first)
 	case idClose:

@@ -39,9 +39,11 @@ type Config struct {
 	Lease                      time.Duration
 	OpenTimeout, AcceptTimeout time.Duration
 	RetryMin, RetryMax         time.Duration
-	MaxPayloadBytes            int64
-	WireBatchBytes             int
-	QoS                        bool
+	// RetryFixed says that RetryMax is the file's, and so holds through a long outage too.
+	RetryFixed      bool
+	MaxPayloadBytes int64
+	WireBatchBytes  int
+	QoS             bool
 
 	options api.Options
 	file    section
@@ -57,6 +59,9 @@ const (
 func Merge(o api.Options) (*Config, error) {
 	if o.Identity != nil || o.Gate != nil {
 		return nil, errors.New("only the Go engine takes an identity or a gate")
+	}
+	if o.UplinkBytesPerSecond != 0 {
+		return nil, errors.New("a cap on the uplinks' rate is not in the full (zenoh-go) edition: use the single file")
 	}
 	anything := func(*Config) error { return nil }
 	return merge(o, anything, anything)
@@ -183,7 +188,7 @@ func (c *Config) findUnprotected() {
 		return // either guards every listener
 	}
 	for i, e := range c.Listeners {
-		if !e.Mutual && !e.isLocal() {
+		if !e.Mutual && !e.IsLocal() {
 			c.Unprotected = append(c.Unprotected, c.Listen[i])
 		}
 	}

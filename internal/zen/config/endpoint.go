@@ -108,7 +108,8 @@ func (e Endpoint) Redact(text string) string {
 	return text
 }
 
-func (e Endpoint) isLocal() bool {
+// IsLocal reports whether the endpoint is on loopback, or is a Unix socket.
+func (e Endpoint) IsLocal() bool {
 	address, err := netip.ParseAddr(e.host)
 	return e.Protocol == unixProtocol || strings.EqualFold(e.host, "localhost") || err == nil && address.IsLoopback()
 }

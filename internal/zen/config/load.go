@@ -17,10 +17,16 @@ import (
 
 const needsFullEdition = "is not in the single-file edition: use the full (zenoh-go) edition"
 
+// uplinkBytesPerSecondMin is 16 kbit/s. Far below that, the other side would take a link for silent.
+const uplinkBytesPerSecondMin = 2000
+
 // Load gives the Go engine its settings, or names the first that it cannot honour.
 func Load(o api.Options) (*Config, error) {
 	if o.Scouting {
 		return nil, errors.New("scouting " + needsFullEdition)
+	}
+	if rate := o.UplinkBytesPerSecond; rate != 0 && rate < uplinkBytesPerSecondMin {
+		return nil, fmt.Errorf("the uplinks need at least %d bytes a second", uplinkBytesPerSecondMin)
 	}
 	c, err := merge(o, (*Config).checkKeys, (*Config).checkEndpoints)
 	if err != nil {
@@ -48,6 +54,7 @@ func (c *Config) readTuning() {
 	c.AcceptTimeout = f.milliseconds("transport/unicast/accept_timeout", zenohTimeout)
 	c.RetryMin = f.milliseconds(c.keyForMode("connect/retry/period_init_ms"), DefaultRetryMin)
 	c.RetryMax = max(c.RetryMin, f.milliseconds(c.keyForMode("connect/retry/period_max_ms"), DefaultRetryMax))
+	c.RetryFixed = c.Sets(c.keyForMode("connect/retry/period_max_ms"))
 	c.WireBatchBytes = int(f.number("transport/link/tx/batch_size", 512, math.MaxUint16, math.MaxUint16))
 	c.QoS = f.flag("transport/unicast/qos/enabled", true)
 	c.MaxPayloadBytes = c.options.MaxPayloadBytes

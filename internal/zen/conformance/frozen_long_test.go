@@ -44,7 +44,7 @@ func freezer(t *testing.T, endpoint []string) (front []string, frozen *atomic.Bo
 func TestAFrozenPeerHoldsUpOnlyItsOwnQueueAndIsLetGo(t *testing.T) {
 	eachEngine(t, func(t *testing.T, e engine) {
 		// The lease is long, so that it is the stuck write that ends the link.
-		endpoint, file := tcp(t), transport(t, "link: {tx: {lease: 120000}}")
+		endpoint, file := tcp(t), transport(t, "link: {tx: {lease: 21000}}")
 		hub := e.open(t, api.Options{Listen: endpoint, File: file})
 		front, frozen := freezer(t, endpoint)
 		client := e.open(t, api.Options{Mode: "client", Connect: front, File: file})

@@ -36,7 +36,7 @@ func TestAMessageThatClaimsSharedMemoryCostsOnlyItselfBehindARouter(t *testing.T
 	l := must(link.Dial(must(net.Dial("tcp", strings.TrimPrefix(endpoint[0], "tcp/"))), link.Options{
 		Role: codec.Client, ID: []byte{1}, Lease: patience, Timeout: patience, WireBatchBytes: 65535, Admit: func(link.Remote) error { return nil },
 	}))
-	l.Start(link.NewMemory(0, 0))
+	l.Start(link.NewMemory(0, 0, 0))
 	defer l.Abort(link.ErrClosed)
 	for _, m := range []codec.Message{
 		{Kind: codec.Push, Body: []byte("\x81\x12\x01\x00\x02hi")},

@@ -18,7 +18,10 @@ const (
 )
 
 // A buffer is passed by pointer, so that pooling it allocates nothing.
-type buffer struct{ bytes []byte }
+type buffer struct {
+	bytes  []byte
+	mapped bool
+}
 
 var pools [64 << stepBits]sync.Pool
 
@@ -34,20 +37,26 @@ func sizeClass(size int) (pool, rounded int) {
 func newBuffer(size int) *buffer {
 	pool, rounded := sizeClass(size)
 	if rounded > pooledBytesMax {
-		bytes, err := syscall.Mmap(-1, 0, rounded, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
-		if err != nil {
-			panic("out of memory: " + err.Error()) // as make would
-		}
-		return &buffer{bytes[:0]}
+		return mapBuffer(rounded)
 	}
 	if b, ok := pools[pool].Get().(*buffer); ok {
 		return b
 	}
-	return &buffer{make([]byte, 0, rounded)}
+	return &buffer{bytes: make([]byte, 0, rounded)}
+}
+
+// mapBuffer returns a buffer that takes memory only as it is filled, and gives it back to the system when it is freed.
+func mapBuffer(size int) *buffer {
+	bytes, err := syscall.Mmap(-1, 0, size, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	if err != nil {
+		panic("out of memory: " + err.Error()) // as make would
+	}
+	keepPagesSmall(bytes)
+	return &buffer{bytes[:0], true}
 }
 
 func (b *buffer) free() {
-	if cap(b.bytes) > pooledBytesMax {
+	if b.mapped {
 		_ = syscall.Munmap(b.bytes[:cap(b.bytes)]) // fails only for memory that Mmap did not give
 		return
 	}

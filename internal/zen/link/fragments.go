@@ -1,4 +1,4 @@
-// Gathering a message from its fragments. Its first bytes tell its size, so room is claimed once,
+// Gathering a message from its fragments. Its first bytes tell its size, so one buffer is enough,
 // and a message that is too large is passed over without being held.
 
 package link
@@ -42,6 +42,9 @@ func (r *receiver) fragment(h codec.Header, seqSkipped bool, data []byte, unread
 	if err := r.makeRoom(p, data, unread); err != nil {
 		return err
 	}
+	if !p.skipping && !r.link.memory.extend(&p.claim, len(p.bytes)+len(data)+unread, r.waitFor(p)) {
+		r.giveUp(p, noMemoryCause)
+	}
 	if !p.skipping {
 		p.bytes = append(p.bytes, data...)
 	}
@@ -77,14 +80,14 @@ func (r *receiver) readRest(p *partial, unread int) error {
 	return nil
 }
 
-// makeRoom claims memory for the whole message, as far as its size can be known yet, or begins to skip it.
+// makeRoom claims a buffer for the whole message, as far as its size can be known yet, or begins to skip it.
 func (r *receiver) makeRoom(p *partial, data []byte, unread int) error {
 	known, held := data, 0
 	if p.buffer != nil {
 		known, held = p.bytes, len(p.bytes)
 	}
 	least := held + len(data) + unread
-	if p.skipping || p.buffer != nil && least <= cap(p.bytes) {
+	if p.skipping || p.buffer != nil && least <= p.size {
 		return nil
 	}
 	size, err := r.message.Parse(known)
@@ -99,26 +102,36 @@ func (r *receiver) makeRoom(p *partial, data []byte, unread int) error {
 	}
 	// Growing by a quarter at least keeps the copying in proportion to the size.
 	size = max(size, held+held/4)
-	if others := r.heldBytes(p); others > 0 && others+size > r.link.memory.linkBytesMax() {
+	others, small := r.heldBytes(p)
+	w := r.waitFor(p)
+	switch {
+	case others > 0 && small+size <= smallClaimBytes: // it passes a large message, as it would in one wire frame
+		w = wait{}
+	case others > 0 && others+size > r.link.memory.linkBytesMax():
 		r.giveUp(p, "its link has other large messages in progress")
 		return nil
-	}
-	w := wait{linkDone: r.link.done}
-	if r.whole.buffer != nil || r.holdsFragments() {
-		w.timeout = time.After(secondClaimWait)
-	}
-	if p.buffer != nil {
-		w.replaces = &p.claim
+	case p.buffer != nil:
+		w.timeout, w.replaces = secondClaimWait, &p.claim
 	}
 	larger := r.link.memory.claim(size, r.slow, w)
 	if larger.buffer == nil {
-		r.giveUp(p, "other links had the memory for it")
+		r.giveUp(p, noMemoryCause)
 		return nil
 	}
-	larger.bytes = append(larger.bytes, known[:held]...)
+	larger.bytes = append(larger.bytes, known[:held]...) // the caller extends the claim to cover them
 	r.link.memory.release(&p.claim)
 	p.claim = larger
 	return nil
+}
+
+const noMemoryCause = "other links had the memory for it"
+
+// waitFor says how long p may wait for memory.
+func (r *receiver) waitFor(p *partial) wait {
+	if others, _ := r.heldBytes(p); others > 0 || r.whole.buffer != nil {
+		return wait{reader: r, timeout: secondClaimWait}
+	}
+	return wait{reader: r}
 }
 
 func (r *receiver) deliver(p *partial) error {
@@ -129,7 +142,9 @@ func (r *receiver) deliver(p *partial) error {
 	if p.skipping {
 		return nil
 	}
-	r.noteFinished(p.claim)
+	if p.size > smallClaimBytes {
+		r.slow = time.Since(p.since) >= slowAfter
+	}
 	length, err := r.message.Parse(p.bytes)
 	if err != nil {
 		return Broken("%w", err)
@@ -148,16 +163,23 @@ func (r *receiver) partialOn(channel codec.Channel) *partial {
 	return nil
 }
 
-func (r *receiver) holdsFragments() bool { return r.heldBytes(nil) > 0 }
+func (r *receiver) holdsFragments() bool {
+	all, _ := r.heldBytes(nil)
+	return all > 0
+}
 
-// heldBytes is the memory of the messages in progress, but for one.
-func (r *receiver) heldBytes(except *partial) (bytes int) {
+// heldBytes is the size of the messages in progress, but for one, and that of the small ones among them.
+func (r *receiver) heldBytes(except *partial) (all, small int) {
 	for _, p := range r.partials {
-		if p != except && p.buffer != nil {
-			bytes += cap(p.bytes)
+		if p == except {
+			continue
+		}
+		all += p.size
+		if p.size <= smallClaimBytes {
+			small += p.size
 		}
 	}
-	return bytes
+	return all, small
 }
 
 // abandon forgets the message in progress on a channel, if there is one.
@@ -173,5 +195,9 @@ func (r *receiver) abandon(channel codec.Channel) {
 func (r *receiver) giveUp(p *partial, cause string) {
 	r.link.memory.release(&p.claim)
 	p.skipping = true
-	r.handler.Dropped(cause)
+	select {
+	case <-r.link.done: // that is why the wait ended
+	default:
+		r.handler.Dropped(cause)
+	}
 }

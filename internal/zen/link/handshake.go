@@ -22,8 +22,16 @@ import (
 	"slimhub/internal/zen/codec"
 )
 
-// wireBatchBytesMin leaves room for a header and some bytes of a message.
-const wireBatchBytesMin = 64
+const (
+	// wireBatchBytesMin leaves room for a header and some bytes of a message.
+	wireBatchBytesMin = 64
+	// DefaultLease is Zenoh's.
+	DefaultLease = 10 * time.Second
+	// slowestByteTime is that of 8 kbit/s, half the speed of the slowest link that is served.
+	slowestByteTime = time.Millisecond
+	// handshakeBytesMax bounds the bytes that earn a handshake more time. It is ample for two chains of certificates.
+	handshakeBytesMax = 32 << 10
+)
 
 // ErrNoAnswer means that the other side neither finished the handshake nor refused it.
 var ErrNoAnswer = errors.New("the handshake was not done")
@@ -32,10 +40,17 @@ var ErrNoAnswer = errors.New("the handshake was not done")
 type Options struct {
 	Role codec.Role
 	ID   []byte
-	// Lease is how long this side may stay silent, and Timeout how long the whole handshake may take.
-	Lease, Timeout time.Duration
+	// Lease is how long this side may stay silent. Accept shortens it to the other side's, down to Zenoh's default:
+	// a long one saves bytes only if both have it, and makes a frozen side slow to be found out.
+	Lease time.Duration
+	// Timeout is how long the handshake may take, beyond the time that its bytes need on the slowest link.
+	Timeout        time.Duration
 	WireBatchBytes int
 	Priorities     bool
+
+	// Bill and Cap may be nil.
+	Bill *Bill
+	Cap  *Cap
 
 	TLS *tls.Config
 	// CloseOnExpiry ends the link when the other side's certificate expires.
@@ -53,12 +68,12 @@ type Options struct {
 
 // Dial opens a link on a connection that this side made. It closes conn if it fails.
 func Dial(conn net.Conn, o Options) (*Link, error) {
-	return open(newSocket(conn, o.TLS, tls.Client), o, (*handshake).ask)
+	return open(newSocket(conn, o, tls.Client), o, (*handshake).ask)
 }
 
 // Accept opens a link on a connection that the other side made. It closes conn if it fails.
 func Accept(conn net.Conn, o Options) (*Link, error) {
-	return open(newSocket(conn, o.TLS, tls.Server), o, (*handshake).answer)
+	return open(newSocket(conn, o, tls.Server), o, (*handshake).answer)
 }
 
 type handshake struct {
@@ -68,17 +83,18 @@ type handshake struct {
 }
 
 func open(s *socket, o Options, exchange func(*handshake) error) (*Link, error) {
-	l := &Link{socket: s, lease: o.Lease, done: make(chan struct{})}
-	l.progress.L, l.Remote.Address = &l.mu, s.plain.RemoteAddr()
-	l.in.link, l.in.lease = l, 2*o.Timeout // the timer comes first
-	timeout := time.AfterFunc(o.Timeout, s.close)
+	l := &Link{socket: s, lease: o.Lease, cap: o.Cap, done: make(chan struct{})}
+	l.progress.L, l.Remote.Address, l.in.link = &l.mu, s.plain.RemoteAddr(), l
+	finished, timedOut := make(chan struct{}), make(chan bool)
+	go func() { timedOut <- s.closeIfLate(o.Timeout, finished) }()
 	h := handshake{Link: l, options: o}
 	err := h.secure()
 	if err == nil {
 		err = exchange(&h)
 	}
-	if !timeout.Stop() {
-		err = fmt.Errorf("%w in %v", ErrNoAnswer, o.Timeout)
+	close(finished)
+	if <-timedOut {
+		err = fmt.Errorf("%w in %v", ErrNoAnswer, time.Since(s.opened).Round(o.Timeout/10))
 	}
 	if err != nil {
 		s.close()
@@ -88,6 +104,23 @@ func open(s *socket, o Options, exchange func(*handshake) error) (*Link, error) 
 		l.queues[i].nextSeq = h.firstSeq
 	}
 	return l, nil
+}
+
+// closeIfLate reports whether it closed the socket, because the handshake's time was up before it had finished.
+func (s *socket) closeIfLate(timeout time.Duration, finished <-chan struct{}) bool {
+	for {
+		earned := time.Duration(min(s.read.Load()+s.written.Load(), handshakeBytesMax)) * slowestByteTime
+		left := time.Until(s.opened.Add(timeout + earned))
+		if left <= 0 {
+			s.close()
+			return true
+		}
+		select {
+		case <-time.After(left):
+		case <-finished:
+			return false
+		}
+	}
 }
 
 func (h *handshake) secure() error {
@@ -146,6 +179,7 @@ func (h *handshake) agree(ours *codec.Init, theirs codec.Init) error {
 }
 
 func (h *handshake) ask() error {
+	h.dialled = true
 	ours := h.offer()
 	ours.Password = h.options.User != ""
 	h.send(ours.Append(nil))
@@ -186,6 +220,7 @@ func (h *handshake) answer() error {
 		return err
 	}
 	h.in.start(request)
+	h.lease = min(h.lease, max(request.Lease, DefaultLease))
 	h.send(codec.Open{Answer: true, Lease: h.lease, FirstSeq: h.firstSeq, Password: h.options.Passwords != nil}.Append(nil))
 	return nil
 }

@@ -1,4 +1,4 @@
-// An open link: keep-alives, the watch on a peer that does not read, and closing.
+// An open link: what it consists of, and how it starts and ends.
 
 package link
 
@@ -10,13 +10,6 @@ import (
 	"time"
 
 	"slimhub/internal/zen/codec"
-)
-
-const (
-	// keepAlivesPerLease is Zenoh's own ratio.
-	keepAlivesPerLease = 4
-	// messageTimeout bounds a blocking send, however steadily the other side reads.
-	messageTimeout = 30 * time.Second
 )
 
 // Causes of a link's end, to test for with [errors.Is].
@@ -54,6 +47,9 @@ type Link struct {
 
 	socket *socket
 	memory *Memory
+	// cap is nil unless the options have one.
+	cap     *Cap
+	dialled bool
 	// lease is how long this side has said that it may stay silent.
 	lease time.Duration
 	// expiresAt is when the other side's certificate expires, if that is to end the link.
@@ -70,14 +66,16 @@ type Link struct {
 	// progress is signalled as queued bytes are written, and when the link ends.
 	progress sync.Cond
 	queues   [codec.Priorities]queue
-	// writing says that a goroutine has the socket, and turn holds what it is writing.
+	// writing says that a goroutine has the socket. turn holds what it is writing, and framing the fragments' headers in that.
 	writing bool
 	turn    [][]byte
-	// unfinished is a queue whose first wire batch was written in part, so that the rest must come next.
+	framing []byte
+	// unfinished is a queue whose wire batch in turn was written in part, so that the rest must come next.
 	unfinished *queue
-	// wrote says that something was written since the last tick, so that no keep-alive is due.
-	wrote  bool
-	ticker *time.Timer
+	gauge      gauge
+	watch      watch
+	// cutShort is what the link's end has wasted.
+	cutShort CutShort
 	// cause is why the link ended, and nil until it has.
 	cause error
 }
@@ -90,30 +88,36 @@ func (l *Link) LocalAddress() net.Addr { return l.socket.plain.LocalAddr() }
 func (l *Link) Start(memory *Memory) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.memory, l.writer, l.ticker = memory, l.writeAll, time.AfterFunc(l.lease/keepAlivesPerLease, l.tick)
+	now := time.Now()
+	l.memory, l.writer = memory, l.writeAll
+	l.watch = watch{movedAt: now, heardAt: now, wroteAt: now, readingAt: now}
+	l.watch.ticker = time.AfterFunc(min(idleTick, l.lease/keepAlivesPerLease, l.in.lease), l.tick)
+	l.gauge.since = now
+	l.limitUnsent()
+	opened, _ := l.socket.state()
+	l.in.slow = opened.roundTripMin > nearRoundTrip
 }
 
-func (l *Link) tick() {
-	now := time.Now()
+// ArrivedBytes counts what has been read from the connection.
+func (l *Link) ArrivedBytes() int64 { return l.socket.read.Load() }
+
+// CutShort describes the messages that were crossing a link, in either direction, when it ended.
+type CutShort struct {
+	// WastedBytes is how much of them had crossed, and LargestBytes the whole size of the largest.
+	WastedBytes, LargestBytes int
+}
+
+func (c *CutShort) add(crossed, size int) {
+	if crossed > 0 {
+		c.WastedBytes, c.LargestBytes = c.WastedBytes+crossed, max(c.LargestBytes, size)
+	}
+}
+
+// CutShort is complete once Receive has returned.
+func (l *Link) CutShort() CutShort {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	for i := range l.queues {
-		if q := &l.queues[i]; q.blocked > 0 && now.Sub(q.blockedSince) > messageTimeout {
-			l.end(Broken("it needed over %v for one message", messageTimeout))
-		}
-	}
-	if !l.expiresAt.IsZero() && now.After(l.expiresAt) {
-		l.end(Broken("its certificate has expired"))
-	}
-	if l.cause != nil {
-		return
-	}
-	l.ticker.Reset(l.lease / keepAlivesPerLease)
-	if !l.wrote && !l.writing {
-		l.queueWireBatch(codec.Control, codec.Header{Kind: codec.KeepAlive}.Append(make([]byte, 0, 1)))
-		l.wake(true)
-	}
-	l.wrote = false
+	return l.cutShort
 }
 
 // Close sends what is queued, says goodbye and waits for the other side to hang up, which shows
@@ -133,14 +137,14 @@ func (l *Link) Close(deadline time.Time) (flushed bool) {
 	}
 	flushed = l.cause != ErrClosed //nolint:errorlint // only the timer gives this very value
 	// Closing a socket with unread input resets it, and the other side may then lose the last bytes.
-	timer.Reset(min(time.Until(deadline), goodbyeWait))
+	timer.Reset(min(time.Until(deadline), goodbyeWait+2*l.watch.last.slack))
 	for l.cause == nil {
 		l.progress.Wait()
 	}
 	return flushed
 }
 
-// goodbyeWait is how long Close waits for the other side to hang up.
+// goodbyeWait is how long Close waits for the other side to hang up, beyond two round trips.
 const goodbyeWait = 250 * time.Millisecond
 
 // Abort ends the link at once. Receive returns the first cause that was given.
@@ -156,8 +160,19 @@ func (l *Link) end(cause error) {
 		return
 	}
 	l.cause = cause
-	if l.ticker != nil {
-		l.ticker.Stop()
+	if l.watch.ticker != nil {
+		l.watch.ticker.Stop()
+	}
+	if last, ok := l.socket.state(); ok {
+		l.watch.last = last
+	}
+	l.reportMarks()
+	// What the kernel holds unacknowledged has not crossed.
+	unacked := int(max(l.socket.written.Load()-l.watch.last.acked, 0))
+	for i := range l.queues {
+		if e := l.queues[i].first; e != nil && e.form > run {
+			l.cutShort.add(e.cut-unacked, e.size())
+		}
 	}
 	close(l.done)
 	l.socket.close()

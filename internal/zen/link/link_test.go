@@ -62,7 +62,7 @@ func pair(t *testing.T, dialling, accepting Options) (near, far *Link) {
 	return join(t, out, in, dialling, accepting, testMemory())
 }
 
-func testMemory() *Memory { return NewMemory(12<<20, 8<<20) }
+func testMemory() *Memory { return NewMemory(4608<<10, 42<<20, 8<<20) }
 
 // pipedPair is pair for synctest's time. The far side borrows from memory.
 func pipedPair(t *testing.T, dialling Options, memory *Memory) (near, far *Link) {
@@ -174,7 +174,7 @@ func TestAnAttachmentThatHidesTheSizeIsGatheredToo(t *testing.T) {
 
 func TestAnOversizedMessageIsReportedAndNeverHeld(t *testing.T) {
 	near, far := pair(t, testOptions(1), testOptions(2))
-	far.memory.fast.used = far.memory.fast.limit // any claim would wait for ever
+	far.memory.fast.used, far.memory.fast.whole = far.memory.fast.limit, 1 // any claim would wait for ever
 	in := listen(far)
 	must(t, send(near, codec.Data, make([]byte, 5<<20), Wait))
 	must(t, send(near, codec.Data, []byte("after"), Wait))
@@ -273,7 +273,7 @@ func TestSilenceEndsALinkButIdlenessAndPushingBackDoNot(t *testing.T) {
 		case <-time.After(time.Minute):
 		}
 		synctest.Wait()
-		near.ticker.Stop() // no keep-alive leaves
+		near.watch.ticker.Stop() // no keep-alive leaves
 		if err := next(t, in.ended); !strings.Contains(err.Error(), "silent for 1s") {
 			t.Error(err)
 		}
@@ -299,21 +299,23 @@ func wantLargeToArrive(t *testing.T, memory *Memory) time.Duration {
 }
 
 func TestLinksThatStallInMidMessageDoNotKeepMemoryFromAnother(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		memory, dropped := NewMemory(8<<20, 8<<20), make(chan struct{}, 64)
-		for range 12 { // twice what both lanes hold
-			near, far := pipedPair(t, testOptions(1), memory)
-			go func() { _ = far.Receive(&inbox{dropped: dropped, holdsUpTo: 2 << 20}) }()
-			beginLarge(near, codec.Data)
-		}
-		next(t, dropped)
-		wantLargeToArrive(t, memory)
-		memory.mu.Lock()
-		defer memory.mu.Unlock()
-		if used := memory.fast.used + memory.slow.used; used > 8<<20 {
-			t.Errorf("%d bytes are held", used)
-		}
-	})
+	// Twelve have announced more than both lanes hold, and sent next to nothing. Sixty cannot even pay their deposits.
+	for count, wantDrops := range map[int]bool{12: false, 60: true} {
+		synctest.Test(t, func(t *testing.T) {
+			memory, dropped := NewMemory(3<<20, 5<<20, 8<<20), make(chan struct{}, 64)
+			for range count {
+				near, far := pipedPair(t, testOptions(1), memory)
+				go func() { _ = far.Receive(&inbox{dropped: dropped, holdsUpTo: 2 << 20}) }()
+				beginLarge(near, codec.Data)
+			}
+			waited := wantLargeToArrive(t, memory)
+			memory.mu.Lock()
+			defer memory.mu.Unlock()
+			if used := memory.fast.used + memory.slow.used; used > 8<<20 || waited > time.Duration(count)*slowAfter/2 || len(dropped) > 0 != wantDrops {
+				t.Errorf("beside %d, it waited for %v, %d bytes are held, and %d messages were dropped", count, waited, used, len(dropped))
+			}
+		})
+	}
 }
 
 func TestOneLinkThatStallsOnEveryPriorityDelaysNoOther(t *testing.T) {
@@ -336,7 +338,7 @@ func TestOneLinkThatStallsOnEveryPriorityDelaysNoOther(t *testing.T) {
 func TestWhatIsForcedOnALinkThatDoesNotReadHasABound(t *testing.T) {
 	for shared, limit := range map[int]int{8 << 20: queueBytesForced, 0: floorBytes} {
 		synctest.Test(t, func(t *testing.T) {
-			_, deaf := pipedPair(t, testOptions(1), NewMemory(0, shared))
+			_, deaf := pipedPair(t, testOptions(1), NewMemory(0, 0, shared))
 			sent := 0
 			for ; send(deaf, codec.Control, make([]byte, 1001), Force) == nil; sent += 1001 {
 				if sent > 2*queueBytesForced {

@@ -1,4 +1,4 @@
-// Receiving: wire batches off the socket, their sequence numbers, and the other side's lease.
+// Receiving: wire batches off the socket, and their sequence numbers.
 
 package link
 
@@ -7,18 +7,14 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"slimhub/internal/zen/codec"
 )
 
-const (
-	// smallBytes is the size of the link's own buffer. A wire batch that fits it never waits for shared memory.
-	smallBytes = 2 << 10
-	// wholeGrace is how long a wire frame may keep memory from others. Then its link is closed:
-	// the wire frame alone cannot be dropped, as it may hold declarations.
-	wholeGrace = 2 * time.Second
-)
+// smallBytes is the size of the link's own buffer. A wire batch that fits it never waits for shared memory.
+const smallBytes = 2 << 10
 
 // A Handler is given what a link receives, on the goroutine in Receive. While it blocks, the link
 // reads nothing, and that does not count as the other side's silence.
@@ -37,10 +33,12 @@ type receiver struct {
 	handler Handler
 	// lease is how long the other side has said that it may stay silent.
 	lease time.Duration
-	// quietSince is when the wait for the next byte began, or zero if no read is waiting.
-	quietSince time.Time
-	// slow makes this link's claims start in the slow lane.
+	// slow makes this link's large claims start in the slow lane.
 	slow bool
+	// polling says that reads have a deadline.
+	polling bool
+	// These two are for the link's watch: a keep-alive has said that the other side reads, and this side waits for memory.
+	toldOfReading, awaitsMemory atomic.Bool
 
 	// nextSeq is the number that is due on each priority, for best effort and for reliable traffic.
 	nextSeq [codec.Priorities][2]uint32
@@ -69,13 +67,18 @@ func (l *Link) Receive(h Handler) error {
 	for err == nil {
 		err = r.wireBatch()
 	}
+	var cut CutShort
 	l.memory.release(&r.whole)
 	for _, p := range r.partials {
+		if p.buffer != nil {
+			cut.add(len(p.bytes), p.size)
+		}
 		l.memory.release(&p.claim)
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.end(err)
+	l.cutShort.add(cut.WastedBytes, cut.LargestBytes)
 	return l.cause
 }
 
@@ -94,27 +97,25 @@ func (r *receiver) wireBatch() error {
 		return r.dispatch(start, unread) // the rest of a fragment is read straight into its message
 	}
 	// A link that holds memory must not wait for more, or all holders could wait for each other.
-	w := wait{linkDone: r.link.done}
+	w := wait{reader: r}
 	if r.holdsFragments() {
 		w = wait{}
 	}
-	r.whole = r.link.memory.claim(size, r.slow, w)
-	if r.whole.buffer == nil {
+	c := &r.whole
+	if *c = r.link.memory.claim(size, false, w); c.buffer == nil {
 		return ErrClosed
 	}
-	frame := append(r.whole.bytes, start...)
-	for len(frame) < size {
+	for c.bytes = append(c.bytes, start...); len(c.bytes) < size; {
 		if err := r.review(); err != nil {
 			return err
 		}
-		n, err := r.read(frame[len(frame):size])
+		n, err := r.read(c.bytes[len(c.bytes):size])
 		if err != nil {
 			return err
 		}
-		frame = frame[:len(frame)+n]
+		c.bytes = c.bytes[:len(c.bytes)+n]
 	}
-	r.noteFinished(r.whole)
-	err = r.dispatch(frame, 0)
+	err = r.dispatch(c.bytes, 0)
 	r.link.memory.release(&r.whole)
 	return err
 }
@@ -130,6 +131,9 @@ func (r *receiver) dispatch(batch []byte, unread int) error {
 		}
 		batch = rest
 		if h.Kind == codec.KeepAlive {
+			if h.Reading {
+				r.toldOfReading.Store(true)
+			}
 			continue
 		}
 		skipped, stale, err := r.checkSeq(h)
@@ -222,58 +226,35 @@ var errHungUp = errors.New("the other side hung up")
 
 // readSocket may return no bytes while the link holds shared memory, so that its caller reviews that.
 func (r *receiver) readSocket(into []byte) (int, error) {
-	now := time.Now()
-	if r.quietSince.IsZero() {
-		r.quietSince = now
+	if holds := r.whole.buffer != nil || r.holdsFragments(); holds || r.polling {
+		var deadline time.Time
+		if holds {
+			deadline = time.Now().Add(slowAfter)
+		}
+		r.polling = holds
+		_ = r.link.socket.plain.SetReadDeadline(deadline) // fails only once Read does
 	}
-	left := r.lease - now.Sub(r.quietSince)
-	timeout := left
-	if r.whole.buffer != nil || r.holdsFragments() {
-		timeout = min(left, slowAfter)
-	}
-	_ = r.link.socket.plain.SetReadDeadline(now.Add(timeout)) // fails only once Read does
 	n, err := r.link.socket.stream.Read(into)
 	switch {
-	case n > 0:
-		r.quietSince = time.Time{}
+	case n > 0, errors.Is(err, os.ErrDeadlineExceeded):
 		return n, nil
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return 0, errHungUp
-	case !errors.Is(err, os.ErrDeadlineExceeded):
-		return 0, err
-	case timeout == left:
-		return 0, Broken("it was silent for %v", r.lease)
 	}
-	return 0, nil
+	return 0, err
 }
 
-// review gives up the shared memory that this link has kept from others for too long.
+// review gives up the shared memory that this link has kept from others for too long. A wire frame cannot
+// be dropped, as it may hold declarations, so that costs the link.
 func (r *receiver) review() error {
-	inTheWay, age := r.reviewClaim(&r.whole)
-	if inTheWay && age > wholeGrace {
+	if r.link.memory.isInTheWay(&r.whole) {
 		return Broken("it sent one wire batch too slowly while memory was short")
 	}
 	for _, p := range r.partials {
-		inTheWay, _ := r.reviewClaim(&p.claim)
-		if inTheWay {
+		if r.link.memory.isInTheWay(&p.claim) {
+			r.slow = true
 			r.giveUp(p, "it came slowly, while other links needed the memory")
 		}
 	}
 	return nil
 }
-
-func (r *receiver) reviewClaim(c *claim) (inTheWay bool, age time.Duration) {
-	if c.buffer == nil {
-		return false, 0
-	}
-	age = time.Since(c.since)
-	if age < slowAfter {
-		return false, age
-	}
-	slow, inTheWay := r.link.memory.review(c, age)
-	r.slow = r.slow || slow
-	return inTheWay, age
-}
-
-// noteFinished lets a link back into the fast lane once it has filled a claim quickly.
-func (r *receiver) noteFinished(c claim) { r.slow = r.slow && time.Since(c.since) >= slowAfter }

@@ -7,7 +7,6 @@ package link
 
 import (
 	"errors"
-	"time"
 
 	"slimhub/internal/zen/codec"
 )
@@ -27,9 +26,11 @@ const (
 
 	// lendFromBytes is the size from which it is cheaper to wait for the write than to copy.
 	lendFromBytes = 16 << 10
-	// piecesPerTurn ends a turn at the socket, so that a higher priority gets its own.
-	// Each wire batch of a large message is two pieces.
-	piecesPerTurn = 16
+	// A relayed message is queued under queueBytesRelayed if it is smaller than that. A larger one is parked,
+	// within parkedBytesMax, unless the link writes it in one part in quickShare of a turn's time.
+	queueBytesRelayed = 1 << 20
+	parkedBytesMax    = 4 << 20
+	quickShare        = 8
 )
 
 // WhenFull says what to do with a message that finds its queue full.
@@ -38,8 +39,10 @@ type WhenFull uint8
 const (
 	// Drop fails with [ErrFull].
 	Drop WhenFull = iota
-	// Wait returns once there is room, or the link has ended.
+	// Wait returns once there is room, or the link has ended. For a large message that is once it is written.
 	Wait
+	// Relay is Wait for a caller that reads another link, and would hold up all that comes by that. It takes more room first.
+	Relay
 	// Force is for small messages that can neither be lost nor wait. A link that leaves too many unread is closed.
 	Force
 )
@@ -50,18 +53,19 @@ var ErrFull = errors.New("the link's queue is full")
 // Send queues one network message, which is head followed by tail. Both are the caller's again
 // when it returns. With flush, the caller writes the message itself if it can do so without waiting.
 func (l *Link) Send(priority codec.Priority, head, tail []byte, whenFull WhenFull, flush bool) error {
-	priority = l.agreed(priority)
-	q, size := &l.queues[priority], len(head)+len(tail)
+	q, size := &l.queues[l.agreed(priority)], len(head)+len(tail)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
 	case l.cause != nil:
 	case whenFull == Wait && size >= lendFromBytes:
-		return l.sendLent(priority, head, tail)
-	case whenFull == Wait && !l.waiterHasRoom(q):
-		q.block()
-		l.awaitRoom(q)
-		q.unblock()
+		return l.sendLent(q, head, tail)
+	case whenFull == Wait:
+		l.awaitRoom(q, queueBytesWaiting)
+	case whenFull == Relay && size >= lendFromBytes:
+		return l.relayLarge(q, head, tail)
+	case whenFull == Relay:
+		l.awaitRoom(q, queueBytesRelayed)
 	case whenFull == Drop && !l.hasRoom(q, queueBytesDropping, size):
 		return ErrFull
 	case whenFull == Force && l.hasRoom(q, queueBytesForced, size):
@@ -75,13 +79,7 @@ func (l *Link) Send(priority codec.Priority, head, tail []byte, whenFull WhenFul
 	if l.cause != nil {
 		return l.cause
 	}
-	if framingBytes+size <= l.wireBatchBytes {
-		l.queueSmall(priority, head, tail)
-	} else {
-		l.queueLarge(priority, head, tail, false)
-	}
-	q.last.messageBytes += size
-	q.messageBytes += size
+	l.queueCopy(q, head, tail)
 	l.wake(flush)
 	return nil
 }
@@ -98,10 +96,6 @@ func (l *Link) hasRoom(q *queue, limit, size int) bool {
 	return q.messageBytes < floorBytes && size <= floorBytes || l.mayShare(q, limit)
 }
 
-func (l *Link) waiterHasRoom(q *queue) bool {
-	return q.copiedBytes <= floorBytesWaiting || l.mayShare(q, queueBytesWaiting)
-}
-
 func (l *Link) mayShare(q *queue, limit int) bool {
 	return q.copiedBytes < limit && l.memory.queuedBytes.Load() < l.memory.queuedBytesMax
 }
@@ -110,34 +104,36 @@ func (l *Link) mayShare(q *queue, limit int) bool {
 func (l *Link) AwaitRoom(priority codec.Priority) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.awaitRoom(&l.queues[l.agreed(priority)])
+	l.awaitRoom(&l.queues[l.agreed(priority)], queueBytesWaiting)
 }
 
-func (l *Link) awaitRoom(q *queue) {
-	for l.cause == nil && !l.waiterHasRoom(q) {
+func (l *Link) awaitRoom(q *queue, limit int) {
+	for l.cause == nil && q.copiedBytes > floorBytesWaiting && !l.mayShare(q, limit) {
 		l.progress.Wait()
 	}
 }
 
-func (q *queue) block() {
-	if q.blocked == 0 {
-		q.blockedSince = time.Now()
+// relayLarge parks a message for a slow link. With nothing parked ahead of it, it is lent if that is quick or there is no room.
+func (l *Link) relayLarge(q *queue, head, tail []byte) error {
+	for size := len(head) + len(tail); l.cause == nil; l.progress.Wait() {
+		fits := q.parkedBytes+size <= parkedBytesMax && l.memory.parkedBytes.Load()+int64(size) <= l.memory.queuedBytesMax
+		if q.parkedBytes == 0 && (!fits || size <= l.gauge.carried/quickShare) {
+			return l.sendLent(q, head, tail)
+		}
+		if fits {
+			e := l.newEntry(q, size, parked)
+			e.own.bytes = append(append(e.own.bytes, head...), tail...)
+			l.wake(false)
+			return nil
+		}
 	}
-	q.blocked++
-}
-
-func (q *queue) unblock() {
-	q.blocked--
-	if q.blocked > 0 {
-		q.blockedSince = time.Now()
-	}
+	return l.cause
 }
 
 // sendLent returns once the message has been written. It does the writing itself if nobody else does.
-func (l *Link) sendLent(priority codec.Priority, head, tail []byte) error {
-	q := &l.queues[priority]
-	e := l.queueLarge(priority, head, tail, true)
-	q.block()
+func (l *Link) sendLent(q *queue, head, tail []byte) error {
+	e := l.newEntry(q, len(head), lent)
+	e.own.bytes, e.tail = append(e.own.bytes, head...), tail
 	if !l.writing {
 		l.writing = true
 		for !e.done && l.writeTurn() {
@@ -147,8 +143,7 @@ func (l *Link) sendLent(priority codec.Priority, head, tail []byte) error {
 	for !e.done {
 		l.progress.Wait()
 	}
-	q.unblock()
-	written := e.written == len(e.pieces)
+	written := e.written
 	e.free()
 	if written {
 		return nil
@@ -162,18 +157,19 @@ func (l *Link) wake(flush bool) {
 		return
 	}
 	l.writing = true
-	if q := l.mostUrgent(); flush && l.socket.raw != nil && len(q.first.pieces) == 0 {
-		e := q.first
-		e.seal()
+	priority, _ := l.mostUrgent()
+	if q := &l.queues[priority]; flush && l.socket.canTryWrite() && l.mayWriteNow() && q.first.form <= run {
+		l.turn, l.framing = l.turn[:0], l.framing[:0]
+		l.cutWireBatch(priority, q.first, q.first.size())
+		l.noteWrite(q.first.size())
 		l.mu.Unlock()
-		written := l.socket.tryWrite(e.pieces[0])
+		written := l.socket.tryWrite(l.turn[0])
 		l.mu.Lock()
-		l.wrote = true
-		e.pieces[0] = e.pieces[0][written:]
-		if len(e.pieces[0]) == 0 {
-			l.removeFirst(q)
-		} else {
+		if l.turn[0] = l.turn[0][written:]; len(l.turn[0]) > 0 {
 			l.unfinished = q
+		} else {
+			l.turn[0] = nil
+			l.removeFirst(q, true)
 		}
 	}
 	l.handOver()
@@ -184,7 +180,7 @@ func (l *Link) handOver() {
 	if l.cause != nil {
 		l.discardQueues()
 	}
-	if l.mostUrgent() != nil {
+	if _, queued := l.mostUrgent(); queued {
 		go l.writer()
 		return
 	}
@@ -200,61 +196,46 @@ func (l *Link) writeAll() {
 	l.handOver()
 }
 
-// mostUrgent returns the queue to write from next, or nil.
-func (l *Link) mostUrgent() *queue {
-	if q := l.unfinished; q != nil && q.first != nil {
-		return q
-	}
+// mostUrgent returns the priority to write from next.
+func (l *Link) mostUrgent() (priority codec.Priority, queued bool) {
 	for i := range l.queues {
 		if l.queues[i].first != nil {
-			return &l.queues[i]
+			return codec.Priority(i), true
 		}
 	}
-	return nil
+	return 0, false
 }
 
 // writeTurn writes some whole wire batches, and lets go of mu meanwhile. It reports whether to go on.
 func (l *Link) writeTurn() bool {
-	q := l.mostUrgent()
-	if q == nil || l.cause != nil {
+	if _, queued := l.mostUrgent(); !queued || l.cause != nil {
 		return false
 	}
+	q := l.unfinished
 	l.unfinished = nil
-	pieces := l.turn[:0]
-	for e := q.first; e != nil && len(pieces)+2 <= piecesPerTurn; e = e.next {
-		e.seal()
-		left := e.pieces[e.written:]
-		pieces = append(pieces, left[:min(len(left), (piecesPerTurn-len(pieces))&^1)]...)
-		if len(left) > 1 {
-			break // it may not have fitted, and nothing may overtake it
+	if q == nil {
+		if !l.mayWriteNow() {
+			l.awaitTurn()
 		}
+		priority, _ := l.mostUrgent() // only now, so that what came during the wait can go first
+		q = &l.queues[priority]
+		l.cutTurn(priority)
 	}
-	l.turn = pieces
+	before := l.socket.written.Load()
 	l.mu.Unlock()
-	err := l.socket.write(pieces)
-	clear(pieces)
+	err := l.socket.write(l.turn)
+	clear(l.turn)
+	if l.cap != nil {
+		l.cap.spend(l.socket.written.Load()-before, l.socket.headerBytes)
+	}
 	l.mu.Lock()
 	if err != nil {
 		l.end(err)
 		return false
 	}
-	for count := len(pieces); count > 0; {
-		e := q.first
-		taken := min(count, len(e.pieces)-e.written)
-		e.written, count = e.written+taken, count-taken
-		if e.written == len(e.pieces) {
-			l.removeFirst(q)
-		}
+	for q.first != nil && q.first.cut == q.first.size() {
+		l.removeFirst(q, true)
 	}
-	l.wrote = true
 	l.progress.Broadcast()
 	return true
-}
-
-// AfterDelivery tells left whether the link has outlived the writing of the messages that waited for it.
-func (l *Link) AfterDelivery(_ codec.Priority, left func(ok bool)) {
-	l.mu.Lock()
-	ok := l.cause == nil
-	l.mu.Unlock()
-	left(ok)
 }

@@ -17,12 +17,13 @@ import (
 )
 
 const (
-	// A get is refused as busy if its neighbour has openGetsMax open. So is one to pass on while relayedGetsMax
+	// A get is refused as busy if its neighbour has openGetsMax open. So is one to pass on while Session.relayedGetsMax
 	// are being passed on, unless its neighbour has no more than openGetsMin.
 	// Whoever keeps a get for this session has bounds of its own.
-	openGetsMin    = 16
-	openGetsMax    = 16384
-	relayedGetsMax = 16384
+	openGetsMin = 16
+	openGetsMax = 16384
+	// A hub's memory is scarce, and a fleet's router holds the waiting gets of each worker at each node.
+	hubRelayedGetsMax, otherRelayedGetsMax = 16384, 65536
 	// shortReplyBytes is the largest first reply that never waits for the asker's link.
 	shortReplyBytes = 60 << 10
 	// relayGrace keeps a get that is passed on open until after its asker gives up, so that it never looks complete.
@@ -83,26 +84,26 @@ func (n *neighbour) onRequest(m *codec.Message, oversized bool) {
 
 func (r *request) relay(m *codec.Message, remote []*neighbour) {
 	s := r.from.session
-	if s.relayedGets.Add(1) > relayedGetsMax && r.from.openGets.Load() > openGetsMin {
+	if s.relayedGets.Add(1) > s.relayedGetsMax && r.from.openGets.Load() > openGetsMin {
 		s.relayedGets.Add(-1)
 		r.refuseAsBusy()
 		return
 	}
 	r.open.Add(1)
-	g := &get{
-		reply: func(reply *codec.Message) {
-			if reply != nil && len(reply.Key) > 0 {
-				_ = r.send(reply) // the asker has gone
-			}
-		},
-		done: func() {
-			s.relayedGets.Add(-1)
-			r.Finish()
-		},
+	g := &get{reply: func(reply *codec.Message) {
+		if reply != nil && len(reply.Key) > 0 {
+			_ = r.send(reply, link.Relay) // the asker has gone
+		}
+	}}
+	g.done = func() {
+		s.relayedGets.Add(-1)
+		r.from.noteRelayed(g, false)
+		r.Finish()
 	}
+	r.from.noteRelayed(g, true)
 	m.TimeoutMs = min(m.TimeoutMs, uint64(relayTimeoutMax.Milliseconds()))
 	timeout := time.Duration(m.TimeoutMs) * time.Millisecond
-	g.send(m, remote, cmp.Or(timeout, defaultTimeout)+relayGrace)
+	g.send(m, remote, cmp.Or(timeout, defaultTimeout)+relayGrace, link.Relay)
 }
 
 func (r *request) refuseAsBusy() {
@@ -122,16 +123,16 @@ func (r *request) Reply(key, payload, attachment []byte) error {
 	if !keyexpr.Intersects(key, r.key) {
 		return errOtherKey
 	}
-	return r.send(&codec.Message{Kind: codec.Response, Key: key, Payload: payload, Attachment: attachment})
+	return r.send(&codec.Message{Kind: codec.Response, Key: key, Payload: payload, Attachment: attachment}, link.Wait)
 }
 
 func (r *request) Refuse(reason string) error {
-	return r.send(&codec.Message{Kind: codec.Response, Key: r.key, Payload: []byte(reason), Error: true})
+	return r.send(&codec.Message{Kind: codec.Response, Key: r.key, Payload: []byte(reason), Error: true}, link.Wait)
 }
 
 // send waits for the asker's link only for a long reply, or for one of several. So a link that asks and
 // does not read holds none of the goroutines that give short answers to others.
-func (r *request) send(m *codec.Message) error {
+func (r *request) send(m *codec.Message, wait link.WhenFull) error {
 	if !r.from.allows(access.Egress, access.Reply, m.Key) {
 		return nil
 	}
@@ -140,7 +141,7 @@ func (r *request) send(m *codec.Message) error {
 	}
 	m.ID, m.QoS = r.id, r.qos
 	if r.answered.Swap(true) || len(m.Payload)+len(m.Attachment) > shortReplyBytes {
-		return r.from.send(m, link.Wait, false)
+		return r.from.send(m, wait, false)
 	}
 	err := r.from.send(m, link.Drop, false)
 	if errors.Is(err, link.ErrFull) {

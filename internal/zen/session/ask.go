@@ -18,7 +18,12 @@ import (
 	"slimhub/internal/zen/link"
 )
 
-const defaultTimeout = 10 * time.Second
+const (
+	defaultTimeout = 10 * time.Second
+	// Once a reply has begun to arrive, its get outlives its time for as long as each arrivalGrace brings arrivalBytes.
+	arrivalGrace = 10 * time.Second
+	arrivalBytes = 1 << 10
+)
 
 // A get is over when every neighbour that it went to has sent its final response, or gone, or time is up.
 type get struct {
@@ -29,7 +34,11 @@ type get struct {
 	mu sync.Mutex
 	// open counts the neighbours that may still reply, and one more while the get is being sent.
 	open  int
+	legs  []leg
 	timer *time.Timer
+	// arriving is the link on which a large reply last began, and arrived that link's count at the last look.
+	arriving *link.Link
+	arrived  int64
 }
 
 type leg struct {
@@ -57,7 +66,7 @@ func (s *Session) Ask(r api.Request, handle func(api.Reply), done func()) error 
 	_, remote := s.destinations(codec.Queryable, m.Key, nil, everyGateway, nil, nil)
 	borrow := r.Borrow
 	g := &get{done: done, reply: func(m *codec.Message) { handle(newReply(m, borrow)) }}
-	g.send(&m, remote, timeout)
+	g.send(&m, remote, timeout, link.Wait)
 	return nil
 }
 
@@ -81,7 +90,7 @@ func newReply(m *codec.Message, borrow bool) api.Reply {
 }
 
 // send changes m.ID, since each link has ids of its own.
-func (g *get) send(m *codec.Message, remote []*neighbour, timeout time.Duration) {
+func (g *get) send(m *codec.Message, remote []*neighbour, timeout time.Duration, wait link.WhenFull) {
 	var legs []leg
 	g.mu.Lock()
 	for _, to := range remote {
@@ -93,19 +102,33 @@ func (g *get) send(m *codec.Message, remote []*neighbour, timeout time.Duration)
 			legs = append(legs, leg{to, id})
 		}
 	}
-	g.open = len(legs) + 1
-	g.timer = time.AfterFunc(timeout, func() { g.expire(legs) })
+	g.legs, g.open = legs, len(legs)+1
+	g.timer = time.AfterFunc(timeout, g.expire)
 	g.mu.Unlock()
 	for _, l := range legs {
 		m.ID = l.id
-		_ = l.to.send(m, link.Wait, true) // if the link has ended, so does this leg
+		_ = l.to.send(m, wait, true) // if the link has ended, so does this leg
 	}
 	g.endLegs(1)
 }
 
-func (g *get) expire(legs []leg) {
+func (g *get) expire() {
+	g.mu.Lock()
+	onItsWay := g.open > 0 && g.arriving != nil && g.arriving.ArrivedBytes()-g.arrived >= arrivalBytes
+	if onItsWay {
+		g.arrived = g.arriving.ArrivedBytes()
+		g.timer.Reset(arrivalGrace)
+	}
+	g.mu.Unlock()
+	if !onItsWay {
+		g.abandon()
+	}
+}
+
+// abandon ends a get that has been sent, without waiting for its neighbours.
+func (g *get) abandon() {
 	waiting := 0
-	for _, l := range legs {
+	for _, l := range g.legs {
 		if l.to.takeAsked(l.id, g) != nil {
 			waiting++
 		}
@@ -166,11 +189,34 @@ func (n *neighbour) takeAsked(id uint32, only *get) *get {
 	return g
 }
 
-func (n *neighbour) onResponse(m *codec.Message, oversized bool) {
+func (n *neighbour) askedGet(id uint32) *get {
 	n.askedMu.Lock()
-	g := n.asked[m.ID]
-	n.askedMu.Unlock()
-	switch {
+	defer n.askedMu.Unlock()
+	return n.asked[id]
+}
+
+// noteArriving is for the first fragment of a reply.
+func (n *neighbour) noteArriving(id uint32) {
+	if g := n.askedGet(id); g != nil {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.arriving, g.arrived = n.link, n.link.ArrivedBytes()-arrivalBytes // that fragment earns the first grace
+	}
+}
+
+// noteRelayed keeps track of the neighbour's gets that went on to others.
+func (n *neighbour) noteRelayed(g *get, open bool) {
+	n.askedMu.Lock()
+	defer n.askedMu.Unlock()
+	if open {
+		put(&n.relayed, g, struct{}{})
+	} else {
+		delete(n.relayed, g)
+	}
+}
+
+func (n *neighbour) onResponse(m *codec.Message, oversized bool) {
+	switch g := n.askedGet(m.ID); {
 	case g == nil: // it has timed out
 	case oversized:
 		n.session.events.drop(n, "it is a reply that is too large")
@@ -187,12 +233,16 @@ func (n *neighbour) endAsked(id uint32) {
 	}
 }
 
-func (n *neighbour) endAskedGets() {
+// endGets ends the gets that wait for the neighbour, and those that it waits for, which could last for hours.
+func (n *neighbour) endGets() {
 	n.askedMu.Lock()
-	asked := n.asked
-	n.asked = nil
+	asked, relayed := n.asked, n.relayed
+	n.asked, n.relayed = nil, nil
 	n.askedMu.Unlock()
 	for _, g := range asked {
 		g.endLegs(1)
+	}
+	for g := range relayed {
+		g.abandon()
 	}
 }

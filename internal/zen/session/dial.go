@@ -9,11 +9,13 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net"
+	"slices"
 	"sync"
 	"time"
 
 	"slimhub/internal/zen/api"
 	"slimhub/internal/zen/codec"
+	"slimhub/internal/zen/config"
 	"slimhub/internal/zen/link"
 )
 
@@ -22,6 +24,14 @@ const (
 	firstDialWait = 500 * time.Millisecond
 	// reminderInterval is how often an uplink that stays down for one reason is logged again.
 	reminderInterval = time.Minute
+
+	// In a long outage of a remote uplink, the pause between attempts grows to one part in outageShare
+	// of the outage, until they cost no more than dailyDialBytes.
+	outageShare    = 30
+	dailyDialBytes = 1_000_000
+	// unansweredBytes is about what an attempt costs before any handshake: looking the name up, and SYNs.
+	unansweredBytes = 500
+	day             = 24 * time.Hour
 )
 
 var errNotTried = errors.New("it has not been tried yet")
@@ -32,6 +42,11 @@ type dialler struct {
 	// first and end bound its endpoints among the session's uplinks.
 	first, end int
 	loggedAt   time.Time
+	// downSince is when the outage began, and attemptBytes what the last round of attempts cost.
+	downSince    time.Time
+	attemptBytes uint64
+	// metRouter says that it has had a link to a router.
+	metRouter bool
 }
 
 // dial starts the diallers. A client has one for all its endpoints, since it can have only one gateway.
@@ -42,7 +57,7 @@ func (s *Session) dial() error {
 	}
 	s.mu.Unlock()
 	if s.role == codec.Client {
-		d := &dialler{Session: s, end: len(s.config.Uplinks)}
+		d := &dialler{Session: s, downSince: time.Now(), end: len(s.config.Uplinks)}
 		// The caller reports a first failure.
 		n, at, err := d.tryEach(false)
 		if err == nil {
@@ -54,7 +69,7 @@ func (s *Session) dial() error {
 	for i := range s.config.Uplinks {
 		trying.Add(1)
 		s.running.Go(func() {
-			d := &dialler{Session: s, first: i, end: i + 1}
+			d := &dialler{Session: s, downSince: time.Now(), first: i, end: i + 1}
 			d.keepOpen(d.tryOrShare(trying.Done))
 		})
 	}
@@ -69,26 +84,42 @@ func (s *Session) dial() error {
 
 // keepOpen serves n, if there is one, and every link after it.
 func (d *dialler) keepOpen(n *neighbour, at int) {
-	for pause := d.config.RetryMin; ; pause = min(2*pause, d.config.RetryMax) {
+	triedAt := time.Now()
+	for pause := d.config.RetryMin; ; pause = min(2*pause, d.pauseMax()) {
 		if n != nil {
 			began := time.Now()
 			cause := n.serve()
 			if errors.Is(cause, link.ErrBroken) {
 				d.events.broken.total.Add(1)
 			}
-			d.report(at, cause, true)
-			if time.Since(began) > d.config.RetryMax {
-				pause = d.config.RetryMin
+			if triedAt = time.Now(); triedAt.Sub(began) > d.config.RetryMax {
+				pause, d.downSince = d.config.RetryMin, triedAt
 			}
+			d.report(at, cause, true)
 		}
 		// The random half keeps a fleet that lost its hub from coming back in step.
 		select {
-		case <-time.After(pause/2 + rand.N(pause/2+1)):
+		case <-time.After(pause/2 + rand.N(pause/2+1) - time.Since(triedAt)):
 		case <-d.closing.Done():
 			return
 		}
+		triedAt = time.Now()
 		n, at = d.tryOrShare(func() {})
 	}
+}
+
+// pauseMax is the longest pause at this point of an outage. The mean pause is three quarters of it.
+func (d *dialler) pauseMax() time.Duration {
+	if d.config.RetryFixed || d.attemptBytes == 0 {
+		return d.config.RetryMax
+	}
+	frugal := day / dailyDialBytes * time.Duration(d.attemptBytes) * 4 / 3
+	return max(d.config.RetryMax, min(time.Since(d.downSince)/outageShare, frugal))
+}
+
+// dailyCost is what the attempts cost at their present pace, in MB a day.
+func (d *dialler) dailyCost() string {
+	return fmt.Sprintf("%.1f", float64(d.attemptBytes)*float64(day)/float64(d.pauseMax()*3/4)/1e6)
 }
 
 // tryOrShare makes one attempt, and then calls tried. If another link leads to that node already,
@@ -98,6 +129,7 @@ func (d *dialler) tryOrShare(tried func()) (*neighbour, int) {
 	tried()
 	if linked, ok := errors.AsType[linkedError](err); ok {
 		<-linked.released
+		d.downSince = time.Now()
 		d.report(d.first, errors.New("the link that it shared has ended"), true)
 	}
 	return n, at
@@ -105,8 +137,14 @@ func (d *dialler) tryOrShare(tried func()) (*neighbour, int) {
 
 func (d *dialler) tryEach(logFailure bool) (n *neighbour, at int, err error) {
 	var failures []error
+	d.attemptBytes = 0
 	for at = d.first; at < d.end; at++ {
+		bill := &d.bills[at]
+		before := bill.InBytes.Load() + bill.OutBytes.Load()
 		n, err = d.try(at)
+		if !d.config.Uplinks[at].IsLocal() {
+			d.attemptBytes += unansweredBytes + bill.InBytes.Load() + bill.OutBytes.Load() - before
+		}
 		if _, shared := errors.AsType[linkedError](err); shared {
 			d.report(at, nil, true)
 			return nil, at, err
@@ -125,7 +163,9 @@ func (d *dialler) try(at int) (n *neighbour, err error) {
 	if err := d.identify(&endpoint); err != nil {
 		return nil, err
 	}
-	conn, err := (&net.Dialer{Timeout: c.OpenTimeout, KeepAlive: -1}).DialContext(d.closing, endpoint.Network, endpoint.Address)
+	connecting, stop := context.WithTimeout(d.closing, c.OpenTimeout)
+	conn, err := connect(connecting, endpoint)
+	stop()
 	if failed, ok := errors.AsType[*net.OpError](err); ok {
 		err = failed.Err // without the address, which the caller adds
 	}
@@ -135,8 +175,9 @@ func (d *dialler) try(at int) (n *neighbour, err error) {
 	defer context.AfterFunc(d.closing, func() { _ = conn.Close() })()
 	o := d.linkOptions(endpoint)
 	o.Role, o.Timeout, o.User, o.Password = max(d.role, codec.Peer), c.OpenTimeout, c.User, c.Password
-	if d.role == codec.Client && c.ID == nil {
-		o.ID = randomID() // a Zenoh router refuses an id whose old link it still believes in
+	o.Bill, o.Cap = &d.bills[at], d.uplinkCap
+	if d.takesFreshID(endpoint) {
+		o.ID = randomID()
 	}
 	var held reservation
 	var refusedHere error
@@ -155,10 +196,18 @@ func (d *dialler) try(at int) (n *neighbour, err error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("%w: %w", api.ErrTurnedAway, err)
 	}
+	d.metRouter = l.Remote.Role == codec.Router
 	if d.onUplink != nil {
 		d.onUplink()
 	}
 	return d.attach(l, endpoint, o.Role, held, true, d.dialledPolicy())
+}
+
+// takesFreshID reports whether to dial under a new id, since a node refuses one whose old link it still believes in.
+// Only a peer that might dial this session in turn must see the lasting id, or there would be two links.
+func (d *dialler) takesFreshID(endpoint config.Endpoint) bool {
+	outOfReach := !endpoint.IsLocal() && !slices.ContainsFunc(d.config.Listeners, func(e config.Endpoint) bool { return !e.IsLocal() })
+	return d.config.ID == nil && (d.role == codec.Client || d.metRouter || outOfReach)
 }
 
 // report notes that an uplink is up, or why it is not, and logs a change.
@@ -174,7 +223,11 @@ func (d *dialler) report(at int, cause error, log bool) {
 	case cause == nil:
 		es.note(&es.uplink, slog.LevelInfo, "uplink is up", "endpoint", was.Endpoint)
 	case was.Up || !errors.Is(stage(cause), stage(was.Cause)) || time.Since(d.loggedAt) > reminderInterval:
-		es.note(&es.uplink, slog.LevelWarn, "uplink is down, and will be tried again", "endpoint", was.Endpoint, "cause", cause)
+		attributes := []any{"endpoint", was.Endpoint, "cause", cause}
+		if pause := d.pauseMax(); pause > d.config.RetryMax {
+			attributes = append(attributes, "pause_up_to", pause.Round(time.Second), "dialling_mb_a_day", d.dailyCost())
+		}
+		es.note(&es.uplink, slog.LevelWarn, "uplink is down, and will be tried again", attributes...)
 	default:
 		return
 	}

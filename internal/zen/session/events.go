@@ -19,7 +19,7 @@ const (
 type events struct {
 	log *slog.Logger
 
-	opened, closed, refused, broken, denied, dropped, uplink event
+	opened, closed, refused, broken, denied, dropped, uplink, cutShort event
 }
 
 type event struct {

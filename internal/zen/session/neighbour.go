@@ -81,6 +81,8 @@ type neighbour struct {
 	// asked holds the gets that wait for its replies, by their id on this link. It is nil once the link has ended.
 	asked     map[uint32]*get
 	lastAsked uint32
+	// relayed holds its own gets that wait for other neighbours.
+	relayed map[*get]struct{}
 }
 
 // hearsAll reports whether it is told every declaration, unasked.
@@ -195,7 +197,12 @@ func (n *neighbour) serve() error {
 	}
 	s.release(n.held)
 	s.unlockAndNotify()
-	n.endAskedGets()
+	n.endGets()
+	if cut := n.link.CutShort(); cut.WastedBytes > 0 && s.closing.Err() == nil {
+		s.wastedBytes.Add(uint64(cut.WastedBytes))
+		s.events.note(&s.events.cutShort, slog.LevelWarn, "a link ended in mid-message: a chunk that takes longer to cross than the link stays up never arrives",
+			"peer", n.name, "wasted_bytes", cut.WastedBytes, "message_bytes", cut.LargestBytes)
+	}
 	return cause
 }
 

@@ -61,7 +61,7 @@ func (s *Session) push(m *codec.Message, reach reach) error {
 	}
 	var room [4]*neighbour
 	_, remote := s.destinations(codec.Subscriber, m.Key, nil, reach, nil, room[:0])
-	forward(m, remote)
+	forward(m, remote, link.Wait)
 	return nil
 }
 
@@ -84,16 +84,16 @@ func (n *neighbour) onPush(m *codec.Message, oversized bool) {
 		}
 	}
 	if !oversized {
-		forward(m, remote)
+		forward(m, remote, link.Relay)
 	} else if len(local) == 0 {
 		s.events.drop(n, "it is too large to pass on")
 	}
 }
 
-func forward(m *codec.Message, remote []*neighbour) {
+func forward(m *codec.Message, remote []*neighbour, wait link.WhenFull) {
 	whenFull := link.Drop
 	if m.QoS&codec.Block != 0 {
-		whenFull = link.Wait
+		whenFull = wait
 	}
 	// With several links, writing here saves a goroutine for each.
 	flush := m.QoS&codec.Express != 0 || len(remote) > 1

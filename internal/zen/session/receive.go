@@ -118,6 +118,9 @@ func (n *neighbour) spellKey(m *codec.Message) bool {
 // Holds implements [link.Handler]. A large message is judged by its key, before any memory is set aside for it.
 func (n *neighbour) Holds(m *codec.Message, size int) bool {
 	s := n.session
+	if m.Kind == codec.Response {
+		n.noteArriving(m.ID)
+	}
 	over := int64(size) - s.config.MaxPayloadBytes - headBytesMax
 	switch {
 	case size <= headBytesMax: // its key may not have come yet

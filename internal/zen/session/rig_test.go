@@ -173,7 +173,7 @@ func (n *node) puppetOn(conn net.Conn, role codec.Role, id []byte) *puppet {
 		Role: role, ID: id, Lease: time.Hour, Timeout: time.Minute, WireBatchBytes: 65535, Priorities: true,
 		Admit: func(link.Remote) error { return nil },
 	}))
-	p.link.Start(link.NewMemory(64<<20, 64<<20))
+	p.link.Start(link.NewMemory(24<<20, 40<<20, 64<<20))
 	n.t.Cleanup(func() { p.link.Abort(link.ErrClosed) })
 	go func() {
 		_ = p.link.Receive(p)

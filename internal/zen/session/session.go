@@ -25,12 +25,12 @@ const (
 	// closeWait bounds Close, which a frozen peer could otherwise hold for as long as a put may block.
 	closeWait = 2 * time.Second
 
-	// All links together may hold these many bytes of incoming messages, and queuedBytes of outgoing ones.
-	hubReceiveBytes   = 12 << 20
-	otherReceiveBytes = 64 << 20
-	queuedBytes       = 8 << 20
-	// strangersBytes is the same, each way, for the links that the access rules allow nothing.
-	strangersBytes = 256 << 10
+	// All links together may hold these many bytes of incoming messages in each lane, and of outgoing ones.
+	// A hub's slow lane lets 40 chunks of 1 MiB come at once.
+	hubFastBytes, hubSlowBytes, hubQueuedBytes       = 4 << 20, 42 << 20, 8 << 20
+	otherFastBytes, otherSlowBytes, otherQueuedBytes = 24 << 20, 80 << 20, 16 << 20
+	// strangersBytes is each of the three for the links that the access rules allow nothing.
+	strangersBytes = 128 << 10
 )
 
 // A Session is an open Zenoh session. [api.Session] describes its methods.
@@ -59,7 +59,13 @@ type Session struct {
 	listeners  []net.Listener
 	handshakes handshakes
 	// relayedGets counts the open gets of neighbours that went on to other neighbours.
-	relayedGets atomic.Int32
+	relayedGets    atomic.Int32
+	relayedGetsMax int32
+	// bills has one for each uplink. uplinkCap is nil unless the options have one.
+	bills     []link.Bill
+	uplinkCap *link.Cap
+	// wastedBytes is as in [api.Network].
+	wastedBytes atomic.Uint64
 
 	// mu guards the rest.
 	mu sync.RWMutex
@@ -107,17 +113,20 @@ func Open(o api.Options) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	receiveBytes := otherReceiveBytes
+	memory, relayedGetsMax := link.NewMemory(otherFastBytes, otherSlowBytes, otherQueuedBytes), otherRelayedGetsMax
 	if o.Hub {
-		receiveBytes = hubReceiveBytes
+		memory, relayedGetsMax = link.NewMemory(hubFastBytes, hubSlowBytes, hubQueuedBytes), hubRelayedGetsMax
 	}
 	s := &Session{
 		Settings: c.Settings, config: c, id: c.ID, identity: o.Identity, gate: o.Gate,
-		own: o.Own, onUplink: o.OnUplink, certificateExpiry: c.CertificateExpiry,
-		memory: link.NewMemory(receiveBytes, queuedBytes), strangersMemory: link.NewMemory(strangersBytes, strangersBytes),
+		own: o.Own, onUplink: o.OnUplink, relayedGetsMax: int32(relayedGetsMax), bills: make([]link.Bill, len(c.Uplinks)), certificateExpiry: c.CertificateExpiry,
+		memory: memory, strangersMemory: link.NewMemory(strangersBytes, strangersBytes, strangersBytes),
 		role:         map[string]codec.Role{"router": codec.Router, "peer": codec.Peer, "client": codec.Client}[c.Mode],
 		declarations: map[*api.Declaration]struct{}{}, neighbours: map[*neighbour]struct{}{},
 		audience: map[*neighbour]struct{}{}, interests: map[interest]*sharedInterest{},
+	}
+	if o.UplinkBytesPerSecond > 0 {
+		s.uplinkCap = &link.Cap{BytesPerSecond: o.UplinkBytesPerSecond}
 	}
 	if s.id == nil {
 		s.id = randomID()
@@ -149,11 +158,16 @@ func (s *Session) Network() api.Network {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	e := &s.events
-	return api.Network{
+	n := api.Network{
 		Connections: len(s.neighbours), Uplinks: slices.Clone(s.uplinks), CertificateExpiry: s.certificateExpiry,
 		RefusedLinks: e.refused.total.Load(), BrokenLinks: e.broken.total.Load(),
-		DeniedMessages: e.denied.total.Load(), UnsentMessages: e.dropped.total.Load(),
+		DeniedMessages: e.denied.total.Load(), UnsentMessages: e.dropped.total.Load(), WastedBytes: s.wastedBytes.Load(),
 	}
+	for i := range s.bills {
+		n.UplinkInBytes += s.bills[i].InBytes.Load()
+		n.UplinkOutBytes += s.bills[i].OutBytes.Load()
+	}
+	return n
 }
 
 // Close implements [api.Session].

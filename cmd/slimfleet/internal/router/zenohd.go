@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
+	"time"
 
 	"slimhub/cmd/slimfleet/internal/folder"
 	"slimhub/internal/creds"
@@ -26,13 +27,19 @@ func ZenohdConfig(dir *folder.Router, endpoints []string) ([]byte, error) {
 		return nil, err
 	}
 	off := object{"enabled": false}
+	// zenohd closes a link on which a message has waited for 5 s, and 1 MiB takes 9 minutes at 16 kbit/s.
+	// While it waits, so does the link that it came by, unless the message fits these queues of 1 MiB.
+	queue := object{
+		"size":               object{"interactive_high": 16, "data": 16, "data_low": 16},
+		"congestion_control": object{"block": object{"wait_before_close": (15 * time.Minute).Microseconds()}},
+	}
 	text, err := json.MarshalIndent(object{
 		"mode": "router", "listen": object{"endpoints": endpoints}, "scouting": object{"multicast": off, "gossip": off},
 		"transport": object{
 			"unicast": object{"max_sessions": api.DefaultMaxConnections, "accept_pending": 1024},
 			"link": object{
 				"protocols": []string{"tls"},
-				"tx":        object{"lease": creds.Lease.Milliseconds()},
+				"tx":        object{"lease": creds.Lease.Milliseconds(), "queue": queue},
 				"tls": object{
 					"enable_mtls": true, "close_link_on_expiration": true,
 					"root_ca_certificate": file, "listen_certificate": file, "listen_private_key": file,

@@ -33,6 +33,7 @@ type Settings struct {
 	ZenohConfig     string
 	FrameFormat     string
 	MaxConnections  int
+	UplinkRate      int64
 
 	Creds string
 	// Identity and Lease come from the file in Creds.

@@ -87,7 +87,7 @@ func TestEverySettingHasItsOwnFieldAndThreeSpellings(t *testing.T) {
 		"max-chunk": "3KiB", "ttl": "1h", "ack-slots": "4096", "ack-ttl": "90m", "on-full": "reject", "low-mark": "50",
 		"high-mark": "70", "critical-mark": "91", "exit-mark": "99", "min-free": "0", "drain": "on", "require-ring": "on", "window": "7",
 		"window-bytes": "9MiB", "redeliver-after": "2s", "mode": "router", "listen": "tcp/a:1", "connect": "tcp/b:2",
-		"scouting": "on", "shared-key": "off", "zenoh-config": "/z", "max-connections": "77", "frame-format": "postcard", "http": ":1", "nhsp": ":2",
+		"uplink-rate": "9KiB", "scouting": "on", "shared-key": "off", "zenoh-config": "/z", "max-connections": "77", "frame-format": "postcard", "http": ":1", "nhsp": ":2",
 		"nhsp-token-file": "/t", "nhsp-cert": "/c", "nhsp-key": "/k", "creds": "/e",
 	}
 	plain := mustLoad(t, nil)

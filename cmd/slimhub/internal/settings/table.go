@@ -80,6 +80,8 @@ var table = []*setting{
 		"Zenoh `ENDPOINT` to listen on; repeatable"},
 	{"connect", "zenoh.connect", func(s *Settings) value { return endpoints{&s.Connect} },
 		"Zenoh `ENDPOINT` to connect to, such as a router; repeatable"},
+	{"uplink-rate", "zenoh.uplink_rate", func(s *Settings) value { return size{&s.UplinkRate} },
+		"send at most this `SIZE` a second on the links that the hub dials, headers included; 0 is no limit; only in the single file"},
 	{"scouting", "zenoh.scouting", func(s *Settings) value { return onOff{&s.Scouting} },
 		"find peers by multicast and gossip; only in the full edition"},
 	{"shared-key", "zenoh.shared_key", func(s *Settings) value { return onOff{&s.SharedKey} },

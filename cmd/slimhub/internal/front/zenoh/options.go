@@ -26,6 +26,8 @@ type Options struct {
 	MaxConnections      int
 	FrameFormat         string // FrameFormat is "json", the default, or "postcard".
 	Log                 *slog.Logger
+	// UplinkBytesPerSecond is 0 for no limit.
+	UplinkBytesPerSecond int64
 	// Identity and Lease come from a credentials file, if the hub has one.
 	Identity *zen.Identity
 	Lease    time.Duration
@@ -50,6 +52,7 @@ func Check(o Options) error {
 	noteZenoh("connect", zen.Options{Connect: o.Connect})
 	noteZenoh("zenoh-config", zen.Options{File: o.ZenohConfigFile})
 	noteZenoh("scouting", zen.Options{Scouting: o.Scouting})
+	noteZenoh("uplink-rate", zen.Options{UplinkBytesPerSecond: o.UplinkBytesPerSecond})
 	if mistakes != nil {
 		return errors.Join(mistakes...)
 	}
@@ -79,6 +82,7 @@ func (o Options) session(maxChunkBytes int64) zen.Options {
 	return zen.Options{
 		Hub: true, Mode: o.Mode, Listen: o.Listen, Connect: o.Connect, Scouting: o.Scouting,
 		File: o.ZenohConfigFile, MaxConnections: o.MaxConnections, Log: o.Log, Identity: o.Identity, Lease: o.Lease,
-		Own: wire.HubKeys(o.HubID), MaxPayloadBytes: max(wire.BatchBytesMax(maxChunkBytes), wire.ConfirmIDsMax*wire.IDBytes),
+		UplinkBytesPerSecond: o.UplinkBytesPerSecond,
+		Own:                  wire.HubKeys(o.HubID), MaxPayloadBytes: max(wire.BatchBytesMax(maxChunkBytes), wire.ConfirmIDsMax*wire.IDBytes),
 	}
 }

@@ -36,6 +36,7 @@ func (f *Front) addToStatus(s *wire.Status) {
 	s.Connections, s.Uplinks = network.Connections, len(network.Uplinks)
 	s.RefusedLinkTotal, s.BrokenLinkTotal = network.RefusedLinks, network.BrokenLinks
 	s.DeniedMessageTotal, s.UnsentMessageTotal = network.DeniedMessages, network.UnsentMessages+f.acks.dropped.Load()+f.localAcks.dropped.Load()
+	s.UplinkInBytesTotal, s.UplinkOutBytesTotal, s.WastedBytesTotal = network.UplinkInBytes, network.UplinkOutBytes, network.WastedBytes
 	for _, uplink := range network.Uplinks {
 		switch {
 		case uplink.Up:
