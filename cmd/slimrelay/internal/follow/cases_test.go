@@ -8,6 +8,9 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"slimhub/cmd/slimrelay/internal/format"
+	"slimhub/cmd/slimrelay/internal/status"
 )
 
 func must(t *testing.T, errs ...error) {
@@ -142,6 +145,22 @@ func TestLinesLingerAndAnIdleFollowerReadsAndWritesNothing(t *testing.T) {
 	must(t, w.follower.saveAll())
 	if w.disk.Changes() != changes || w.calls-calls > 3 {
 		t.Errorf("an idle look wrote %d times, and made %d calls", w.disk.Changes()-changes, w.calls-calls)
+	}
+}
+
+func TestAFollowerThatIsStoppedSendsWhatLingers(t *testing.T) {
+	w := newWorld(0)
+	must(t, w.start())
+	f := w.follower
+	f.Linger, f.Show = time.Hour, func(status.Report) {}
+	f.Send = func(ctx context.Context, piece *format.Piece, done func(error)) error {
+		defer w.deliver(1)
+		return w.send(ctx, piece, done)
+	}
+	w.add("app.log", "one\ntw")
+	must(t, f.finish())
+	if text, _, err := w.assemble(); text != "one\n" || f.logs["app.log"].waitingBytes() != 2 {
+		t.Errorf("sent %q: %v", text, err)
 	}
 }
 

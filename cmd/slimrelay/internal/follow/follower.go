@@ -78,15 +78,31 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	err := f.loop(ctx, hints)
-	for patience := time.After(stopTime); err == nil && f.unacked > 0; {
+	if err == nil {
+		err = f.finish()
+	}
+	return err
+}
+
+// finish sends the lines that linger, since the node may be about to be switched off for long.
+func (f *Follower) finish() error {
+	ctx, cancel := context.WithTimeout(context.Background(), stopTime)
+	defer cancel()
+	f.look(f.clock.Elapsed())
+	for _, l := range f.logs {
+		l.due = 0
+	}
+	_, _, err := f.advance(ctx)
+	for err == nil && f.unacked > 0 && ctx.Err() == nil {
 		select {
 		case a := <-f.acks:
-			err = f.settle(a)
-		case <-patience:
-			f.unacked = 0
+			if err = f.settle(a); err == nil && a.log.unacked == 0 && a.log.waitingBytes() < format.ChunkBytesMax {
+				_, _, err = f.advance(ctx) // a new epoch has waited for this
+			}
+		case <-ctx.Done():
 		}
 	}
-	if err != nil {
+	if err != nil && !errors.Is(err, errNotSent) {
 		return err
 	}
 	f.Show(f.report())
@@ -155,7 +171,7 @@ func (f *Follower) loop(ctx context.Context, hints *notify.Hints) error {
 			hintedAt = 0
 		}
 		due, spoilt, err := f.advance(ctx)
-		if ctx.Err() != nil {
+		if errors.Is(err, errNotSent) && ctx.Err() != nil {
 			return nil
 		} else if err != nil {
 			return err

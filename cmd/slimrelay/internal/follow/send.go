@@ -7,6 +7,8 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -15,6 +17,9 @@ import (
 
 // partLineTime is how long the start of a line waits for its end. After that it is sent as it is.
 const partLineTime = 5 * time.Second
+
+// errNotSent marks a piece that was not taken, as happens when the follower is told to stop. It stays in its log.
+var errNotSent = errors.New("a piece was not sent")
 
 // An ack is a hub's answer for the numbers of a log's epoch from from up to, and without, to.
 type ack struct {
@@ -131,13 +136,17 @@ func (f *Follower) nextPiece(l *log) (piece format.Piece, err error) {
 func (f *Follower) send(ctx context.Context, l *log, piece *format.Piece) error {
 	answer := ack{log: l, dataBytes: len(piece.Data)}
 	answer.from, answer.to = piece.Span()
-	l.next = answer.to
-	l.unacked++
-	f.unacked++
-	return f.Send(ctx, piece, func(err error) {
+	err := f.Send(ctx, piece, func(err error) {
 		answer.err = err
 		f.acks <- answer
 	})
+	if err != nil {
+		return fmt.Errorf("%w: %w", errNotSent, err)
+	}
+	l.next = answer.to
+	l.unacked++
+	f.unacked++
+	return nil
 }
 
 func (f *Follower) settle(a ack) error {
