@@ -83,7 +83,9 @@ func (c *command) sendOnce(ctx context.Context, outlet *outbound.Outlet) error {
 		return err
 	}
 	counter, startedNs, err := c.countRun()
-	if err != nil {
+	if err != nil && c.state != "" {
+		return err
+	} else if err != nil { // as with no home, where a released sender works too
 		c.hubs.Log.Info("this run is ordered among others by its arrival and the clock alone", "cause", err)
 		counter, startedNs = 0, time.Now().UnixNano()
 	}

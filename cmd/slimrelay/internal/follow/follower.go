@@ -129,6 +129,9 @@ func (f *Follower) start() error {
 		return err
 	}
 	for _, pattern := range f.Patterns {
+		if _, err := f.files.Stat(pattern); err == nil && f.logs[filepath.Base(pattern)] == nil {
+			f.Log.Warn("a rotated or compressed file is no stream of its own: slimrelay send takes any file", "path", pattern)
+		}
 		f.State.Set(patternKey+pattern, "followed")
 	}
 	return f.saveAll()

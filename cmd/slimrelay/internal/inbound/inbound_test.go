@@ -18,6 +18,7 @@ import (
 	"slimhub/cmd/slimrelay/internal/progress"
 	"slimhub/cmd/slimrelay/internal/seal"
 	"slimhub/cmd/slimrelay/internal/testing/pieces"
+	"slimhub/internal/creds"
 	"slimhub/internal/vfs/sim"
 	"slimhub/internal/vfs/tree"
 	"slimhub/internal/wire"
@@ -126,6 +127,41 @@ func TestAReceiverGoesOnFromTheReleasedOne(t *testing.T) {
 			delete(found, "log")
 			must(t, errors.Join(pieces.Compare(found, want...), top.Close()))
 		})
+	}
+}
+
+// testdata/epochs is the work of the first programs that followed logs. Their receiver took the chunks in before, and was
+// killed: folder.tar.gz has a log with a gap and a spool, and half a file. The chunks are edge-1's, of a fleet made only for this.
+func TestAReceiverGoesOnFromTheFirstThatTookEpochs(t *testing.T) {
+	file, err := creds.Read("testdata/epochs/office.creds", creds.Consumer)
+	must(t, err)
+	fleet, err := seal.NewFleet(file)
+	must(t, err)
+	before, after := readChunks(t, "epochs/before"), readChunks(t, "epochs/after")
+	for _, hasState := range []bool{false, true} {
+		top, err := tree.Open(t.TempDir())
+		must(t, err)
+		batch := slices.Concat(before, after)
+		if hasState {
+			must(t, exec.Command("tar", "-xpzf", "testdata/epochs/folder.tar.gz", "--no-same-owner", "-C", top.Path("")).Run())
+			batch = slices.Clone(after)
+		}
+		for i := range batch {
+			batch[i].Hub = "edge-1"
+		}
+		report := &pieces.Report{}
+		r, err := start(Options{Openers: []seal.Opener{fleet, readKey(t, "affae6c")}, ByNode: true, Folder: top, Report: report})
+		must(t, err)
+		must(t, errors.Join(r.handle(t.Context(), batch), r.close(t.Context())))
+		found := pieces.Read(t, top)
+		for name, want := range map[string]string{
+			"app.log": strings.Repeat("one\n", 100) + "two\nthree\n", "stream": "under a shared key\n",
+			"sparse": "head" + strings.Repeat("\x00", 1<<20-4) + strings.Repeat("0123456789", 7000),
+		} {
+			if got := found["edge-1/"+name].Contents; got != want {
+				t.Errorf("with its state: %v; %s has %d bytes %.40q", hasState, name, len(got), got)
+			}
+		}
 	}
 }
 

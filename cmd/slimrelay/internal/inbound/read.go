@@ -17,8 +17,8 @@ const (
 	tick = 100 * time.Millisecond
 	// hubBufferBytes is a little over a hub's default window.
 	hubBufferBytes = 9 << 20
-	// fleetBufferBytes has room for the windows of some thirty nodes that all drain a backlog at once. It is used only as needed.
-	fleetBufferBytes = 256 << 20
+	// fleetBufferBytes fills only while the nodes together are faster than this disk. What does not fit is asked for again.
+	fleetBufferBytes = 64 << 20
 	// showEvery bounds how often the status is written.
 	showEvery = time.Second
 	// folderBatchBytes makes one commit serve more. A pipe or a subscriber may be slow, and gets the usual batches.

@@ -63,6 +63,16 @@ func TestWhatIsLostOfALogIsToldAndTheRestGoesOn(t *testing.T) {
 	}
 }
 
+func TestAGapThatTheFollowerWillFillIsNeverGivenUp(t *testing.T) {
+	r, all := newRig(t), pieces.Epochs("log", 2, "a\nb\nc\n")
+	r.GiveUpAfter, all[2].AckedBelow = 0, all[1].AckedBelow
+	r.deliver(all[0], all[2])
+	r.scan(everyHub)
+	r.deliver(all[1])
+	r.wantFile("log", "a\nb\nc\n")
+	r.wantReport()
+}
+
 func TestWhatTheFollowerKnowsOfALossIsPassedOn(t *testing.T) {
 	r, all := newRig(t), pieces.Epochs("log", 9, "a\n", "", "b\n")
 	all[1].LostBytes, all[1].Flags = 7, format.MoreLost

@@ -3,6 +3,7 @@
 package stream
 
 import (
+	"cmp"
 	"time"
 
 	"slimhub/cmd/slimrelay/internal/status"
@@ -43,7 +44,7 @@ func (rc *Receiver) Report(tell func(format string, args ...any)) (items []statu
 				item.DoneBytes += int64(r.Log.FoldedBytes)
 			}
 			item.WaitingBytes += int64(r.spooledBytes())
-			if r.hasGap() && time.Since(r.GapsSince) >= gapPatience {
+			if r.hasGap() && time.Since(cmp.Or(r.GapsSince, r.LastSeen)) >= gapPatience {
 				r.tellGap(name, tell)
 			}
 			if r.refused {

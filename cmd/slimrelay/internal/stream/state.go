@@ -105,8 +105,12 @@ func (r *run) noteGaps() {
 		return
 	}
 	r.GapsSince, r.GapsBelow = time.Time{}, 0
-	if r.hasGap() {
-		r.GapsSince, r.GapsBelow = time.Now(), r.CameOrLost.End()
+	end := r.CameOrLost.End()
+	if r.Log != nil { // a follower sends again what was not ACKed, however long it is away
+		end = min(end, r.AckedBelow)
+	}
+	if r.CameOrLost.FirstMissing(0) < end {
+		r.GapsSince, r.GapsBelow = time.Now(), end
 	}
 }
 
