@@ -57,13 +57,8 @@ func (rc *Receiver) drainStream(ctx context.Context, name string) error {
 			if err != nil {
 				return err
 			}
-			if rc.uncommittedBytes >= folderCommitEveryBytes || rc.folder == nil && rc.uncommittedBytes >= commitEveryBytes {
-				if err := rc.store.Commit(); err != nil {
-					return err
-				}
-				if err := rc.AfterCommit(); err != nil {
-					return err
-				}
+			if err := rc.commitIfDue(); err != nil {
+				return err
 			}
 		}
 		earlierOver = earlierOver && r.over()
@@ -72,7 +67,17 @@ func (rc *Receiver) drainStream(ctx context.Context, name string) error {
 	if rc.folder != nil {
 		return rc.folder.writeTailIfDue(name)
 	}
-	return nil
+	return rc.commitIfDue() // a batch of packed pieces may hold much more than its size
+}
+
+func (rc *Receiver) commitIfDue() error {
+	if rc.uncommittedBytes < commitEveryBytes || rc.folder != nil && rc.uncommittedBytes < folderCommitEveryBytes {
+		return nil
+	}
+	if err := rc.store.Commit(); err != nil {
+		return err
+	}
+	return rc.AfterCommit()
 }
 
 // noEarlierRunOnHubs holds once each hub has delivered part of this run, or been

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -85,6 +86,21 @@ func TestWhatTheFollowerKnowsOfALossIsPassedOn(t *testing.T) {
 	r.scan(everyHub)
 	r.wantFile("log", "a\nb\nc\n")
 	r.wantReport("a follower with a new state")
+}
+
+func TestAKillRepeatsLittleToAPipeHoweverLargeTheBatch(t *testing.T) {
+	r := newRig(t)
+	file, err := r.disk.Top().Open("output", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	must(t, err)
+	output, err := NewSingle(r.state, r.store, "log", file)
+	must(t, err)
+	r.Output, r.folder = output, nil
+	must(t, r.accept("hub-a", pieces.Epochs("log", 60_000, strings.Repeat("a line\n", 1<<20))...))
+	var committed State
+	must(t, r.store.ReadCommitted(&committed))
+	if repeated := 7<<20 - committed.Runs["log"][0].Offset; repeated > commitEveryBytes {
+		t.Errorf("%d bytes would come again", repeated)
+	}
 }
 
 func TestAFullSpoolLeavesEarlyPiecesOnTheHubAndLosesNone(t *testing.T) {
