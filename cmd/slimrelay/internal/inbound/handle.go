@@ -14,6 +14,7 @@ import (
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/seal"
 	"slimhub/cmd/slimrelay/internal/stream"
+	"slimhub/internal/wakeup"
 	"slimhub/internal/wire"
 )
 
@@ -32,6 +33,7 @@ var (
 func (r *receiver) handle(ctx context.Context, chunks []client.Chunk) error {
 	return r.step(func() error {
 		r.idleTicks = 0
+		wakeup.Send(r.woken)
 		for i := range chunks {
 			if i == 0 || chunks[i].Hub != chunks[i-1].Hub {
 				r.letGoIfMoved(chunks[i].Hub)

@@ -3,7 +3,7 @@
 // A chunk is confirmed only after a commit has made it durable. One that does not open, or that
 // this receiver cannot take, is never confirmed, so no key and no argument can drain a hub.
 //
-// The package imports client, creds, zen, vfs/tree and the other packages of slimrelay. receiver.mu guards the sites
+// The package imports client, creds, zen, wakeup, vfs/tree and the other packages of slimrelay. receiver.mu guards the sites
 // and all that is below them, between the consumers' handler and the goroutine that drains the spools at each tick.
 package inbound
 
@@ -61,6 +61,8 @@ type receiver struct {
 	// nodeScans waits for the scans of single nodes, each of which holds one of scanTurns while it reads.
 	nodeScans sync.WaitGroup
 	scanTurns chan struct{}
+	// woken ends the rest of the goroutine that ticks.
+	woken chan struct{}
 
 	mu sync.Mutex
 	// site is that of Folder itself. With ByNode it takes no chunk, and each node has one of nodes, or an outage.
@@ -86,7 +88,7 @@ type receiver struct {
 
 // Receive runs until ctx ends, or the options say that it is done. It returns an error if anything is missing.
 func Receive(ctx context.Context, options Options) error {
-	r := &receiver{Options: options, pulled: map[string]pulled{}, scanTurns: make(chan struct{}, nodeScansMax)}
+	r := &receiver{Options: options, pulled: map[string]pulled{}, scanTurns: make(chan struct{}, nodeScansMax), woken: make(chan struct{}, 1)}
 	if err := r.open(ctx); err != nil {
 		return err
 	}

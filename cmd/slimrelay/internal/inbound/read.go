@@ -15,6 +15,8 @@ import (
 
 const (
 	tick = 100 * time.Millisecond
+	// A receiver to which nothing has come for restTicks ticks only once in restTime.
+	restTicks, restTime = 20, time.Second
 	// hubBufferBytes is a little over a hub's default window.
 	hubBufferBytes = 9 << 20
 	// fleetBufferBytes fills only while the nodes together are faster than this disk. What does not fit is asked for again.
@@ -123,9 +125,18 @@ func (r *receiver) consume(ctx context.Context, byPull, untilDrained bool, inter
 	var ticking sync.WaitGroup
 	ticking.Go(func() {
 		defer stop()
-		for goOn := true; goOn && sleep(reading); {
+		for goOn, rests := true, false; goOn && sleep(reading); {
+			if rests {
+				select {
+				case <-r.woken:
+				case <-reading.Done():
+				case <-time.After(restTime):
+				}
+			}
 			err := r.step(func() error {
+				// Scans count ticks, and a subscriber may come at any time.
 				r.idleTicks++
+				rests = r.idleTicks > restTicks && !byPull && r.Publish == nil
 				goOn = !r.ended()
 				return r.drain(ctx)
 			})

@@ -94,7 +94,7 @@ func TestAKillRepeatsLittleToAPipeHoweverLargeTheBatch(t *testing.T) {
 	must(t, err)
 	output, err := NewSingle(r.state, r.store, "log", file)
 	must(t, err)
-	r.Output, r.folder = output, nil
+	r.Options.Output, r.folder = output, nil
 	must(t, r.accept("hub-a", pieces.Epochs("log", 60_000, strings.Repeat("a line\n", 1<<20))...))
 	var committed State
 	must(t, r.store.ReadCommitted(&committed))
