@@ -43,7 +43,7 @@ install_service() {
 }
 
 installed=
-for program in slimrelay slimcollect slimhub; do
+for program in slimfleet slimrelay slimcollect slimhub; do
 	[ -f "$here/$program" ] || continue
 	mkdir -p "$root/bin"
 	install_program
