@@ -122,8 +122,7 @@ func frozenHubIsRestarted(t *testing.T) {
 
 // The hub is made to wait for the disk both to write and to read, for longer than the watchdog's limit.
 func suspendedDiskRestartsNothing(t *testing.T) {
-	startService(t)
-	run(t, "systemctl", "stop", "slimhub")
+	t.Run("set up", startService)
 	mount(t, mapDevice(t, "ring", whole("linear %s 0", loop(t, newImage(t, "ext4")))), stateDir, "ext4", "")
 	startService(t)
 	limit, err := time.ParseDuration(property(t, "WatchdogUSec"))
@@ -133,18 +132,18 @@ func suspendedDiskRestartsNothing(t *testing.T) {
 
 	dropCaches(t)
 	run(t, "dmsetup", "suspend", "--nolockfs", "ring")
+	t.Cleanup(func() { run(t, "dmsetup", "resume", "ring") })
 	var waiting errgroup.Group
 	ctx := patient(t)
 	waiting.Go(func() error { return send(ctx, client.SenderOptions{}, 100) })
 	waiting.Go(func() error { _, err := read(ctx); return err })
 	time.Sleep(limit + limit/4)
-	state := property(t, "ActiveState")
-	during, err := client.Status(ctx, client.Options{})
+	if state := property(t, "ActiveState"); state != "active" {
+		t.Fatal("with its disk suspended, the unit is", state)
+	}
+	statusWhen(t, "the hub to say that it is stalled", func(s client.HubStatus) bool { return s.Stalled })
 	run(t, "dmsetup", "resume", "ring")
 
-	if state != "active" || err != nil || !during[0].Stalled {
-		t.Errorf("with its disk suspended the unit is %s, and the hub should say that it is stalled: %+v, %v", state, during, err)
-	}
 	must(t, waiting.Wait())
 	if status(t).InstanceID != before {
 		t.Error("the hub was restarted")
