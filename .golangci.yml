@@ -21,16 +21,16 @@ linters:
         hub:
           files: ["${base-path}/hub/**", "!$test"]
           list-mode: lax
-          allow: [slimhub/internal/vfs, slimhub/segment, slimhub/index, slimhub/hub/internal, slimhub/internal/wakeup, slimhub/internal/logged]
+          allow: [slimhub/internal/vfs, slimhub/segment, slimhub/index, slimhub/hub/internal, slimhub/internal/gauge, slimhub/internal/wakeup, slimhub/internal/logged]
           deny: *others
         delivery:
           files: ["${base-path}/hub/internal/delivery/**", "!$test"]
           list-mode: lax
-          allow: [slimhub/internal/wakeup, slimhub/internal/logged]
+          allow: [slimhub/internal/gauge, slimhub/internal/wakeup, slimhub/internal/logged]
           deny: *others
         standalone:
           files: ["${base-path}/internal/wire/**", "${base-path}/internal/bearer/**", "${base-path}/internal/program/**",
-                  "${base-path}/internal/wakeup/**", "${base-path}/internal/logged/**", "!$test"]
+                  "${base-path}/internal/gauge/**", "${base-path}/internal/wakeup/**", "${base-path}/internal/logged/**", "!$test"]
           list-mode: lax
           deny: *others
         zen:
@@ -52,7 +52,7 @@ linters:
           files: ["${base-path}/client/**", "!$test"]
           list-mode: lax
           allow: [slimhub/client/internal, slimhub/internal/wire, slimhub/internal/zen$, slimhub/internal/wakeup, slimhub/internal/logged,
-                  slimhub/internal/reach, slimhub/internal/creds$]
+                  slimhub/internal/reach, slimhub/internal/gauge, slimhub/internal/creds$]
           deny: *others
         front-ends:
           files: ["${base-path}/cmd/slimhub/internal/front/**", "!$test"]

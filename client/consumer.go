@@ -34,8 +34,8 @@ type ConsumerOptions struct {
 	// BatchBytes (2 MiB) ends a batch once its payloads reach it. The default is a quarter
 	// of a hub's default window, so that the hub goes on sending while a batch is handled.
 	BatchBytes int64
-	// BufferBytes (32 MiB) bounds the deliveries that wait for the handler. What
-	// does not fit is asked for again, so keep it above the sum of the hubs' --window-bytes.
+	// BufferBytes (32 MiB) bounds the deliveries that wait for the handler. A push that
+	// finds no room within two seconds is asked for again.
 	BufferBytes int64
 	// RememberIDs (131,072) is how many handled ids are remembered, at least. A
 	// repeat of one of them, from any hub, is confirmed and not handled again. With a
@@ -101,8 +101,9 @@ func Consume(ctx context.Context, options ConsumerOptions, handle func([]Chunk) 
 			return err
 		}
 		for done := 0; done < len(round) && ctx.Err() == nil; {
-			count, err := h.handleFirst(round[done:])
-			if err != nil {
+			count := h.gather(round[done:])
+			consumer.Begin(done + count)
+			if err := h.call(); err != nil {
 				return err
 			}
 			consumer.Release(done + count)
@@ -125,19 +126,23 @@ type handler struct {
 	left map[ID]bool
 }
 
-// handleFirst makes one call, and returns how many of the deliveries that has dealt with.
-func (h *handler) handleFirst(deliveries []consume.Delivery) (count int, err error) {
+// gather prepares one call, and returns how many of the deliveries that deals with.
+func (h *handler) gather(deliveries []consume.Delivery) (count int) {
 	h.chunks = h.chunks[:0]
 	for bytes := int64(0); count < len(deliveries) && len(h.chunks) < h.options.BatchChunks && bytes < h.options.BatchBytes; count++ {
 		d := &deliveries[count]
-		if isNew := h.handled.add(h.consumer.Key(d.Hub(), d.ID)); isNew {
+		if isNew := !d.Skipped() && h.handled.add(h.consumer.Key(d.Hub(), d.ID)); isNew {
 			h.chunks = append(h.chunks, Chunk{ID: d.ID, Hub: d.Hub(), Seq: d.Seq, Arrival: time.Unix(0, d.ArrivalNs), Payload: d.Payload})
 			bytes += int64(len(d.Payload))
 		}
 	}
+	return count
+}
+
+func (h *handler) call() error {
 	if len(h.chunks) > 0 {
 		if err := h.handle(h.chunks); err != nil {
-			return count, err
+			return err
 		}
 	}
 	clear(h.left)
@@ -148,5 +153,5 @@ func (h *handler) handleFirst(deliveries []consume.Delivery) (count int, err err
 			h.handled.remove(key)
 		}
 	}
-	return count, nil
+	return nil
 }

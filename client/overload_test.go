@@ -35,9 +35,11 @@ func TestTheSharedACKsAreHeardOnlyWhileAnOlderHubIsInReach(t *testing.T) {
 	sender := newSender(t, client.SenderOptions{Options: reaching(hub)})
 	hub.await("a subscriber to the ACKs", func() bool { return hub.acksHeard })
 	hub.with(func() { hub.status.MaxBatchBytes, hub.status.MaxBatchChunks = 1<<20, 100 })
+	hub.statusAnswers.Close() // as the restart of an upgrade does
+	hub.answerStatus()
 	sent := 0
 	hubproc.Eventually(t, "it to go", func() (gone bool) {
-		send(t, sender, sent, sent+10) // a busy sender soon asks for the status again
+		send(t, sender, sent, sent+10)
 		sent += 10
 		hub.with(func() { gone = !hub.acksHeard })
 		return gone

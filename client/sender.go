@@ -3,7 +3,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -15,7 +14,8 @@ import (
 type SenderOptions struct {
 	Options
 	// WindowChunks (1024) and WindowBytes (8 MiB) bound what has been sent and
-	// not yet ACKed, over all hubs. One chunk is always let through.
+	// not yet ACKed, over all hubs. One chunk is always let through. If neither is set, long
+	// links get what they need, up to 16,384 chunks and 16 MiB.
 	WindowChunks int
 	WindowBytes  int64
 	// Unpaced leaves out the pauses that a hub at Warning asks for.
@@ -24,6 +24,9 @@ type SenderOptions struct {
 	// has the chunk on disk, else with [ErrTooLarge] or [ErrClosed]. Calls come one
 	// at a time. It must be quick, and must not call the Sender.
 	OnResult func(id ID, err error)
+	// OnProgress is called every few seconds while a chunk is crossing a slow link, which can take minutes.
+	// It is called as OnResult is.
+	OnProgress func()
 }
 
 // A Sender sends each chunk to one healthy hub, and again, to any, until it is
@@ -44,8 +47,8 @@ func NewSender(options SenderOptions) (*Sender, error) {
 		return nil, err
 	}
 	return &Sender{send.New(hubs, send.Options{
-		UnackedChunks: cmp.Or(options.WindowChunks, 1024), UnackedBytes: cmp.Or(options.WindowBytes, 8<<20),
-		Unpaced: options.Unpaced, OnResult: options.OnResult,
+		UnackedChunks: options.WindowChunks, UnackedBytes: options.WindowBytes,
+		Unpaced: options.Unpaced, OnResult: options.OnResult, OnProgress: options.OnProgress,
 	}), flushLog}, nil
 }
 

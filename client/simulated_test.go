@@ -6,8 +6,10 @@ package client_test
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 
@@ -39,6 +41,8 @@ func init() {
 // A simulatedNet delivers every message in order, from one goroutine.
 type simulatedNet struct {
 	messages chan func()
+	// hidesQueryables makes clients poll, as they do on zenoh-c.
+	hidesQueryables atomic.Bool
 
 	mu       sync.Mutex
 	declared []*declared
@@ -51,6 +55,7 @@ type declared struct {
 	key      string
 	onSample func(zen.Sample)
 	onQuery  func(zen.Query)
+	onChange func(key string, present bool)
 }
 
 func newSimulatedNet(t *testing.T, endpoint string) *simulatedNet {
@@ -104,7 +109,11 @@ type simulatedSession struct {
 
 func (s *simulatedSession) declare(d *declared) (*zen.Declaration, error) {
 	s.net.change(func(all []*declared) []*declared { return append(all, d) })
-	return &zen.Declaration{Close: func() { s.undeclare(func(other *declared) bool { return other == d }) }}, nil
+	s.net.announce(d, true)
+	return &zen.Declaration{Close: func() {
+		s.undeclare(func(other *declared) bool { return other == d })
+		s.net.announce(d, false)
+	}}, nil
 }
 
 func (s *simulatedSession) undeclare(ends func(*declared) bool) {
@@ -124,6 +133,27 @@ func (s *simulatedSession) WatchSubscribers(key string, changed func(bool)) (*ze
 	defer s.net.mu.Unlock()
 	s.net.watches[key] = changed
 	return nil, nil
+}
+
+func (s *simulatedSession) WatchQueryables(key string, changed func(string, bool)) (*zen.Declaration, error) {
+	if s.net.hidesQueryables.Load() {
+		return nil, errors.ErrUnsupported
+	}
+	for _, d := range s.net.matching(key, s) {
+		if d.onQuery != nil {
+			s.net.messages <- func() { changed(d.key, true) }
+		}
+	}
+	return s.declare(&declared{by: s, key: key, onChange: changed})
+}
+
+// announce tells the watches on queryables of a declaration.
+func (n *simulatedNet) announce(d *declared, present bool) {
+	for _, watch := range n.matching(d.key, d.by) {
+		if d.onQuery != nil && watch.onChange != nil {
+			n.messages <- func() { watch.onChange(d.key, present) }
+		}
+	}
 }
 
 func (s *simulatedSession) Put(key, payload, attachment []byte, _ zen.QoS) error {

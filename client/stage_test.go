@@ -80,7 +80,7 @@ func stageOn(t *testing.T, session api.Session, endpoint, id string, level wire.
 		wire.ConsumedKey(id): func(sample zen.Sample) {
 			s.with(func() {
 				s.confirmed, _ = wire.ParseConfirmation(s.confirmed, sample.Payload)
-				seqs, _ := wire.ParsePostponement(sample.Payload)
+				seqs, _ := wire.Postponement.Parse(sample.Payload)
 				s.postponed = append(s.postponed, seqs...)
 			})
 		},

@@ -26,6 +26,8 @@ const (
 // unanswered is the chunks that one sync answers.
 type unanswered struct {
 	chunks []stagedChunk
+	// since is when the first of them was staged.
+	since time.Duration
 	// stored and storedBytes count the chunks that were appended, which leaves out duplicates and refusals.
 	stored, storedBytes int
 	// receipts is where the answer to a PutBatch is put together.
@@ -84,6 +86,11 @@ func (in *intake) writeSyncAndAnswer() error {
 			return err
 		}
 		in.answerSynced(in.clock.Elapsed() - start)
+		if len(in.written.chunks) > 0 {
+			in.board.committing.begin(in.written.since)
+		} else {
+			in.board.committing.end()
+		}
 		if !overlap {
 			return nil
 		}
@@ -117,6 +124,12 @@ func (in *intake) writeStaged() error {
 	// Confirmations go first, since they make room.
 	if err := in.confirmations.applySlice(); err != nil {
 		return err
+	}
+	if now := in.clock.Elapsed(); len(in.written.chunks) == 0 {
+		in.written.since = now - in.staging.waited.read(now)
+	}
+	if !in.board.committing.running() {
+		in.board.committing.begin(in.written.since)
 	}
 	b := in.staging.take()
 	defer in.collect(b)

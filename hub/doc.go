@@ -1,7 +1,7 @@
 // Package hub holds slimhub's rules: accept, commit, ACK, deliver, confirm, evict, expire. It knows no
 // network; front ends call it. What is on disk, and in which order it is written, is the business of
 // hub/internal/store, and which chunk goes out next that of hub/internal/delivery. Beside those it
-// imports only segment, index, internal/vfs and the helpers wakeup and logged.
+// imports only segment, index, internal/vfs and the helpers gauge, wakeup and logged.
 //
 // # The parts
 //

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"time"
 
 	"slimhub/hub/internal/delivery"
 	"slimhub/hub/internal/store"
@@ -78,7 +79,14 @@ func Open(o Options) (*Hub, error) {
 // assemble gives each part those before it that it may use.
 func assemble(o Options, s *store.Store, staging *staging) *Hub {
 	h, clock, queue := &Hub{options: o, store: s}, o.Machine.Clock, &confirmQueue{room: make(chan struct{}, 1)}
-	h.delivery = delivery.New(delivery.Options{WindowChunks: o.WindowChunks, WindowBytes: o.WindowBytes, Timeout: o.RedeliverAfter, Now: clock.Elapsed})
+	defaults := DefaultOptions()
+	h.delivery = delivery.New(delivery.Options{
+		WindowChunks: o.WindowChunks, WindowBytes: o.WindowBytes, Timeout: o.RedeliverAfter, Now: clock.Elapsed,
+		WindowGrows: o.WindowChunks == defaults.WindowChunks && o.WindowBytes == defaults.WindowBytes,
+		OnCut: func(size int, lasted, pause time.Duration) {
+			h.board.cutShort.Add(1, "chunk_bytes", size, "wasted", lasted.Round(time.Second), "such_chunks_wait", pause.Round(time.Second))
+		},
+	})
 	h.gate.delivery = h.delivery
 	h.levels = newLevels(&h.options, s, h.delivery)
 	h.board = newBoard(&h.options, s, h.levels)

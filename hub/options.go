@@ -58,7 +58,8 @@ type Options struct {
 	LowMarkPct, HighMarkPct, CriticalMarkPct, ExitMarkPct int
 	MinFreeBytes                                          int64
 
-	// WindowChunks and WindowBytes bound what is pushed and not yet confirmed.
+	// WindowChunks and WindowBytes bound what is pushed and not yet confirmed. While both
+	// have their defaults, a long link gets what it needs, up to 16,384 chunks and 16 MiB.
 	WindowChunks   int
 	WindowBytes    int64
 	RedeliverAfter time.Duration

@@ -25,6 +25,10 @@ type outlet struct {
 
 func newOutlet(w *writer) *outlet { return &outlet{fresh: newCursor(w), repeats: newCursor(w)} }
 
+func (o *outlet) cursors() delivery.Cursors {
+	return delivery.Cursors{Fresh: o.fresh, Repeats: o.repeats}
+}
+
 func (o *outlet) close() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -47,7 +51,7 @@ func (p *pusher) next(from *delivery.Delivery) (delivery.Chunk, bool, error) {
 	if o.closed {
 		return delivery.Chunk{}, false, nil
 	}
-	return from.Push(delivery.Cursors{Fresh: o.fresh, Repeats: o.repeats}, p.room)
+	return from.Push(o.cursors(), p.room)
 }
 
 func (p *pusher) room(size int) []byte {
@@ -59,7 +63,8 @@ func (p *pusher) room(size int) []byte {
 // make room in the window at once, and come again after RedeliverAfter, with backoff.
 func (h *Hub) Postpone(seqs []uint64) { h.delivery.Postpone(seqs) }
 
-// Push calls send for each chunk that is due, until ctx ends. send may block: only pushes wait.
+// Push calls send for each chunk that is due, until ctx ends. send may block: only pushes wait, and a
+// chunk's RedeliverAfter begins when it returns.
 func (h *Hub) Push(ctx context.Context, send func(Chunk)) {
 	ticker := time.NewTicker(min(max(h.options.RedeliverAfter/4, time.Millisecond), monitorInterval))
 	defer ticker.Stop()
@@ -87,6 +92,7 @@ func (h *Hub) Deliver(send func(Chunk)) (sent bool, err error) {
 	if ok {
 		h.board.delivered.Add(1)
 		send(Chunk(chunk))
+		h.delivery.Pushed(chunk.Seq)
 	}
 	return ok, err
 }
@@ -119,19 +125,57 @@ type TakeLimit struct{ Chunks, Bytes, HeaderBytes int }
 // once, for chunks that could not be sent, and is nil if none was due. An error, which is logged,
 // ends the take early; the chunks before it are leased all the same.
 func (h *Hub) Take(limit TakeLimit, to Taker) (release func(), err error) {
+	lease, err := h.Lease(limit, to)
+	if lease == nil {
+		return nil, err
+	}
+	lease.Sent(true)
+	return lease.Release, err
+}
+
+// A Lease is the chunks of one take while they are being sent. It cannot run out until Sent or Release is called.
+type Lease struct {
+	delivery *delivery.Delivery
+	lease    *delivery.Lease
+}
+
+// Sent starts the lease's time if its chunks have left, and ends it if their link was lost first.
+func (l *Lease) Sent(left bool) {
+	if left {
+		l.delivery.Left(l.lease)
+	} else {
+		l.delivery.Release(l.lease, true)
+	}
+}
+
+// Release ends a lease whose chunks cannot have arrived.
+func (l *Lease) Release() { l.delivery.Release(l.lease, false) }
+
+// Lease is Take for a link that may be slow. It returns nil if no chunk was due.
+func (h *Hub) Lease(limit TakeLimit, to Taker) (*Lease, error) {
 	h.taker.mu.Lock()
 	defer h.taker.mu.Unlock()
 	if h.taker.closed {
 		return nil, errStopped
 	}
 	counted := &countingTaker{Taker: to}
-	lease, err := h.delivery.Take(delivery.Cursors{Fresh: h.taker.fresh, Repeats: h.taker.repeats}, delivery.Limit(limit), counted)
+	lease, err := h.delivery.Take(h.taker.cursors(), delivery.Limit(limit), counted)
 	if lease == nil {
 		return nil, err
 	}
 	h.board.delivered.Add(counted.added)
-	return func() { h.delivery.Release(lease) }, err
+	return &Lease{h.delivery, lease}, err
 }
+
+// AnyDue reports whether a take would find a chunk now. It leases none.
+func (h *Hub) AnyDue() bool {
+	h.taker.mu.Lock()
+	defer h.taker.mu.Unlock()
+	return !h.taker.closed && h.delivery.AnyDue(h.taker.cursors())
+}
+
+// HandBack says that a worker has not begun the leased chunks with these seqs. They are due again at once.
+func (h *Hub) HandBack(seqs []uint64) { h.delivery.HandBack(seqs) }
 
 // TakeDue gets a token when a Take that found nothing is worth another try. It serves one reader,
 // who must poll as well: a lease that times out gives no token.

@@ -29,6 +29,8 @@ type stopwatch struct{ start atomic.Int64 }
 func (s *stopwatch) begin(now time.Duration) { s.start.Store(int64(now) + 1) }
 func (s *stopwatch) end()                    { s.start.Store(0) }
 
+func (s *stopwatch) running() bool { return s.start.Load() != 0 }
+
 func (s *stopwatch) read(now time.Duration) time.Duration {
 	if start := s.start.Load(); start != 0 {
 		return now - time.Duration(start-1)
@@ -48,6 +50,8 @@ type Status struct {
 	Draining bool
 	// Stalled means that ACKs cannot flow: work has waited for the disk for five seconds or more.
 	Stalled bool
+	// Uncommitted is the age of the oldest chunk that has come and is not answered yet. It is zero only if there is none.
+	Uncommitted time.Duration
 
 	Level Level
 	// SuggestedInterval is the pause that a sender should leave between bursts.
@@ -83,6 +87,8 @@ type Status struct {
 	// ReadErrors counts failed reads and opens. RefusedConfirms counts ids whose confirmation was not
 	// applied, because too many waited or a read failed.
 	ReadErrors, RefusedConfirms uint64
+	// CutShort counts the large chunks whose link was lost while they were crossing it.
+	CutShort uint64
 }
 
 // totals are the counts that the writer keeps.
@@ -105,13 +111,15 @@ type board struct {
 	// totals belongs to the writer.
 	totals totals
 	// refusedEarly counts the chunks that were refused before they were staged. Any goroutine may add to
-	// it, and to the three counts after it.
-	refusedEarly               atomic.Uint64
-	delivered                  atomic.Uint64
-	malformed, refusedConfirms *logged.Counter
+	// it, and to the four counts after it.
+	refusedEarly                         atomic.Uint64
+	delivered                            atomic.Uint64
+	malformed, refusedConfirms, cutShort *logged.Counter
 	// inStore runs while the writer uses the store, and so may be waiting for the disk. outOfStore runs
 	// while it is between steps, or is answering senders.
 	inStore, outOfStore stopwatch
+	// committing runs from the arrival of the oldest chunk that the committer has taken, until it is answered.
+	committing stopwatch
 
 	mu sync.Mutex
 	// status is as of the writer's last step, and publishedAt is the time that its ages count to.
@@ -124,6 +132,7 @@ func newBoard(o *Options, s *store.Store, l *levels) *board {
 		options: o, store: s, levels: l, clock: o.Machine.Clock, levelChanged: make(chan struct{}, 1),
 		malformed:       logged.NewCounter(o.Log, slog.LevelWarn, time.Second, "ignored a malformed request"),
 		refusedConfirms: logged.NewCounter(o.Log, slog.LevelWarn, time.Second, "confirmations were not applied, so their chunks will be delivered again"),
+		cutShort:        logged.NewCounter(o.Log, slog.LevelWarn, time.Second, "a link dropped under a large chunk, which must cross again from its start"),
 	}
 	_, _ = rand.Read(b.instanceID[:]) // never fails
 	return b
@@ -179,6 +188,10 @@ func (h *Hub) Status() Status {
 		s.OldestPendingAge, s.OldestPendingRealAge, s.OldestPendingArrivalNs = 0, 0, 0
 	}
 	s.Stalled = max(staging.waited.read(now), b.inStore.read(now)) >= stalledAfter
+	if staging.waited.running() || b.committing.running() {
+		s.Uncommitted = max(staging.waited.read(now), b.committing.read(now), time.Millisecond)
+	}
+	s.CutShort = b.cutShort.Total()
 	s.ConsumerMatched, s.InFlightChunks = h.delivery.State()
 	s.Rejected += b.refusedEarly.Load()
 	s.Malformed, s.Delivered = b.malformed.Total(), b.delivered.Load()

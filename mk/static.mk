@@ -11,7 +11,7 @@ HOT_STANDARD := runtime internal/runtime/... internal/abi internal/bytealg inter
 	encoding/binary encoding/base64 encoding/hex \
 	crypto/internal/fips140/aes/... crypto/internal/fips140/alias crypto/internal/fips140deps/...
 HOT_LIBRARIES := github.com/cespare/... golang.org/x/crypto/... modernc.org/... github.com/klauspost/... github.com/go-json-experiment/...
-HOT_OURS := hub/... segment index internal/vfs internal/wire cmd/slimhub/internal/front/zenoh client/internal/send cmd/slimrelay/... \
+HOT_OURS := hub/... segment index internal/vfs internal/gauge internal/wire cmd/slimhub/internal/front/zenoh client/internal/send cmd/slimrelay/... \
 	internal/zen/api internal/zen/codec internal/zen/keyexpr internal/zen/link internal/zen/session internal/zen/zenohc
 
 # The name of a generic function spells out its types. maxshapelen puts a hash in place of a longer one, which saves 20 KB.

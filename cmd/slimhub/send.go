@@ -41,7 +41,7 @@ slimhub send --connect tcp/hub-a:7447 outbox/* > sent.txt
 slimhub send - < report.age`,
 		setup: func(flags *pflag.FlagSet) action {
 			c := &sendCommand{connection: addConnectionFlags(flags, creds.Senders...)}
-			flags.DurationVar(&c.timeout, "timeout", time.Minute, "give up after this `TIME` with no ACK, as when an input never opens or ends; 0 waits for ever")
+			flags.DurationVar(&c.timeout, "timeout", time.Minute, "give up after this `TIME` with no progress, as when an input never opens or ends; 0 waits for ever")
 			return c.run
 		},
 	})
@@ -93,7 +93,7 @@ func (c *sendCommand) run(ctx context.Context, names []string) error {
 		c.stalled = time.AfterFunc(c.timeout, func() { giveUp(c.timeoutError()) })
 		defer c.stalled.Stop()
 	}
-	sender, err := client.NewSender(client.SenderOptions{Options: c.Options, OnResult: c.onResult})
+	sender, err := client.NewSender(client.SenderOptions{Options: c.Options, OnResult: c.onResult, OnProgress: c.onProgress})
 	if err != nil {
 		return err
 	}
@@ -213,9 +213,14 @@ func (c *sendCommand) onResult(id client.ID, err error) {
 		if err := c.progress.PrintOut(wire.FormatID(id) + "  " + settings.Printable(file.name) + "\n"); err != nil {
 			c.listErr = err
 		}
-		if c.stalled != nil {
-			c.stalled.Reset(c.timeout)
-		}
+		c.onProgress()
+	}
+}
+
+// onProgress starts the timeout again.
+func (c *sendCommand) onProgress() {
+	if c.stalled != nil {
+		c.stalled.Reset(c.timeout)
 	}
 }
 

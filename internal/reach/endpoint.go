@@ -23,6 +23,7 @@ type Session interface {
 	Subscribe(key string, handle func(zen.Sample)) (*zen.Declaration, error)
 	Ask(r zen.Request, handle func(zen.Reply), done func()) error
 	Get(ctx context.Context, r zen.Request, handle func(zen.Reply)) error
+	WatchQueryables(key string, changed func(key string, present bool)) (*zen.Declaration, error)
 	Network() zen.Network
 	Close() error
 }
@@ -41,9 +42,10 @@ type Endpoint struct {
 	options zen.Options
 	opening chan opened // opening is set while an attempt to connect is under way.
 
-	tried   atomic.Bool // tried says that the first search for hubs has ended, well or badly.
-	hurried atomic.Bool // hurried says that the watcher wants a survey ahead of time.
-	wake    chan struct{}
+	tried    atomic.Bool // tried says that the first search for hubs has ended, well or badly.
+	hurried  atomic.Bool // hurried says that the watcher wants a survey ahead of time.
+	wake     chan struct{}
+	lookouts lookouts
 
 	mu           sync.Mutex // mu guards the two fields below.
 	problem      error

@@ -2,7 +2,7 @@
 //
 // It keeps a Zenoh session for each endpoint (endpoint.go), and finds hubs by a survey, which asks
 // them for their status (survey.go). Use a [Hubs] in one of two ways: [Hubs.Survey] makes one round,
-// and [Hubs.Watch] reports hubs as they come and go (watch.go). It knows nothing of chunks.
+// and [Hubs.Watch] reports hubs as they come and go (watch.go, lookout.go). It knows nothing of chunks.
 //
 // Of slimhub it imports internal/creds, internal/wire, internal/zen and internal/wakeup. Each of its mutexes guards
 // a few fields, and none is held while a [Watcher] or Zenoh is called.
@@ -106,6 +106,9 @@ func distinct(texts []string) []string { return slices.Compact(slices.Sorted(sli
 func (h *Hubs) Wants(hub string) bool {
 	return h.wanted[0] == wire.AnyHub || slices.Contains(h.wanted, hub)
 }
+
+// Wanted returns the ids of the hubs to use, or wire.AnyHub alone.
+func (h *Hubs) Wanted() []string { return h.wanted }
 
 // Close disconnects. If Watch was called, its context must have ended.
 // It does not wait for an attempt to connect, which cleans up after itself.

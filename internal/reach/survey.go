@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 
@@ -38,6 +39,11 @@ type Sighting struct {
 	Status             wire.Status
 	Endpoint           *Endpoint
 	startedBy, AskedAt time.Time
+	// Trip is how long the status took to come.
+	Trip time.Duration
+	// Watched says that declarations will show when the hub goes or returns, so nobody needs to poll it, and no
+	// get is lost unnoticed. Relinked says that they have shown a new link since its last status.
+	Watched, Relinked bool
 }
 
 // Survey asks every endpoint at once, until ctx ends, and returns the hubs that answered, sorted by id.
@@ -70,8 +76,9 @@ func (h *Hubs) Survey(ctx context.Context) []*Sighting {
 			h.copies.note(seen)
 		}
 	}
-	slices.SortFunc(hubs, func(a, b *Sighting) int {
-		return cmp.Or(cmp.Compare(a.Hub, b.Hub), cmp.Compare(a.Ring, b.Ring), cmp.Compare(a.Instance, b.Instance))
+	sort.Slice(hubs, func(i, j int) bool { // the single file has this sort already
+		a, b := hubs[i], hubs[j]
+		return cmp.Or(cmp.Compare(a.Hub, b.Hub), cmp.Compare(a.Ring, b.Ring), cmp.Compare(a.Instance, b.Instance)) < 0
 	})
 	return hubs
 }
@@ -80,7 +87,7 @@ func (e *Endpoint) surveyOnce(ctx context.Context) (found []*Sighting, problem e
 	if err := e.connect(ctx); err != nil {
 		return nil, err
 	}
-	problem = e.survey(ctx, e.hubs.wanted, time.Now(), 0, func(seen *Sighting) {
+	problem = e.survey(ctx, e.hubs.wanted, time.Now(), zen.Request{Priority: zen.Urgent}, func(seen *Sighting) {
 		if len(found) < SurveyedMax {
 			found = append(found, seen)
 		}
@@ -93,22 +100,21 @@ func (e *Endpoint) surveyOnce(ctx context.Context) (found []*Sighting, problem e
 
 // StillRuns asks the hub again, and reports whether the same process answers.
 func (s *Sighting) StillRuns(ctx context.Context) (runs bool) {
-	_ = s.Endpoint.survey(ctx, []string{s.Hub}, time.Now(), 0, func(seen *Sighting) { // silence is a no
+	_ = s.Endpoint.survey(ctx, []string{s.Hub}, time.Now(), zen.Request{Priority: zen.Urgent}, func(seen *Sighting) { // silence is a no
 		runs = runs || seen.Identity == s.Identity
 	})
 	return runs
 }
 
 // survey asks these hubs for their status, and calls found for one answer at a time, from Zenoh's callbacks.
-// With no error, whoever has not answered is not there. A timeout of 0 is the deadline of ctx.
-//
-// The question travels in the same queue as sent chunks, behind all that was put before askedAt.
-func (e *Endpoint) survey(ctx context.Context, hubs []string, askedAt time.Time, timeout time.Duration, found func(*Sighting)) (problem error) {
-	var mu sync.Mutex // guards problem, and the calls of found
+// With no error, whoever has not answered is not there. how gives the priority and the timeout.
+func (e *Endpoint) survey(ctx context.Context, hubs []string, askedAt time.Time, how zen.Request, found func(*Sighting)) (problem error) {
+	var mu sync.Mutex // guards problem, heard and the calls of found
+	heard := map[string]bool{}
 	var asking sync.WaitGroup
 	for _, hub := range hubs {
 		asking.Go(func() {
-			err := e.Session.Get(ctx, zen.Request{Key: wire.StatusKey(hub), Timeout: timeout}, func(reply zen.Reply) {
+			err := e.Session.Get(ctx, zen.Request{Key: wire.StatusKey(hub), Priority: how.Priority, Timeout: how.Timeout}, func(reply zen.Reply) {
 				status, err := parseStatus(reply)
 				if err == nil && e.hubs.InFleet {
 					err = creds.CheckName(status.HubID) // consumers make it a folder, so not even a router may say ".."
@@ -119,9 +125,13 @@ func (e *Endpoint) survey(ctx context.Context, hubs []string, askedAt time.Time,
 					problem = err
 					return
 				}
+				if e.hubs.InFleet && heard[status.HubID] { // one node must not crowd the others out
+					return
+				}
+				heard[status.HubID] = true
 				found(&Sighting{
 					Identity: Identity{status.HubID, status.RingID, status.InstanceID}, Status: status, Endpoint: e,
-					startedBy: time.Now().Add(-time.Duration(status.UptimeS * float64(time.Second))), AskedAt: askedAt,
+					startedBy: time.Now().Add(-time.Duration(status.UptimeS * float64(time.Second))), AskedAt: askedAt, Trip: time.Since(askedAt),
 				})
 			})
 			if err != nil {

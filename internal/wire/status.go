@@ -43,6 +43,7 @@ type Status struct {
 	Engine                string  `json:"engine" metric:"label" help:"The edition's Zenoh engine."`
 	Draining              bool    `json:"draining" hub:"Draining" help:"Whether the hub runs with --drain."`
 	Stalled               bool    `json:"stalled" hub:"Stalled" help:"Whether work has waited 5 s for the disk."`
+	UncommittedS          float64 `json:"uncommitted_s" metric:"uncommitted_seconds" hub:"Uncommitted" help:"Age of the oldest chunk that has come and is not answered yet, or 0."`
 	OldestPendingRealAgeS float64 `json:"oldest_pending_real_age_s" metric:"oldest_pending_real_age_seconds" hub:"OldestPendingRealAge" help:"Age of the oldest pending chunk, downtime included, or 0."`
 	// TTLS is nil in the status of a hub that is too old to give it.
 	TTLS *float64 `json:"ttl_s,omitempty" metric:"ttl_seconds" help:"Running time after which a chunk expires; 0 is never."`
@@ -50,7 +51,8 @@ type Status struct {
 	MaxBatchBytes      int64 `json:"max_batch_bytes" help:"Largest batch taken."`
 	MaxBatchChunks     int   `json:"max_batch_chunks" help:"Most chunks in a batch; 0 on a hub with no batches or takes."`
 	MaxPostponedChunks int   `json:"max_postponed_chunks" help:"Most chunks in a postponement; 0 on a hub that takes none."`
-	WaitingTakes       int   `json:"waiting_takes" help:"Takes that wait for a chunk."`
+	MaxWaitS           int   `json:"max_wait_s" metric:"max_wait_seconds" help:"Longest wait; 0 on a hub that takes no waits and no chunks back."`
+	WaitingTakes       int   `json:"waiting_takes" help:"Takes and waits that are open."`
 
 	Connections           int    `json:"connections" help:"Open links, as counted up to 2 s before."`
 	Uplinks               int    `json:"uplinks" help:"Endpoints that the hub dials."`
@@ -71,6 +73,7 @@ type Status struct {
 	DroppedTotal        uint64 `json:"dropped_total" hub:"Dropped" help:"Chunks that an operator dropped."`
 	ReadErrorTotal      uint64 `json:"read_error_total" hub:"ReadErrors" help:"Failed reads of the ring."`
 	RefusedConfirmTotal uint64 `json:"refused_confirm_total" hub:"RefusedConfirms" help:"Confirmations turned away, whose chunks stay pending."`
+	CutShortTotal       uint64 `json:"cut_short_total" hub:"CutShort" help:"Large chunks whose link dropped under their delivery."`
 	RefusedLinkTotal    uint64 `json:"refused_link_total" help:"Failed handshakes, and connections over a limit."`
 	BrokenLinkTotal     uint64 `json:"broken_link_total" help:"Links closed for bad input, silence or not reading."`
 	DeniedMessageTotal  uint64 `json:"denied_message_total" help:"Messages stopped by the access rules."`

@@ -27,15 +27,19 @@ const (
 func (c *Consumer) Confirm(deliveries []Delivery, left map[wire.ID]bool) {
 	for i := range deliveries {
 		d, f := &deliveries[i], deliveries[i].feed
-		if len(f.unconfirmed)+len(f.postponed) == 0 && !slices.Contains(c.toConfirm, f) {
+		if len(f.unconfirmed)+len(f.postponed)+len(f.crowdedOut) == 0 && !slices.Contains(c.toConfirm, f) {
 			c.toConfirm = append(c.toConfirm, f)
 		}
-		if !left[c.Key(f.ID, d.ID)] {
+		switch {
+		case d.fate == crowdedOut && f.takesBack.Load():
+			f.crowdedOut = append(f.crowdedOut, d.Seq)
+		case d.Skipped():
+		case !left[c.Key(f.ID, d.ID)]:
 			f.unconfirmed = wire.AppendConfirmation(f.unconfirmed, d.ID)
-		} else if f.takesPostponements() {
+		case f.takesPostponements():
 			f.postponed = append(f.postponed, d.Seq)
 		}
-		if len(f.unconfirmed)/wire.IDBytes+len(f.postponed) == confirmIDs {
+		if len(f.unconfirmed)/wire.IDBytes+len(f.postponed)+len(f.crowdedOut) == confirmIDs {
 			c.putConfirmations()
 		}
 	}
@@ -50,18 +54,24 @@ func (f *feed) takesPostponements() bool {
 	return f.way == ByPush && !slices.ContainsFunc(f.Runs, tooOld)
 }
 
+func (f *feed) putConsumed(payload []byte) {
+	// Success would prove nothing, and a failure costs only a repeat or a wait.
+	_ = f.Session.Put(f.consumedKey, payload, nil, zen.QoS{Priority: zen.Urgent, Block: true, Flush: true})
+}
+
 func (c *Consumer) putConfirmations() {
-	qos := zen.QoS{Priority: zen.Urgent, Block: true, Flush: true}
 	for _, f := range c.toConfirm {
-		// Success would prove nothing, and a failure costs only a repeat or a wait.
 		if len(f.unconfirmed) > 0 {
-			_ = f.Session.Put(f.consumedKey, f.unconfirmed, nil, qos)
+			f.putConsumed(f.unconfirmed)
 			f.lastConfirmed = append(f.lastConfirmed[:0], f.unconfirmed[len(f.unconfirmed)-wire.IDBytes:]...)
 		}
 		if len(f.postponed) > 0 {
-			_ = f.Session.Put(f.consumedKey, wire.AppendPostponement(nil, f.postponed), nil, qos)
+			f.putConsumed(wire.Postponement.Append(nil, f.postponed))
 		}
-		f.unconfirmed, f.postponed, c.confirmedAt = f.unconfirmed[:0], f.postponed[:0], time.Now()
+		if len(f.crowdedOut) > 0 {
+			f.putConsumed(wire.HandBack.Append(nil, f.crowdedOut))
+		}
+		f.unconfirmed, f.postponed, f.crowdedOut, c.confirmedAt = f.unconfirmed[:0], f.postponed[:0], f.crowdedOut[:0], time.Now()
 	}
 	c.toConfirm = c.toConfirm[:0]
 }

@@ -2,8 +2,9 @@
 // It is the inside of the client's Consume, which calls the handler.
 //
 // Each hub is a feed with a source (feed.go). Zenoh's callbacks copy its chunks into one buffer while the
-// handler works through another (inbox.go), so they never wait for it. drain.go says when there is no
-// more to wait for, and permission.go finds out when waiting is of no use.
+// handler works through another (inbox.go). drain.go says when there is no
+// more to wait for, and permission.go finds out when waiting is of no use. statuses.go says when to ask a hub
+// how it is, and handback.go when to give leased chunks up.
 //
 // All state belongs to the goroutine that calls Next, but for the inbox, which has a mutex.
 // Other goroutines send their news to that one.
@@ -17,6 +18,7 @@ import (
 	"slimhub/client/internal/source"
 	"slimhub/internal/reach"
 	"slimhub/internal/wakeup"
+	"slimhub/internal/zen"
 )
 
 // recheckEvery wakes an idle consumer. Nothing else says that an attempt
@@ -41,7 +43,7 @@ type Options struct {
 	BufferBytes  int64
 }
 
-// A Consumer is used by one goroutine, in rounds: Next, then Release and Confirm as its chunks are handled.
+// A Consumer is used by one goroutine, in rounds: Next, then Begin, Release and Confirm as its chunks are handled.
 type Consumer struct {
 	options Options
 	hubs    *reach.Hubs
@@ -49,6 +51,7 @@ type Consumer struct {
 	stop    context.CancelFunc
 	news    chan func()
 	recheck *time.Ticker
+	heldUp  *time.Timer // heldUp runs out when a call of the handler has become one long job.
 	inbox   inbox
 
 	feeds  []*feed
@@ -59,6 +62,9 @@ type Consumer struct {
 
 	pace        source.Pace
 	roundBegan  time.Time
+	roundTook   time.Duration
+	rounds      int
+	roomBytes   int64   // roomBytes is the round's [source.Demand.RoomBytes].
 	toConfirm   []*feed // toConfirm has the feeds with confirmations to put.
 	confirmedAt time.Time
 }
@@ -73,8 +79,10 @@ func Start(ctx context.Context, hubs *reach.Hubs, options Options) *Consumer {
 	pause := reach.Regularly
 	if options.UntilDrained {
 		pause = reach.Often
+		c.recheck.Reset(pause)
 	}
-	hubs.Watch(c.ctx, c, pause)
+	c.heldUp = time.AfterFunc(time.Hour, c.onHeldUp)
+	hubs.Watch(c.ctx, c, pause, zen.Urgent)
 	return c
 }
 
@@ -90,8 +98,15 @@ func (c *Consumer) post(news func()) {
 // Next waits for chunks, and returns all that have come. Every chunk of the last round must have been released.
 // It returns none when the context ends, and when UntilDrained has its outcome.
 func (c *Consumer) Next() ([]Delivery, error) {
-	if handled := len(c.inbox.inHand.deliveries); handled > 0 {
-		c.pace.Note(handled, time.Since(c.roundBegan))
+	handled := 0
+	for i := range c.inbox.inHand.deliveries {
+		if !c.inbox.inHand.deliveries[i].Skipped() {
+			handled++
+		}
+	}
+	if handled > 0 {
+		c.roundTook = time.Since(c.roundBegan)
+		c.pace.Note(handled, c.roundTook)
 	}
 	c.putConfirmations()
 	for c.ctx.Err() == nil {
@@ -121,16 +136,26 @@ func (c *Consumer) Next() ([]Delivery, error) {
 func (c *Consumer) collect() []Delivery {
 	round, now := c.inbox.collect(), time.Now()
 	for i := range round {
-		if f := round[i].feed; i == 0 || f != round[i-1].feed {
-			f.DeliveredAt, f.mayRead.granted = now, true
-		}
+		f := round[i].feed
+		f.DeliveredAt, f.mayRead.granted = now, true
+		f.cameSinceStatus++
 	}
+	c.roomBytes = c.options.BufferBytes - c.inbox.inHand.bytes
 	demand := source.Demand{
 		Handling: len(round) > 0, UntilDrained: c.options.UntilDrained, BatchChunks: c.options.BatchChunks,
-		BufferBytes: c.options.BufferBytes, Hubs: len(c.feeds), Runs: len(c.feedOf), Pace: c.pace,
+		BufferBytes: c.options.BufferBytes, Horizon: max(time.Second, c.roundTook), RoomBytes: &c.roomBytes, Pace: c.pace,
 	}
 	for _, f := range c.feeds {
+		busy, bytes := f.source.Expects(demand.Horizon)
+		if c.roomBytes -= bytes; busy {
+			demand.Busy++
+		}
+	}
+	c.rounds++
+	for i := range c.feeds {
+		f := c.feeds[(c.rounds+i)%len(c.feeds)] // each is first in its turn, for when room is short
 		f.source.Fetch(c.ctx, demand)
+		f.askIfDue(now)
 	}
 	c.roundBegan = time.Now()
 	return round
@@ -139,16 +164,20 @@ func (c *Consumer) collect() []Delivery {
 // Release frees the payloads of the round's deliveries before end. Call it before confirming them, which makes the hub send more.
 func (c *Consumer) Release(end int) { c.inbox.release(end) }
 
-// Stop waits briefly until the confirmations are on the hubs' disks, and until open takes
-// have run out, so that no hub leases a chunk to a consumer that has gone.
+// Stop hands back the leased chunks that were not begun. It waits briefly until the confirmations are on the
+// hubs' disks, and until open takes have run out, so that no hub leases a chunk to a consumer that has gone.
 func (c *Consumer) Stop() {
 	c.stop()
 	c.recheck.Stop()
+	c.heldUp.Stop()
+	c.handBack(false)
 	c.confirmDurably()
+	defer c.handBack(false)
 	deadline := time.After(2 * source.TakeWait)
 	for slices.ContainsFunc(c.feeds, func(f *feed) bool { return f.source.Waiting() }) {
 		select {
 		case <-c.inbox.wake:
+			c.handBack(false)
 		case <-deadline:
 			return
 		}

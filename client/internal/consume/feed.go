@@ -3,9 +3,11 @@
 package consume
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"slimhub/client/internal/source"
 	"slimhub/internal/reach"
@@ -23,18 +25,33 @@ type feed struct {
 
 	answered            atomic.Bool // answered says that the hub's newest run has answered a request for chunks.
 	mayRead, mayConfirm permission
+	foundAt             time.Time
+	cameSinceStatus     int64       // cameSinceStatus counts the chunks collected since the latest status.
+	takesBack           atomic.Bool // takesBack says that its chunks are leased, and can be handed back.
 
 	consumedKey   []byte
 	unconfirmed   []byte   // unconfirmed is a confirmation that has not been put yet.
 	postponed     []uint64 // postponed has the seqs of a postponement that has not been put yet.
+	crowdedOut    []uint64 // crowdedOut has the seqs of leased chunks that found no room, and have not been handed back yet.
 	lastConfirmed []byte   // lastConfirmed is one id of the latest confirmation that was put.
 }
 
 func (f *feed) Offer(chunk source.Chunk) bool {
-	return f.consumer.inbox.add(Delivery{chunk, f}, f.consumer.options.BufferBytes)
+	c, d := f.consumer, Delivery{Chunk: chunk, feed: f}
+	for !c.inbox.add(d, c.options.BufferBytes) {
+		if c.options.Way == ByPull || !c.inbox.awaitRoom(c.ctx) { // a pull has the consumer's goroutine wait for it
+			return false
+		}
+	}
+	return true
 }
 
-func (f *feed) Add(chunk source.Chunk) { f.consumer.inbox.add(Delivery{chunk, f}, math.MaxInt64) }
+func (f *feed) Add(chunk source.Chunk) {
+	c := f.consumer
+	if !c.inbox.add(Delivery{Chunk: chunk, feed: f}, c.options.BufferBytes+leasedSpareBytes) {
+		c.inbox.add(Delivery{Chunk: source.Chunk{Seq: chunk.Seq}, feed: f, fate: crowdedOut}, math.MaxInt64)
+	}
+}
 
 func (f *feed) Ended(answered bool) {
 	if answered {
@@ -63,9 +80,12 @@ func (c *Consumer) found(seen *reach.Sighting) {
 		c.feedOf[seen.Identity], c.foundAny, f.Runs = f, true, append(f.Runs, seen)
 		f.mayRead, f.mayConfirm = permission{}, permission{}
 		f.answered.Store(false)
+		f.foundAt = time.Now()
 		c.forgetReplaced()
 	}
+	f.Trip, f.cameSinceStatus = min(cmp.Or(f.Trip, seen.Trip), seen.Trip), 0
 	f.chooseSource()
+	f.takesBack.Store(f.way == ByTake && !slices.ContainsFunc(f.Runs, func(run *reach.Sighting) bool { return run.Status.MaxWaitS == 0 }))
 	f.source.Surveyed(seen, before)
 	if seen.Endpoint == f.endpoint {
 		f.checkPermissions(seen)
@@ -84,7 +104,7 @@ func (c *Consumer) feedFor(seen *reach.Sighting) *feed {
 		}
 	}
 	f := &feed{consumer: c, endpoint: e, consumedKey: []byte(wire.ConsumedKey(seen.Hub))}
-	f.Hub = source.Hub{ID: seen.Hub, Session: e.Session, Log: e.Log, Sink: f}
+	f.Hub = source.Hub{ID: seen.Hub, Session: e.Session, Log: e.Log, Sink: f, AskAgain: func() { e.AskAgain(f.ID) }}
 	c.feeds = append(c.feeds, f)
 	return f
 }

@@ -4,9 +4,11 @@
 package consume
 
 import (
+	"context"
 	"crypto/sha256"
 	"slices"
 	"sync"
+	"time"
 
 	"slimhub/client/internal/source"
 	"slimhub/internal/wakeup"
@@ -18,13 +20,31 @@ const (
 	deliveryBytes = 64
 	// blockBytes is the size of a block. A larger chunk has one of its own.
 	blockBytes = 1 << 20
+	// leasedSpareBytes is how far beyond the buffer leased chunks are kept. Many slow answers may all come during one long job.
+	leasedSpareBytes = 32 << 20
+	// roomWaitMax is how long pushes wait for room. That pushes back on the hubs, which costs less than sending
+	// chunks twice, but a link that is not read for long is closed.
+	roomWaitMax = 2 * time.Second
 )
 
 // A Delivery is a chunk that has come. Its payload is valid until it is released.
 type Delivery struct {
 	source.Chunk
 	feed *feed
+	fate fate
 }
+
+type fate uint8
+
+const (
+	toHandle fate = iota
+	// crowdedOut is a leased chunk for which there was no room. Only its seq is kept, to hand it back.
+	crowdedOut
+	handedBack
+)
+
+// Skipped reports whether the delivery is no longer this consumer's to handle.
+func (d *Delivery) Skipped() bool { return d.fate != toHandle }
 
 // Hub is the id of the hub that delivered it.
 func (d *Delivery) Hub() string { return d.feed.ID }
@@ -44,9 +64,14 @@ type inbox struct {
 	wake   chan struct{} // wake tells the consumer's goroutine that there is something to look at.
 	inHand buffer        // inHand is being handled, and belongs to that goroutine.
 
-	mu      sync.Mutex // mu guards the two fields below.
-	waiting buffer
-	spare   [][]byte // spare has the empty blocks, which serve both buffers.
+	mu       sync.Mutex // mu guards the fields below, and while handling is set the deliveries in hand from begun on.
+	handling bool
+	begun    int
+	// collected, if somebody waits for room, is closed by the next collect. gaveUp says that such a wait has run out.
+	collected chan struct{}
+	gaveUp    bool
+	waiting   buffer
+	spare     [][]byte // spare has the empty blocks, which serve both buffers.
 }
 
 type buffer struct {
@@ -79,6 +104,35 @@ func (in *inbox) add(d Delivery, bytesMax int64) bool {
 	return true
 }
 
+// awaitRoom reports whether another add is worth a try.
+func (in *inbox) awaitRoom(ctx context.Context) bool {
+	in.mu.Lock()
+	if in.collected == nil {
+		in.collected = make(chan struct{})
+	}
+	collected, gaveUp, empty := in.collected, in.gaveUp, len(in.waiting.deliveries) == 0
+	in.mu.Unlock()
+	if gaveUp || empty {
+		return empty
+	}
+	select {
+	case <-collected:
+		return true
+	case <-ctx.Done():
+	case <-time.After(roomWaitMax):
+	}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.gaveUp = in.collected == collected
+	return false
+}
+
+func (in *inbox) begin(end int) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.handling, in.begun = true, end
+}
+
 func (in *inbox) blockWithRoom(size int) *block {
 	w := &in.waiting
 	if last := len(w.blocks) - 1; last >= 0 && cap(w.blocks[last].payloads)-len(w.blocks[last].payloads) >= size {
@@ -106,6 +160,11 @@ func (in *inbox) collect() []Delivery {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.inHand, in.waiting = in.waiting, buffer{deliveries: in.inHand.deliveries[:0], blocks: in.inHand.blocks}
+	in.begun, in.gaveUp = 0, false
+	if in.collected != nil {
+		close(in.collected)
+		in.collected = nil
+	}
 	return in.inHand.deliveries
 }
 
@@ -113,6 +172,7 @@ func (in *inbox) collect() []Delivery {
 func (in *inbox) release(end int) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	in.handling = false
 	blocks, done := in.inHand.blocks, 0
 	for ; done < len(blocks) && blocks[done].end <= end; done++ {
 		in.spare = append(in.spare, blocks[done].payloads[:0])

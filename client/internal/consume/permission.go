@@ -40,6 +40,8 @@ type permission struct {
 	confirmedTotal uint64 // confirmedTotal is the hub's count when that wait began.
 }
 
+func (p *permission) inDoubt() bool { return !p.granted && p.refusal == nil }
+
 func (p *permission) denial() error {
 	if p.granted {
 		return nil
@@ -60,6 +62,10 @@ func (f *feed) checkPermissions(seen *reach.Sighting) {
 	if f.probeIsDue(&f.mayRead, seen, ignoredMax, errMayNotRead) {
 		// No chunk matches this pull, and a hub that hears it still sends the last reply.
 		f.probe(&f.mayRead, zen.Request{Key: wire.PullKey(f.ID), Parameters: wire.Pull{After: math.MaxInt64, Limit: 1}.String()})
+	}
+	if p, s := &f.mayConfirm, &seen.Status; f.lastConfirmed != nil && seen.Watched && !f.consumer.options.UntilDrained {
+		// Only a line of the log depends on it, which is not worth a status each second.
+		p.granted = p.granted || s.PendingChunks == 0 || p.ignored == 0 && !p.probedAt.IsZero() && p.confirmedTotal != s.ConfirmedTotal
 	}
 	if f.lastConfirmed != nil && f.probeIsDue(&f.mayConfirm, seen, probesIgnoredMax, errMayNotConfirm) {
 		f.probe(&f.mayConfirm, zen.Request{Key: string(f.consumedKey), Payload: bytes.Clone(f.lastConfirmed)})
@@ -86,7 +92,7 @@ func (f *feed) probeIsDue(p *permission, seen *reach.Sighting, ignoredMax int, r
 
 func (f *feed) probe(p *permission, request zen.Request) {
 	p.probing = true
-	request.Timeout = probeTimeout
+	request.Priority, request.Timeout = zen.Urgent, probeTimeout
 	go func() {
 		heard, granted := false, false
 		_ = f.Session.Get(f.consumer.ctx, request, func(reply zen.Reply) { // one that fails counts as ignored

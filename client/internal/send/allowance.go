@@ -1,4 +1,4 @@
-// How many bytes may be in flight: put to one endpoint, and not yet known to have crossed its link.
+// How many bytes may be in flight to one hub: put, and not yet answered.
 //
 // A slow link is waited for here, and not inside a put. That keeps chunks free to move
 // when the link is lost, and is what zen.Options.Paced promises to the engine.
@@ -8,6 +8,7 @@ package send
 import (
 	"time"
 
+	"slimhub/internal/gauge"
 	"slimhub/internal/wakeup"
 	"slimhub/internal/zen"
 )
@@ -15,57 +16,104 @@ import (
 const (
 	// messageBytes is about what a key and Zenoh's headers add to a chunk that travels alone.
 	messageBytes = 128
-	// carriedPeriod is the step in which an allowance forgets what the link has carried.
-	carriedPeriod = 500 * time.Millisecond
+
+	// stagedBytes is what a hub holds while it waits for its disk. It would refuse more, after that had crossed the link.
+	stagedBytes = 512 << 10
+	// A disk is slow if a chunk has waited slowDiskTrip for it. It counts as slow for slowDiskFor, or until an ACK comes sooner.
+	slowDiskTrip = time.Second
+	slowDiskFor  = 10 * time.Minute
+
+	// nearbyTrip is how soon the status comes over a link that is too fast to need measuring.
+	nearbyTrip = 5 * time.Millisecond
 )
 
-// An allowance admits what the engine can always queue, or what the link carried in the
-// last second if that is more. On a fast link it doubles with each round trip.
+// An allowance tells the time by [Sender.elapsed].
 type allowance struct {
+	gauge         gauge.Gauge
 	inFlightBytes int64
 	spent         bool // spent says that the writer waits for some of those bytes to land.
-
-	// carriedBytes were ACKed in this period, and carriedBefore in the last.
-	carriedBytes, carriedBefore int64
-	periodBegan                 time.Time
+	nearby        bool
+	slowDiskUntil time.Duration
 }
 
 func linkBytes(chunk *slot) int64 { return chunk.size() + messageBytes }
 
-// admit counts a chunk as in flight, if there is room or nothing else is.
-func (a *allowance) admit(chunk *slot) bool {
-	a.spent = a.inFlightBytes > 0 && a.inFlightBytes+linkBytes(chunk) > max(zen.PacedBytes, a.carriedBytes+a.carriedBefore)
+func (a *allowance) bytes(now time.Duration) int64 {
+	switch {
+	case now < a.slowDiskUntil:
+		return stagedBytes
+	case a.nearby:
+		return max(a.gauge.Allowance(), stagedBytes)
+	}
+	return a.gauge.Allowance()
+}
+
+// admit counts a chunk as in flight if it fits. The last one may go beyond the allowance, as far as the
+// engine can queue it, so that one large chunk can follow another with no gap.
+func (a *allowance) admit(chunk *slot, now time.Duration) bool {
+	limit, size := a.bytes(now), linkBytes(chunk)
+	a.spent = a.inFlightBytes+size > limit && a.inFlightBytes >= min(limit, zen.PacedBytes*2/3)
 	if a.spent {
 		return false
 	}
-	a.inFlightBytes += linkBytes(chunk)
-	chunk.inFlight = true
+	chunk.inFlight, chunk.departure = true, gauge.Depart(now, size, a.inFlightBytes)
+	a.inFlightBytes += size
 	return true
 }
 
-// carried notes that the link has carried a chunk all the way to its ACK.
-func (a *allowance) carried(chunk *slot) { a.carriedBytes += linkBytes(chunk) }
-
-// age forgets what was carried more than two periods ago.
-func (a *allowance) age(now time.Time) {
-	switch elapsed := now.Sub(a.periodBegan); {
-	case elapsed >= 2*carriedPeriod:
-		a.carriedBytes, a.carriedBefore, a.periodBegan = 0, 0, now
-	case elapsed >= carriedPeriod:
-		a.carriedBytes, a.carriedBefore, a.periodBegan = 0, a.carriedBytes, now
+// landed notes that a chunk has come all the way to its ACK.
+func (a *allowance) landed(chunk *slot, now time.Duration) {
+	a.gauge.Land(now, chunk.departure, 1, linkBytes(chunk))
+	if now-chunk.departure.At < slowDiskTrip {
+		a.slowDiskUntil = 0
 	}
 }
 
-// leaveFlight is for a chunk that has crossed its link, or no longer matters to it.
+// leaveFlight is for a chunk that is answered, or taken back.
 func (chunk *slot) leaveFlight() {
 	if !chunk.inFlight {
 		return
 	}
-	o := chunk.route.outbox
-	o.allowance.inFlightBytes -= linkBytes(chunk)
+	a := &chunk.route.allowance
+	a.inFlightBytes -= linkBytes(chunk)
 	chunk.inFlight = false
-	if o.allowance.spent {
-		o.allowance.spent = false
-		wakeup.Send(o.wake)
+	if a.spent {
+		a.spent = false
+		wakeup.Send(chunk.route.outbox.wake)
 	}
+}
+
+// growBounds lets as many chunks be unACKed as long links need, unless the options have set bounds.
+func (s *Sender) growBounds() {
+	if s.options.UnackedChunks > 0 || s.options.UnackedBytes > 0 {
+		return
+	}
+	chunks, bytes := 0, int64(0)
+	for _, r := range s.routes {
+		moreChunks, moreBytes := r.allowance.gauge.Needs()
+		chunks, bytes = chunks+moreChunks, bytes+moreBytes
+	}
+	s.unacked.chunksMax = min(max(chunks, unackedChunksDefault), gauge.ChunksMax)
+	s.unacked.bytesMax = min(max(bytes, unackedBytesDefault), gauge.BytesMax)
+}
+
+// noteCut is for when the link to a hub is lost. The oldest chunk that is not known to have arrived was crossing it.
+func (s *Sender) noteCut(r *route) {
+	chunk, now := r.sent.first, time.Now()
+	if chunk == nil || !chunk.arrivedBy.IsZero() {
+		return
+	}
+	ceiling, elapsed := &r.outbox.ceiling, s.elapsed(now)
+	lasted := min(elapsed-chunk.departure.At, now.Sub(r.answeredAt))
+	if ceiling.Cut(elapsed, chunk.size(), lasted) {
+		chunk.setbacks++
+		s.cutShort++
+		r.outbox.endpoint.Log.Warn("a link dropped under a large chunk, which must cross again from its start", "hub", r.hub, "chunk_bytes", chunk.size(),
+			"wasted", lasted.Round(time.Second), "such_chunks_wait", ceiling.Pause(elapsed, chunk.size()).Round(time.Second), "since_start", s.cutShort)
+	}
+}
+
+// overCeiling reports whether a chunk must wait before it may try this hub's link again.
+func (s *Sender) overCeiling(r *route, chunk *slot) bool {
+	return s.cutShort > 0 && r.outbox.ceiling.Pause(s.elapsed(time.Now()), chunk.size()) > 0
 }

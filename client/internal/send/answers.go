@@ -17,8 +17,10 @@ func (s *Sender) Opened(e *reach.Endpoint) error {
 	if _, err := o.subscribe(string(wire.AppendReceiptKey(nil, o.token)), s.onReceipt); err != nil {
 		return err
 	}
-	if _, err := o.subscribe(wire.FrameKey(wire.AnyHub), s.onFrame); err != nil {
-		return err
+	for _, hub := range s.hubs.Wanted() {
+		if _, err := o.subscribe(wire.FrameKey(hub), s.onFrame); err != nil {
+			return err
+		}
 	}
 	go s.keepWriting(o)
 	return nil
@@ -69,7 +71,7 @@ func (s *Sender) onReceipt(e *reach.Endpoint, sample zen.Sample) {
 	if len(receipt.Refusal) > 0 {
 		// Its chunks are repeated like any that go unanswered, under the limits of a new status.
 		e.Log.Warn("a hub refused a whole batch", "hub", r.hub, "reason", string(receipt.Refusal[:min(len(receipt.Refusal), 200)]))
-		e.Hurry()
+		e.AskAgain(r.hub)
 		return
 	}
 	if r.receiptFrom != string(instance) {
@@ -118,7 +120,8 @@ func (s *Sender) answered(r *route, id wire.ID, outcome wire.Outcome, now time.T
 	}
 	if outcome == wire.OutcomeOK {
 		if awaited {
-			r.outbox.allowance.carried(chunk)
+			r.allowance.landed(chunk, s.elapsed(now))
+			r.outbox.ceiling.Crossed(chunk.size())
 		}
 		r.acks++
 		s.settle(chunk, nil)
@@ -136,7 +139,9 @@ func (s *Sender) answered(r *route, id wire.ID, outcome wire.Outcome, now time.T
 		r.maxChunkBytes = min(r.maxChunkBytes, chunk.size()-1)
 	default:
 		r.rest(now)
+		r.allowance.slowDiskUntil = s.elapsed(now) + slowDiskFor
 	}
+	chunk.setbacks++
 	s.place(chunk)
 }
 
@@ -150,9 +155,13 @@ func (s *Sender) onFrame(e *reach.Endpoint, sample zen.Sample) {
 	defer s.mu.Unlock()
 	r := s.routeTo(e, []byte(frame.HubID))
 	if r == nil {
-		e.Hurry()
+		e.AskAgain(frame.HubID)
 		return
 	}
 	r.setLevel(frame.Level, frame.SuggestedIntervalMs)
 	s.placeWaiting()
+	// A live hub that has not answered the survey behind a chunk is still receiving that chunk.
+	if chunk := r.sent.first; chunk != nil && chunk.arrivedBy.IsZero() && chunk.setbacks < 2 && s.options.OnProgress != nil {
+		s.options.OnProgress()
+	}
 }

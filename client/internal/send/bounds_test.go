@@ -4,10 +4,13 @@ package send
 
 import (
 	"encoding/binary"
+	"slices"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
 
+	"slimhub/internal/gauge"
 	"slimhub/internal/reach"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
@@ -52,23 +55,20 @@ func TestASlotIsNotReusedWhileAWriterReadsIt(t *testing.T) {
 	}
 }
 
-func TestAnAllowanceGrowsWithWhatItsLinkCarriesAndShrinksWhenItSlows(t *testing.T) {
-	chunk := &slot{lone: make([]byte, loneHeaderBytes+64<<10-messageBytes)}
-	admitted := func(b allowance) (count int) {
-		for b.admit(chunk) {
+func TestAnAllowanceAdmitsWhatItsLinkAndItsHubsDiskCanTake(t *testing.T) {
+	admitted := func(a allowance, size int) (count int) {
+		for a.admit(&slot{lone: make([]byte, loneHeaderBytes+size-messageBytes)}, 0) {
 			count++
 		}
 		return count
 	}
-	b := allowance{carriedBytes: 4 << 20}
-	for period, want := range []int{64, 64, int(zen.PacedBytes >> 16)} {
-		if got := admitted(b); got != want {
-			t.Errorf("period %d: %d chunks of 64 KiB, want %d", period, got, want)
-		}
-		b.age(b.periodBegan.Add(carriedPeriod))
-	}
-	if !b.admit(&slot{lone: make([]byte, 2*zen.PacedBytes)}) || admitted(b) != 0 {
-		t.Error("a large chunk must go out, and alone")
+	var fast allowance
+	fast.gauge.Land(0, gauge.Departure{}, 64, 2<<20)
+	slowDisk := fast
+	slowDisk.slowDiskUntil = time.Minute
+	got := []int{admitted(allowance{}, 8<<10), admitted(fast, 64<<10), admitted(slowDisk, 64<<10), admitted(allowance{}, int(2*zen.PacedBytes))}
+	if want := []int{4, 64, 8, 1}; !slices.Equal(got, want) {
+		t.Errorf("a new link, a fast one, a slow disk and a large chunk admit %v, want %v", got, want)
 	}
 }
 
@@ -96,7 +96,6 @@ func TestAChunkAllocatesNothingFromSendToItsACK(t *testing.T) {
 			receipt.Payload = wire.AppendOutcome(receipt.Payload, numbered(sent), wire.OutcomeOK)
 		}
 		writes, _ = s.nextWrites(o, writes)
-		o.groupByHub(writes)
 		batched := o.encode(writes)
 		writes, _ = s.nextWrites(o, writes)
 		s.onReceipt(e, receipt)

@@ -6,42 +6,36 @@ package send
 import (
 	"time"
 
+	"slimhub/internal/gauge"
 	"slimhub/internal/reach"
-	"slimhub/internal/wakeup"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
 
 const (
-	// writeChunks and writeBytes bound what a writer takes at a time. More would save no locking
+	// writeChunks and writeBytes bound what a writer takes for one hub at a time. More would save no locking
 	// to speak of, and would commit more chunks to a link that may be about to stall.
 	writeChunks = wire.BatchChunksMax
 	writeBytes  = 256 << 10
 
 	// batchBytes lets a batch fit one wire batch, so that nobody has to piece it together again.
 	batchBytes = 60 << 10
+	// batchesInFlight makes batches smaller on a slow link, so that receipts come steadily and a drop wastes little.
+	batchesInFlight = 4
 )
 
-// An outbox holds the chunks that wait for one endpoint's writer.
+// An outbox is one endpoint's writer.
 type outbox struct {
 	endpoint *reach.Endpoint
 	// token is this outbox's alone, so that a receipt comes back only by the way that its batch went.
-	token     wire.Token
-	queue     queue
-	wake      chan struct{}
-	allowance allowance
+	token wire.Token
+	wake  chan struct{}
+	// ceiling is kept here because it must outlast the routes, which end with each drop.
+	ceiling gauge.Ceiling
 
 	// The writer has these to itself.
 	key, batch []byte
-	others     []write
 	sharedAcks []*zen.Declaration
-}
-
-func (o *outbox) push(chunk *slot) {
-	if o.queue.first == nil {
-		wakeup.Send(o.wake)
-	}
-	o.queue.push(chunk)
 }
 
 // A write is a pinned slot, whose id and bytes stay put without the mutex.
@@ -64,7 +58,6 @@ func (s *Sender) keepWriting(o *outbox) {
 				return
 			}
 		}
-		o.groupByHub(writes)
 		for rest := writes; len(rest) > 0; {
 			count := o.encode(rest)
 			payload := o.batch
@@ -78,24 +71,6 @@ func (s *Sender) keepWriting(o *outbox) {
 			// Success proves nothing, and a failure is made good like any other loss.
 			_ = o.endpoint.Session.Put(o.key, payload, nil, zen.QoS{Block: true, Flush: len(rest) == 0})
 		}
-	}
-}
-
-// groupByHub puts the writes for each hub side by side, in their order, so that they can share batches.
-func (o *outbox) groupByHub(writes []write) {
-	for len(writes) > 0 {
-		r, grouped := writes[0].route, 0
-		o.others = o.others[:0]
-		for _, w := range writes {
-			if w.route == r {
-				writes[grouped] = w
-				grouped++
-			} else {
-				o.others = append(o.others, w)
-			}
-		}
-		writes = writes[grouped:]
-		copy(writes, o.others)
 	}
 }
 
@@ -138,19 +113,27 @@ func (s *Sender) nextWrites(o *outbox, done []write) (next []write, singly bool)
 		s.unacked.recycle(w.chunk)
 	}
 	next = done[:0]
-	o.allowance.age(now)
-	for bytes := int64(0); o.queue.first != nil && len(next) < writeChunks && bytes < writeBytes; {
-		chunk := o.queue.first
-		if !o.allowance.admit(chunk) {
+	for _, r := range s.routes {
+		if r.outbox == o {
+			next, singly = r.pinWrites(next, now, s.elapsed(now)), singly || !r.limits().offered()
+		}
+	}
+	return next, singly
+}
+
+// pinWrites appends the queued chunks that the allowance admits.
+func (r *route) pinWrites(writes []write, now time.Time, elapsed time.Duration) []write {
+	limits := r.limits()
+	limits.bytes = min(limits.bytes, r.allowance.bytes(elapsed)/batchesInFlight)
+	for count, bytes := 0, int64(0); r.queued.first != nil && count < writeChunks && bytes < writeBytes; count++ {
+		chunk := r.queued.first
+		if !r.allowance.admit(chunk, elapsed) {
 			break
 		}
 		chunk.sentAt = now
 		chunk.pins++
-		chunk.route.sent.push(chunk)
-		next, bytes = append(next, write{chunk, chunk.route, chunk.route.limits()}), bytes+chunk.size()
+		r.sent.push(chunk)
+		writes, bytes = append(writes, write{chunk, r, limits}), bytes+chunk.size()
 	}
-	for _, r := range s.routes {
-		singly = singly || r.outbox == o && !r.limits().offered()
-	}
-	return next, singly
+	return writes
 }

@@ -3,8 +3,8 @@
 //
 // No timer alone causes a repeat, since a timer cannot tell a slow link from a
 // lossy one. A link keeps order, so a hub that answers a survey has had every
-// chunk put before it. Only then does a chunk's wait for its ACK begin, and it
-// goes on for as long as the hub is still answering older chunks.
+// chunk put before it. Once it also says that none so old still waits for its disk, a chunk's wait
+// for its ACK begins, and goes on for as long as the hub is still answering older chunks.
 //
 // Every pause grows while the trouble lasts, and has jitter, so that neither
 // surveys nor repeats feed an overload.
@@ -12,6 +12,7 @@
 package send
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -34,7 +35,7 @@ const (
 	tick    = 50 * time.Millisecond
 	tickMax = 250 * time.Millisecond
 
-	// busyAcks since the last status make a sender busy. It can then afford a survey each second, and finds new hubs sooner.
+	// busyAcks since the last status make a sender busy. If it must poll, it can then afford a survey each second, and finds new hubs sooner.
 	busyAcks = 64
 
 	// repeatsBeforeSingly with no receipt ever suggest that the access rules do not let batches through.
@@ -53,7 +54,9 @@ type timing struct {
 
 func (r *route) oldestAnswered(now time.Time) {
 	if now != r.answeredAt { // one sample for each receipt
-		r.latency += (now.Sub(r.sent.first.sentAt) - r.latency) / 4
+		took := now.Sub(r.sent.first.sentAt)
+		r.latency = cmp.Or(r.latency, took)
+		r.latency += (took - r.latency) / 4
 		r.answeredAt, r.lateSurveys, r.warned = now, reach.Backoff{}, false
 	}
 }
@@ -70,26 +73,27 @@ func (r *route) rest(now time.Time) {
 	r.restUntil = r.rests.Until
 }
 
-// startAckWaits acts on a status from r: the chunks that were put before it was asked for have arrived,
-// so their wait for an ACK begins. If the hub has restarted, they are sent again at once.
+// startAckWaits acts on a status from r: the chunks that were put before it was asked for have arrived, or never
+// will. Those that it is past are sent again: at once if the hub or its link has changed, and else after a wait for their ACKs.
 func (s *Sender) startAckWaits(r *route, seen *reach.Sighting, restarted bool) {
 	r.acks = 0
-	for _, other := range s.routes {
-		if other.outbox != r.outbox {
+	if seen.Relinked {
+		s.noteCut(r)
+	}
+	uncommitted := time.Duration(seen.Status.UncommittedS * float64(time.Second))
+	for chunk := range r.sent.all() {
+		if chunk.pins > 0 || !chunk.sentAt.Before(seen.AskedAt) {
 			continue
 		}
-		for chunk := range other.sent.all() {
-			if chunk.pins > 0 || !chunk.sentAt.Before(seen.AskedAt) {
-				continue
-			}
-			chunk.leaveFlight() // whichever hub it was for, it has left this end of the link
-			switch {
-			case other != r:
-			case restarted:
-				s.takeBack(chunk)
-			case chunk.resendAt.IsZero():
-				chunk.resendAt = r.statusAt.Add(reach.Jitter(r.ackWait() << min(chunk.resends, ackWaitDoublings)))
-			}
+		if chunk.arrivedBy.IsZero() {
+			chunk.arrivedBy = r.statusAt
+		}
+		past := uncommitted == 0 || uncommitted < seen.AskedAt.Sub(chunk.arrivedBy)
+		switch {
+		case restarted || past && seen.Relinked:
+			s.takeBack(chunk)
+		case chunk.resendAt.IsZero() && (past || r.stalled && len(s.routes) > 1):
+			chunk.resendAt = r.statusAt.Add(reach.Jitter(r.ackWait() << min(chunk.resends, ackWaitDoublings)))
 		}
 	}
 }
@@ -129,6 +133,7 @@ func (s *Sender) onTick() {
 		silent.outbox.endpoint.Log.Warn("hub silent", "hub", silent.hub)
 		s.dropRoute(silent)
 	}
+	s.growBounds()
 	s.placeWaiting()
 	s.surveyForWaiting(now)
 	s.offerRoom()
@@ -149,6 +154,7 @@ func (s *Sender) repeatOverdue(r *route, now time.Time) {
 	for chunk := range r.sent.all() {
 		if !chunk.resendAt.IsZero() && now.After(chunk.resendAt) {
 			chunk.resends++
+			chunk.setbacks++
 			resends = max(resends, chunk.resends)
 			s.takeBack(chunk)
 		}
@@ -175,14 +181,17 @@ func (s *Sender) surveyIfLate(r *route, now time.Time) {
 	if len(s.routes) > 1 {
 		shortest, longest = tick, reach.Regularly
 	}
-	oldest := r.sent.first
-	late := oldest != nil && now.Sub(oldest.sentAt) >= min(max(shortest, 2*r.latency), longest) &&
+	oldest, usual := r.sent.first, max(shortest, 2*r.latency)
+	if !r.watched { // nothing else would show that the link has dropped
+		usual = min(usual, longest)
+	}
+	late := oldest != nil && now.Sub(oldest.sentAt) >= usual &&
 		now.Sub(r.answeredAt) >= shortest && now.After(r.lateSurveys.Until)
 	if late {
 		r.lateSurveys.Extend(now, shortest, longest)
 	}
-	if late || r.acks >= busyAcks && now.Sub(r.statusAt) >= reach.Regularly {
-		r.outbox.endpoint.Hurry()
+	if late || !r.watched && r.acks >= busyAcks && now.Sub(r.statusAt) >= reach.Regularly {
+		r.outbox.endpoint.AskAgain(r.hub)
 	}
 }
 
@@ -192,7 +201,7 @@ func (s *Sender) surveyForWaiting(now time.Time) {
 		s.waitingSurveys = reach.Backoff{}
 		return
 	}
-	resting := slices.ContainsFunc(s.routes, func(r *route) bool { return !r.restUntil.IsZero() })
+	resting := slices.ContainsFunc(s.routes, func(r *route) bool { return !r.restUntil.IsZero() || s.overCeiling(r, s.waiting.first) })
 	if len(s.routes) > 0 {
 		if resting || now.Before(s.waitingSurveys.Until) {
 			return
@@ -200,6 +209,11 @@ func (s *Sender) surveyForWaiting(now time.Time) {
 		s.waitingSurveys.Extend(now, restMin, backoffMax)
 	}
 	for _, e := range s.hubs.Endpoints {
-		e.Hurry()
+		if !slices.ContainsFunc(s.routes, func(r *route) bool { return r.outbox.endpoint == e }) {
+			e.Hurry()
+		}
+	}
+	for _, r := range s.routes {
+		r.outbox.endpoint.AskAgain(r.hub)
 	}
 }

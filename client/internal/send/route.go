@@ -34,6 +34,7 @@ type route struct {
 	level         wire.Level
 	pause         time.Duration
 	stalled       bool
+	watched       bool
 	statusAt      time.Time
 	lastHeard     time.Time
 
@@ -41,8 +42,10 @@ type route struct {
 	receiptFrom    string // receiptFrom is the instance id in the latest receipt.
 	batchesBlocked bool   // batchesBlocked says that no batch was ever answered, so chunks go singly.
 
+	allowance  allowance
+	queued     queue // queued has the chunks that wait for the writer.
 	sent       queue // sent has the chunks that await an answer, in the order of their puts.
-	bytes      int64 // bytes is the size of its chunks, in the outbox or sent.
+	bytes      int64 // bytes is the size of its chunks, queued or sent.
 	lastPlaced uint64
 
 	burstChunks, burstBytes int64
@@ -76,7 +79,7 @@ func (chunk *slot) leaveRoute() {
 	if chunk.route != nil {
 		chunk.route.bytes -= chunk.size()
 	}
-	chunk.route, chunk.resendAt = nil, time.Time{}
+	chunk.route, chunk.arrivedBy, chunk.resendAt = nil, time.Time{}, time.Time{}
 }
 
 // place gives a chunk to the healthy hub that has the least outstanding, which
@@ -89,7 +92,7 @@ func (s *Sender) place(chunk *slot) {
 	var largest int64
 	for _, r := range s.routes {
 		largest = max(largest, r.maxChunkBytes)
-		if r.level == wire.Critical || !r.restUntil.IsZero() || size > r.maxChunkBytes {
+		if r.level == wire.Critical || !r.restUntil.IsZero() || size > r.maxChunkBytes || s.overCeiling(r, chunk) {
 			continue
 		}
 		if best == nil || r.bytes < best.bytes || r.bytes == best.bytes && r.lastPlaced < best.lastPlaced {
@@ -100,7 +103,10 @@ func (s *Sender) place(chunk *slot) {
 	case best != nil:
 		s.placed++
 		chunk.route, best.bytes, best.lastPlaced = best, best.bytes+size, s.placed
-		best.outbox.push(chunk)
+		if best.queued.first == nil {
+			wakeup.Send(best.outbox.wake)
+		}
+		best.queued.push(chunk)
 		if best.level == wire.Warning && !s.options.Unpaced {
 			best.countBurst(size)
 		}
@@ -150,11 +156,9 @@ func (s *Sender) routeTo(e *reach.Endpoint, hub []byte) *route {
 // dropRoute gives a hub's chunks to the others.
 func (s *Sender) dropRoute(r *route) {
 	s.routes = slices.DeleteFunc(s.routes, func(other *route) bool { return other == r })
-	for _, q := range []*queue{&r.sent, &r.outbox.queue} {
+	for _, q := range []*queue{&r.sent, &r.queued} {
 		for chunk := range q.all() {
-			if chunk.route == r {
-				s.takeBack(chunk)
-			}
+			s.takeBack(chunk)
 		}
 	}
 	s.placeWaiting()
@@ -172,6 +176,10 @@ func (s *Sender) Found(seen *reach.Sighting, first bool) {
 		s.routes = append(s.routes, r)
 	}
 	r.maxChunkBytes, r.stalled, r.statusAt = status.MaxChunkBytes, status.Stalled, time.Now()
+	r.watched, r.allowance.nearby = seen.Watched, seen.Trip < nearbyTrip || r.allowance.nearby && !seen.Relinked
+	if status.UncommittedS >= slowDiskTrip.Seconds() || status.Stalled {
+		r.allowance.slowDiskUntil = s.elapsed(r.statusAt) + slowDiskFor
+	}
 	r.setLevel(status.Level, status.SuggestedIntervalMs)
 	r.batches = batchLimits{status.MaxBatchChunks, min(status.MaxBatchBytes, batchBytes)}
 	wakeup.Send(r.outbox.wake) // the writer starts or stops hearing the shared ACKs
@@ -185,6 +193,7 @@ func (s *Sender) Lost(last *reach.Sighting, idRemains bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if r := s.routeTo(last.Endpoint, []byte(last.Hub)); r != nil && !idRemains {
+		s.noteCut(r)
 		s.dropRoute(r)
 	}
 }

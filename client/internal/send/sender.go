@@ -1,7 +1,7 @@
 // Package send keeps each chunk until some hub has ACKed it. It is the inside of the client's Sender.
 //
-// Send copies a chunk into a slot (unacked.go), and places that in the outbox of the endpoint of the
-// best hub (route.go). Each endpoint has a goroutine that puts its outbox in batches, so Send never waits
+// Send copies a chunk into a slot (unacked.go), and places that in the queue of the
+// best hub (route.go). Each endpoint has a goroutine that puts its hubs' queues in batches, so Send never waits
 // for a socket (outbox.go). Receipts come in Zenoh's callbacks, and settle slots (answers.go).
 // allowance.go says how many bytes may be in flight, and repeat.go when a chunk is sent again.
 //
@@ -20,6 +20,7 @@ import (
 	"slimhub/internal/reach"
 	"slimhub/internal/wakeup"
 	"slimhub/internal/wire"
+	"slimhub/internal/zen"
 )
 
 // The errors that the client exports.
@@ -29,13 +30,19 @@ var (
 	ErrTooLarge = errors.New("the chunk is too large")
 )
 
-// Options are the client's SenderOptions, with the defaults filled in.
+const (
+	unackedChunksDefault = 1024
+	unackedBytesDefault  = 8 << 20
+)
+
+// Options are the client's SenderOptions.
 type Options struct {
 	// UnackedChunks and UnackedBytes bound what has been sent and not yet ACKed.
 	UnackedChunks int
 	UnackedBytes  int64
 	Unpaced       bool
 	OnResult      func(wire.ID, error)
+	OnProgress    func()
 }
 
 // A Sender's methods are described where the client exports them.
@@ -43,16 +50,18 @@ type Sender struct {
 	options  Options
 	hubs     *reach.Hubs
 	outboxes map[*reach.Endpoint]*outbox
+	began    time.Time
 	stop     context.CancelFunc
 	closed   <-chan struct{}
 	turn     chan struct{} // turn is held by the one Send that waits for room.
 	room     chan struct{} // room wakes that Send.
 
-	mu      sync.Mutex
-	unacked unacked
-	waiting queue // waiting has the chunks that no hub can take now.
-	routes  []*route
-	placed  uint64 // placed counts placements, so that equal hubs take turns.
+	mu       sync.Mutex
+	unacked  unacked
+	waiting  queue // waiting has the chunks that no hub can take now.
+	routes   []*route
+	placed   uint64 // placed counts placements, so that equal hubs take turns.
+	cutShort int    // cutShort counts the large chunks whose link dropped under them.
 
 	timer          *time.Timer   // timer calls onTick. It is nil until the first Send.
 	ticking        bool          // ticking says that the timer is set.
@@ -77,16 +86,21 @@ type flush struct {
 func New(hubs *reach.Hubs, options Options) *Sender {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Sender{
-		options: options, hubs: hubs, outboxes: map[*reach.Endpoint]*outbox{}, stop: stop, closed: ctx.Done(),
+		options: options, hubs: hubs, began: time.Now(), outboxes: map[*reach.Endpoint]*outbox{}, stop: stop, closed: ctx.Done(),
 		turn: make(chan struct{}, 1), room: make(chan struct{}, 1),
-		unacked: unacked{chunksMax: options.UnackedChunks, bytesMax: options.UnackedBytes, slots: map[wire.ID]*slot{}},
+		unacked: unacked{
+			chunksMax: cmp.Or(options.UnackedChunks, unackedChunksDefault), bytesMax: cmp.Or(options.UnackedBytes, unackedBytesDefault), slots: map[wire.ID]*slot{},
+		},
 	}
 	for _, e := range hubs.Endpoints {
 		s.outboxes[e] = &outbox{endpoint: e, token: wire.NewToken(), wake: make(chan struct{}, 1)}
 	}
-	hubs.Watch(ctx, s, reach.Seldom) // an idle sender hears of new hubs by their frames
+	hubs.Watch(ctx, s, reach.Seldom, zen.Normal) // an idle sender hears of new hubs by their frames too
 	return s
 }
+
+// elapsed puts a time on the clock of the gauges.
+func (s *Sender) elapsed(t time.Time) time.Duration { return t.Sub(s.began) }
 
 // Send copies a chunk in, and waits only for room.
 func (s *Sender) Send(ctx context.Context, id wire.ID, payload []byte) error {

@@ -7,11 +7,12 @@ import (
 	"iter"
 	"time"
 
+	"slimhub/internal/gauge"
 	"slimhub/internal/wire"
 )
 
 // A slot holds one chunk. Until it is settled it is in exactly one queue: the
-// sender's waiting, an outbox, or a route's sent.
+// sender's waiting, or a route's queued or sent.
 type slot struct {
 	id     wire.ID
 	lone   []byte // lone is the chunk as a batch of one, so that a large chunk is not copied again.
@@ -19,11 +20,14 @@ type slot struct {
 	sends  int    // sends counts the calls of Send that this slot answers. It is 0 once settled.
 	pins   int    // pins counts the writers that are reading its bytes outside the lock.
 
-	route    *route    // route is nil while the chunk is waiting.
-	sentAt   time.Time // sentAt is when its put returned, or began if it is still pinned.
-	resendAt time.Time // resendAt is zero until the hub is known to have had its chance.
-	resends  int
-	inFlight bool // inFlight says that the chunk counts against its outbox's allowance.
+	route     *route    // route is nil while the chunk is waiting.
+	sentAt    time.Time // sentAt is when its put returned, or began if it is still pinned.
+	arrivedBy time.Time // arrivedBy is when a status first showed that it is no longer on its way, or zero.
+	resendAt  time.Time // resendAt is zero until the hub is known to be past it.
+	resends   int
+	inFlight  bool // inFlight says that the chunk counts against its route's allowance.
+	departure gauge.Departure
+	setbacks  int // setbacks counts the times that it was refused, repeated or cut short.
 
 	queue      *queue
 	prev, next *slot

@@ -15,13 +15,16 @@ import (
 	"slimhub/internal/zen"
 )
 
-// pullTimeout lets a hub's default 8 MiB cross a link of 1 Mbit/s.
-const pullTimeout = 2 * time.Minute
+// pullTimeout lets a hub's default 8 MiB cross a link of 1 Mbit/s. It doubles whenever it has proved too short.
+const (
+	pullTimeout      = 2 * time.Minute
+	pullDoublingsMax = 6
+)
 
 // Pull returns a source that reads in the order of seq, and leaves the hub as it is.
 func Pull(h *Hub) Source { return &puller{Hub: h, limit: math.MaxInt32} }
 
-// A puller waits for each pull to end, so it shares nothing with a callback.
+// A puller waits for each pull to end, so it shares only its waiter with a callback.
 type puller struct {
 	*Hub
 	afterSeq uint64 // afterSeq is where the next pull begins.
@@ -29,6 +32,10 @@ type puller struct {
 	due      bool   // due says that the hub may have chunks after afterSeq.
 	caughtUp bool   // caughtUp says that the last pull was whole, and reached the end.
 	warned   bool   // warned says that a failure has been logged, and no pull has worked since.
+
+	// waiter waits for a new chunk, and news says that a status should be fetched for it.
+	waiter *waiter
+	news   bool
 
 	fault readFault
 	// passedOver is the first chunk that the hub could not read and left out, or nil. returns spaces the attempts to get it.
@@ -44,10 +51,26 @@ func (p *puller) Surveyed(seen, before *reach.Sighting) {
 	case len(p.Runs) > 1 && seen.Status.LastSeq != before.Status.LastSeq:
 		p.afterSeq = min(p.afterSeq, before.Status.LastSeq)
 	}
-	p.due = true
+	if before == nil || seen.Relinked {
+		p.waiter = &waiter{}
+	}
+	p.due, p.news = true, false
+}
+
+// awaitChunks sees to it that a status comes when there is more to pull, but at most once a second.
+func (p *puller) awaitChunks() {
+	run := p.Runs[0]
+	mayWait := p.caughtUp && p.passedOver == nil && len(p.Runs) == 1 && p.offersWaits()
+	p.news = p.news || !mayWait || !p.waiter.sleeps(p.Hub, &run.Status.LastSeq)
+	if p.news && run.Watched && time.Since(run.AskedAt) >= reach.Regularly {
+		p.AskAgain()
+	}
 }
 
 func (p *puller) Fetch(ctx context.Context, d Demand) {
+	if !p.due {
+		p.awaitChunks()
+	}
 	if d.Handling || !p.due {
 		return
 	}
@@ -76,8 +99,9 @@ func (p *puller) Drained(run *reach.Sighting) (bool, error) {
 	return p.caughtUp, p.fault.err
 }
 
-func (p *puller) Waiting() bool { return false }
-func (p *puller) Close()        {}
+func (p *puller) Waiting() bool                       { return false }
+func (p *puller) Expects(time.Duration) (bool, int64) { return false, 0 }
+func (p *puller) Close()                              {}
 
 // noteFailure logs the first failure of a series.
 func (p *puller) noteFailure(got page) {
@@ -111,7 +135,8 @@ func (p page) begun() bool { return len(p.seqs)+len(p.ends) > 0 }
 // pull makes one pull, and offers each chunk to keep.
 func (h *Hub) pull(ctx context.Context, pull wire.Pull, keep func(Chunk) bool) page {
 	p, endKey := page{keptTo: math.MaxUint64}, wire.PullEndKey(h.ID)
-	request := zen.Request{Key: wire.PullKey(h.ID), Parameters: pull.String(), Timeout: pullTimeout, Borrow: true}
+	request := zen.Request{Key: wire.PullKey(h.ID), Parameters: pull.String(), Timeout: pullTimeout << h.pullsTimedOut, Borrow: true}
+	began := time.Now()
 	_ = h.Session.Get(ctx, request, func(reply zen.Reply) { // one that fails has no end
 		switch {
 		case reply.IsError:
@@ -134,6 +159,9 @@ func (h *Hub) pull(ctx context.Context, pull wire.Pull, keep func(Chunk) bool) p
 			}
 		}
 	})
+	if time.Since(began) >= request.Timeout {
+		h.pullsTimedOut = min(h.pullsTimedOut+1, pullDoublingsMax)
+	}
 	counted := 0
 	for _, end := range p.ends {
 		counted += min(end.Count, len(p.seqs)+1)

@@ -5,6 +5,7 @@ package source
 import (
 	"context"
 	"sync/atomic"
+	"time"
 
 	"slimhub/internal/reach"
 	"slimhub/internal/wire"
@@ -54,7 +55,8 @@ func (p *push) replay() {
 	_ = p.Session.Put([]byte(wire.ReplayKey(p.ID)), nil, nil, zen.QoS{Priority: zen.Urgent, Block: true, Flush: true})
 }
 
-func (p *push) Waiting() bool { return false }
+func (p *push) Waiting() bool                       { return false }
+func (p *push) Expects(time.Duration) (bool, int64) { return false, 0 }
 
 func (p *push) Close() {
 	if p.subscription != nil {

@@ -24,6 +24,8 @@ type Source interface {
 	Drained(run *reach.Sighting) (bool, error)
 	// Waiting reports whether a request is open that may yet bring chunks.
 	Waiting() bool
+	// Expects reports whether the source is busy asking for chunks, and how many bytes of them may come within a time.
+	Expects(within time.Duration) (busy bool, bytes int64)
 	// Close stops the chunks that come unasked.
 	Close()
 }
@@ -31,11 +33,11 @@ type Source interface {
 // A Chunk is one delivery. A sink only borrows its payload.
 type Chunk = wire.TakenChunk
 
-// A Sink receives one hub's chunks. Its methods are called from any goroutine, and never wait.
+// A Sink receives one hub's chunks. Its methods are called from any goroutine.
 type Sink interface {
-	// Offer copies a chunk in, unless the buffer is full.
+	// Offer copies a chunk in, unless the buffer is full. A pushed one first waits a moment for room.
 	Offer(Chunk) (fitted bool)
-	// Add copies a chunk in, however full the buffer is.
+	// Add copies a leased chunk in. If the buffer is far beyond full, it is handed back instead.
 	Add(Chunk)
 	// Ended says that a request for chunks has ended, and whether the hub answered it.
 	Ended(answered bool)
@@ -48,9 +50,14 @@ type Hub struct {
 	Session reach.Session
 	Log     *slog.Logger
 	Sink    Sink
+	// AskAgain asks for a new status.
+	AskAgain func()
 
 	Runs        []*reach.Sighting // Runs has the latest status of each process that answers under the id.
 	DeliveredAt time.Time         // DeliveredAt is when the consumer last collected a chunk of this hub.
+	Trip        time.Duration     // Trip is the least that a status has taken.
+
+	pullsTimedOut int
 }
 
 // Demand is what the consumer wants now, of all its hubs together.
@@ -59,8 +66,11 @@ type Demand struct {
 	UntilDrained bool
 	BatchChunks  int
 	BufferBytes  int64
-	Hubs, Runs   int // Hubs and Runs count those that share this demand.
-	Pace         Pace
+	// Busy counts the sources that share this demand, and RoomBytes is how much more may come within Horizon.
+	Busy      int
+	Horizon   time.Duration
+	RoomBytes *int64
+	Pace      Pace
 }
 
 // parseDelivery reports false for anything but a well-formed push or pull from h.

@@ -5,6 +5,7 @@ package source
 import (
 	"context"
 	"log/slog"
+	"math"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -29,7 +30,7 @@ type rig struct {
 	got      []uint64
 }
 
-var demand = Demand{BatchChunks: 256, BufferBytes: 32 << 20, Hubs: 1, Runs: 1}
+var demand = Demand{BatchChunks: 256, BufferBytes: 32 << 20, Horizon: time.Second, RoomBytes: new(int64(math.MaxInt64))}
 
 func newRig(kind func(*Hub) Source) (*rig, Source) {
 	r := &rig{room: 1000}
@@ -78,11 +79,11 @@ func (r *rig) Offer(chunk Chunk) bool {
 func (r *rig) Add(chunk Chunk) { r.got = append(r.got, chunk.Seq) }
 func (r *rig) Ended(bool)      {}
 
-// answerTakes gives each open take this many chunks.
-func (r *rig) answerTakes(count int) {
+// answerTakes gives each open take this many chunks, of this size.
+func (r *rig) answerTakes(count, size int) {
 	answer := []byte(wire.NothingTaken)
 	for range count {
-		answer = wire.AppendTaken(answer, Chunk{Payload: []byte("x")})
+		answer = wire.AppendTaken(answer, Chunk{Payload: make([]byte, size)})
 	}
 	for _, end := range r.open {
 		end(zen.Reply{Key: wire.TakeKey("a"), Payload: answer})
@@ -126,10 +127,10 @@ func TestTakesGrowWhileTheyAreQuickAndShrinkWhenSlowOrEmpty(t *testing.T) {
 			takes  time.Duration
 			chunks int
 		}{
-			{4, "limit=10;bytes=65536;wait_ms=500", 0, 1},
-			{4, "limit=10;bytes=160000;wait_ms=500", 3 * time.Second, 1},
-			{4, "limit=10;bytes=65536;wait_ms=500", 0, 0},
-			{1, "limit=10;bytes=65536;wait_ms=500", 0, 0},
+			{4, "limit=10;bytes=8192;wait_ms=500", 0, 1},
+			{4, "limit=10;bytes=16080;wait_ms=500", 30 * time.Second, 1},
+			{4, "limit=10;bytes=11364;wait_ms=500", 0, 0},
+			{1, "limit=10;bytes=11364;wait_ms=500", 0, 0},
 		} {
 			taker.Fetch(t.Context(), d)
 			taker.Fetch(t.Context(), d) // adds none to those that are open
@@ -137,7 +138,7 @@ func TestTakesGrowWhileTheyAreQuickAndShrinkWhenSlowOrEmpty(t *testing.T) {
 				t.Fatalf("at %+v, it asked for %q", step, r.requests)
 			}
 			time.Sleep(step.takes)
-			r.answerTakes(step.chunks)
+			r.answerTakes(step.chunks, 8000)
 		}
 		if len(r.got) != 8 || taker.Waiting() {
 			t.Errorf("%d chunks came", len(r.got))

@@ -1,6 +1,7 @@
 // Shared work: a consumer leases chunks by takes, and asks for only as many as its handler
 // gets through in a moment. A quick one keeps several takes open, so that the next chunks
 // travel while it works. A slow one holds next to nothing that another could be handling.
+// The link sets a bound too: no more is asked for than fills it.
 
 package source
 
@@ -12,26 +13,29 @@ import (
 	"sync"
 	"time"
 
+	"slimhub/internal/gauge"
 	"slimhub/internal/reach"
 	"slimhub/internal/wire"
 	"slimhub/internal/zen"
 )
 
 const (
-	// takesOpenMax is the most takes that are open at one hub.
-	takesOpenMax = 4
+	// takesOpenUsual are open at a busy hub. A long link gets more, up to takesOpenMax.
+	takesOpenUsual = 4
+	takesOpenMax   = 64
 	// takeRepliesMax bounds the replies to one take. Each copy of a hub sends one.
 	takeRepliesMax = 16
-	takeTimeout    = time.Minute
+	// takeTimeout is for a hub that must be polled, whose gets may be lost unnoticed.
+	takeTimeout = time.Minute
 
 	// TakeWait is how long a take waits at the hub for a chunk. It is short because
 	// a take cannot be called off: a consumer that ends waits for its own.
 	TakeWait        = 500 * time.Millisecond
 	takeWaitToDrain = 100 * time.Millisecond
 
-	// Answers start at takeBytesMin, and shrink when one takes longer than takeSlow, so that leases do not run out on a slow link.
-	takeBytesMin = 64 << 10
-	takeSlow     = 2 * time.Second
+	// An answer under scarceBytes shows that the hub had no more, and one of ampleBytes that it had plenty.
+	scarceBytes = 2 << 10
+	ampleBytes  = 128 << 10
 
 	// roundTime is how much work a consumer asks for at once, beyond the cost of one call of its handler.
 	roundTime = 100 * time.Millisecond
@@ -61,30 +65,61 @@ func (p *Pace) Note(chunks int, took time.Duration) {
 func (p Pace) wanted() int     { return max(p.chunks, 1) }
 func (p Pace) asksAhead() bool { return p.overhead > 0 && p.overhead < askAheadBelow }
 
+// inTransit is how many chunks the handler gets through in two round trips, if it wants this many in a round.
+func (p Pace) inTransit(wanted int, trip time.Duration) int {
+	if !p.asksAhead() {
+		return 0
+	}
+	return int(min(float64(wanted)*2*float64(trip)/float64(roundTime+p.overhead), gauge.ChunksMax))
+}
+
+// HeldUpAfter is how long a call of the handler must last to count as one long job.
+func (p Pace) HeldUpAfter() time.Duration { return 2*time.Second + 2*p.overhead }
+
 // Take returns a source that leases chunks, which no other consumer then gets.
-func Take(h *Hub) Source { return &taker{backlog{Hub: h}, &takes{Hub: h, bytes: takeBytesMin}} }
+func Take(h *Hub) Source { return &taker{backlog{Hub: h}, newTakes(h)} }
 
 type taker struct {
 	backlog
 	takes *takes
 }
 
-// takes are those made since the hub's newest run was found.
+// takes are those made since the hub's newest run or link was found.
 type takes struct {
 	*Hub
+	began  time.Time
+	waiter waiter
 
-	mu       sync.Mutex // mu guards the fields below, and is taken before the sink's.
-	open     int
-	bytes    int  // bytes is the size of the answer to ask for.
-	idle     bool // idle says that the last answer was empty, so one waiting take is enough.
+	mu    sync.Mutex // mu guards the fields below, and is taken before the sink's.
+	open  int
+	gauge gauge.Gauge
+	// last is the latest answer, and movedAt when it came, or when a take was made with none open.
+	last     answer
+	movedAt  time.Time
+	idle     bool // idle says that the last take brought nothing.
 	failures reach.Backoff
 	warned   bool // warned says that a refusal has been logged since the last answer.
 }
 
-// Surveyed starts afresh with each run, since a take that was open when its hub died may be long in ending.
-func (t *taker) Surveyed(_, before *reach.Sighting) {
-	if before == nil {
-		t.takes = &takes{Hub: t.Hub, bytes: takeBytesMin}
+type answer struct {
+	chunks int
+	bytes  int64
+	took   time.Duration
+	full   bool // full says that it had as many chunks as were asked for.
+}
+
+func newTakes(h *Hub) *takes {
+	t := &takes{Hub: h, began: time.Now(), last: answer{chunks: 1, bytes: 1, full: true}}
+	for _, run := range h.Runs {
+		t.last.bytes = max(t.last.bytes, run.Status.PendingBytes/max(run.Status.PendingChunks, 1))
+	}
+	return t
+}
+
+// Surveyed starts afresh with each run and each link, since a take that was open on the last may be long in ending.
+func (t *taker) Surveyed(seen, before *reach.Sighting) {
+	if before == nil || seen.Relinked {
+		t.takes = newTakes(t.Hub)
 	}
 }
 
@@ -94,10 +129,17 @@ func (t *taker) Fetch(ctx context.Context, d Demand) {
 		return
 	}
 	t.lookForUnreadable(ctx, d)
-	take, count := t.takes.plan(d)
-	for range count {
-		t.takes.start(take)
+	if *d.RoomBytes <= 0 || !d.UntilDrained && t.takes.hasRunDry() && t.offersWaits() && t.takes.waiter.sleeps(t.Hub, nil) {
+		return
 	}
+	for t.takes.startAnother(d) {
+	}
+}
+
+func (t *takes) hasRunDry() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.idle && t.open == 0 && t.failures.Until.IsZero()
 }
 
 func (t *taker) Waiting() bool {
@@ -106,41 +148,86 @@ func (t *taker) Waiting() bool {
 	return t.takes.open > 0
 }
 
+func (t *taker) Expects(within time.Duration) (busy bool, bytes int64) {
+	t.takes.mu.Lock()
+	defer t.takes.mu.Unlock()
+	if t.takes.open == 0 {
+		return !t.takes.idle, 0
+	}
+	return !t.takes.idle, int64(t.takes.open) * t.takes.expected(within)
+}
+
+// expected is the part of one answer that is likely to come within a time. It is small on a slow link, so that
+// a thousand of those can all be busy at once.
+func (t *takes) expected(within time.Duration) int64 {
+	return int64(float64(t.last.bytes) * float64(within) / float64(max(within, t.last.took, time.Since(t.movedAt))))
+}
+
 func (t *taker) Close() {}
 
-// plan sizes the takes to start now, and counts them as open.
-func (t *takes) plan(d Demand) (take wire.Take, count int) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if time.Now().Before(t.failures.Until) {
-		return take, 0
+// plan returns the size of a take, and how many should be open. The caller holds mu.
+func (t *takes) plan(d Demand) (take wire.Take, open int) {
+	busy := max(d.Busy, 1)
+	share := (d.Pace.wanted() + busy - 1) / busy
+	share += d.Pace.inTransit(share, t.Trip)
+	allowance, answers := t.gauge.Allowance(), func(bytes int64) int { return int((bytes + t.last.bytes - 1) / t.last.bytes) }
+	take = wire.Take{
+		Limit: min(max(share/takesOpenUsual, 1), d.BatchChunks), Wait: TakeWait,
+		Bytes: int(max(min(allowance/takesOpenUsual, d.BufferBytes/(2*takesOpenUsual), wire.TakeBytesMax), 1)),
 	}
-	share := (d.Pace.wanted() + d.Hubs - 1) / d.Hubs
-	open := min(share, takesOpenMax)
-	roomBytes := d.BufferBytes / int64(2*takesOpenMax*d.Runs)
-	take = wire.Take{Limit: min(share/open, d.BatchChunks), Bytes: int(max(min(int64(t.bytes), roomBytes), 1)), Wait: TakeWait}
 	if d.UntilDrained {
 		take.Wait = takeWaitToDrain
 	}
-	if t.idle {
+	open = min(share, takesOpenUsual, answers(allowance))
+	switch _, needs := t.gauge.Needs(); {
+	case t.idle || !t.last.full && t.last.bytes < scarceBytes:
 		open = 1
+	case t.last.bytes >= ampleBytes:
+		open = max(open, min(share/t.last.chunks, answers(needs), takesOpenMax))
 	}
-	count = max(open-t.open, 0)
-	t.open += count
-	return take, count
+	return take, open
 }
 
-func (t *takes) start(take wire.Take) {
-	key, began := wire.TakeKey(t.ID), time.Now()
-	answers := 0 // guarded by t.mu
+// startAnother starts one take, if there should be more.
+func (t *takes) startAnother(d Demand) (started bool) {
+	t.mu.Lock()
+	now := time.Now()
+	take, open := t.plan(d)
+	if t.open >= open || *d.RoomBytes <= 0 || now.Before(t.failures.Until) {
+		t.mu.Unlock()
+		return false
+	}
+	if t.open == 0 {
+		t.movedAt = now
+	}
+	departure := gauge.Depart(now.Sub(t.began), t.last.bytes, int64(t.open)*t.last.bytes)
+	t.open++
+	*d.RoomBytes -= t.expected(d.Horizon)
+	t.mu.Unlock()
+	t.ask(take, departure)
+	return true
+}
+
+func (t *takes) ask(take wire.Take, departure gauge.Departure) {
+	key, runs, timeout := wire.TakeKey(t.ID), len(t.Runs), takeTimeout
+	if run := t.Runs[0]; run.Watched {
+		timeout = reach.Patience(takesOpenUsual * max(run.Status.MaxChunkBytes, wire.TakeBytesMax))
+	}
+	answers, ended := 0, false // guarded by t.mu
+	end := func() {
+		if !ended {
+			ended = true
+			t.ended(answers > 0)
+		}
+	}
 	onReply := func(reply zen.Reply) {
 		t.mu.Lock()
 		defer t.mu.Unlock()
 		if reply.IsError {
-			if !t.warned {
+			if !t.warned && !ended {
 				t.Log.Warn("a take failed, and will be made again", "hub", t.ID, "cause", fmt.Sprintf("%.100q", reply.Payload))
+				t.warned = true
 			}
-			t.warned = true
 			return
 		}
 		taken, err := wire.ParseTaken(reply.Payload)
@@ -148,35 +235,36 @@ func (t *takes) start(take wire.Take) {
 			return // any lease runs out
 		}
 		answers++
-		t.warned, t.idle = false, taken.Len() == 0
+		t.warned, t.idle, t.movedAt = false, taken.Len() == 0, time.Now()
+		if now := t.movedAt.Sub(t.began); !t.idle {
+			t.last = answer{taken.Len(), int64(len(reply.Payload)), now - departure.At, taken.Len() >= take.Limit}
+			t.gauge.Land(now, departure, t.last.chunks, t.last.bytes)
+		}
 		for chunk := range taken.All() {
-			t.Sink.Add(chunk) // what was asked for fits, but for one large chunk in each answer
+			t.Sink.Add(chunk)
+		}
+		if answers == runs { // a router may hold the get open for a dead link
+			end()
 		}
 	}
 	onEnd := func() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
-		t.ended(began, answers > 0)
-		t.Sink.Ended(answers > 0)
+		end()
 	}
-	request := zen.Request{Key: key, Parameters: take.String(), Timeout: takeTimeout, Borrow: true}
+	request := zen.Request{Key: key, Parameters: take.String(), Timeout: timeout, Borrow: true}
 	if err := t.Session.Ask(request, onReply, onEnd); err != nil {
 		onEnd()
 	}
 }
 
-func (t *takes) ended(began time.Time, answered bool) {
-	now := time.Now()
+func (t *takes) ended(answered bool) {
 	t.open--
-	if now.Sub(began) > takeSlow {
-		t.bytes = max(t.bytes/2, takeBytesMin)
-	} else if answered && !t.idle {
-		t.bytes = min(t.bytes+t.bytes/4, wire.TakeBytesMax)
-	}
-	if answered {
+	if now := time.Now(); answered {
 		t.failures = reach.Backoff{}
 	} else if now.After(t.failures.Until) {
 		t.idle = true
 		t.failures.Extend(now, reach.Often, reach.Regularly)
 	}
+	t.Sink.Ended(answered)
 }

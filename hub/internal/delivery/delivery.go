@@ -2,10 +2,10 @@
 // to subscribers within a window, or leased to a take. A chunk is out in one place at a time, and
 // one that is not confirmed in time comes again. Nothing here is stored, and nothing names a consumer.
 //
-// Of slimhub it imports only internal/wakeup. It starts no goroutine, and tells the time by Options.Now.
+// Of slimhub it imports only internal/gauge and internal/wakeup. It starts no goroutine, and tells the time by Options.Now.
 //
 // Delivery.mu guards all of its state, and is never held while a [Cursor] reads or a caller's
-// function runs.
+// function runs, but for Options.OnCut.
 package delivery
 
 import (
@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"slimhub/internal/gauge"
 	"slimhub/internal/wakeup"
 )
 
@@ -24,10 +25,15 @@ type Options struct {
 	// WindowChunks and WindowBytes bound what is pushed and not yet confirmed.
 	WindowChunks int
 	WindowBytes  int64
+	// WindowGrows lets a long link have more than that, as far as it needs.
+	WindowGrows bool
 	// Timeout is how long a chunk may be out with no sign of progress.
 	Timeout time.Duration
 	// Now tells the time, which must never go back.
 	Now func() time.Duration
+	// OnCut, if set, is told of a large chunk whose link was lost under it, and for how long such chunks now wait.
+	// It must not call the Delivery.
+	OnCut func(size int, lasted, pause time.Duration)
 }
 
 // Delivery is safe for concurrent use.
@@ -43,6 +49,7 @@ type Delivery struct {
 	freshAfter, sentThrough uint64
 	retries                 retries
 	repeats                 repeatCounts
+	ceiling                 gauge.Ceiling
 
 	// out holds the chunks that are pushed or leased, by seq: one id may be pending twice.
 	out map[uint64]*outChunk
@@ -100,6 +107,7 @@ func (d *Delivery) SetSubscribed(subscribed bool) {
 	defer d.mu.Unlock()
 	if d.window.subscribed != subscribed {
 		d.window.subscribed = subscribed
+		d.cutPushShort()
 		d.restart()
 	}
 }
@@ -136,9 +144,12 @@ func (d *Delivery) Confirmed(seq uint64, now time.Duration) {
 			d.retries.heldUntil = now + d.options.Timeout
 		}
 	case c.lease != nil:
+		d.ceiling.Crossed(int64(c.size))
 		d.renew(c.lease, now)
 		d.remove(c)
 	default:
+		d.ceiling.Crossed(int64(c.size))
+		d.window.gauge.Land(now, c.departure, 1, int64(c.size))
 		c.since, d.window.silent = now, false
 		d.remove(c)
 	}

@@ -51,13 +51,13 @@ func TestAReleasedLeaseIsDueAtOnceAndOnlyOnce(t *testing.T) {
 	var lease *Lease
 	for range 4 { // the waiting takes of a worker that was killed
 		_, lease = r.take(9)
-		r.Release(lease)
+		r.Release(lease, false)
 	}
 	r.expect("after the releases", r.taken(9), 1, 2)
 	if repeats := r.Repeats(1); repeats != 0 {
 		t.Errorf("its first real delivery counts as repeat %d", repeats)
 	}
-	r.Release(lease)
+	r.Release(lease, false)
 	r.expect("after a second release of the old lease", r.taken(9))
 }
 
@@ -222,7 +222,7 @@ func TestNoChunkIsOutTwiceOrForgottenWhateverHappens(t *testing.T) {
 				r.confirm(1 + random.Uint64N(r.lastSeq+1))
 			case 7:
 				if len(leases) > 0 {
-					r.Release(leases[random.IntN(len(leases))])
+					r.Release(leases[random.IntN(len(leases))], false)
 				}
 			}
 		}

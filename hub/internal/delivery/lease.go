@@ -27,9 +27,11 @@ const (
 // none has been for the timeout.
 type Lease struct {
 	chunks chunkList
-	// since is when the lease began, or when one of its chunks was last confirmed.
+	// leaving says that its chunks are still being sent, so that it cannot time out.
+	leaving bool
+	// since is when the lease began or left, or when one of its chunks was last confirmed.
 	since time.Duration
-	// element is its place in Delivery.leases, while it has a chunk.
+	// element is its place in Delivery.leases, while it has left and has a chunk.
 	element *list.Element
 
 	// kind, limit and taken describe the take while it is being filled.
@@ -49,10 +51,10 @@ type Taker interface {
 	Add(Chunk)
 }
 
-// Take leases due chunks. The lease is nil if none is due. An error ends the take early, and what it
+// Take leases due chunks. The lease is nil if none is due, and else needs Left or Release. An error ends the take early, and what it
 // has by then is good.
 func (d *Delivery) Take(from Cursors, limit Limit, to Taker) (*Lease, error) {
-	lease := &Lease{limit: limit}
+	lease := &Lease{limit: limit, leaving: true}
 	lease.chunks.init()
 	now, room := d.options.Now(), to.Room
 	for added := 0; ; added++ {
@@ -67,14 +69,32 @@ func (d *Delivery) Take(from Cursors, limit Limit, to Taker) (*Lease, error) {
 	}
 }
 
-// Release ends a lease whose chunks never left, and makes them due at once. It counts as no repeat.
-func (d *Delivery) Release(lease *Lease) {
+// AnyDue reports whether a take would find a chunk. It leases none.
+func (d *Delivery) AnyDue(from Cursors) bool {
+	for now := d.options.Now(); ; {
+		a := attempt{lease: &Lease{limit: Limit{Chunks: 1}}, now: now}
+		if !d.begin(&a) || d.look(&a, from) != nil {
+			return false
+		}
+		d.mu.Lock()
+		moved := a.version != d.version || d.skipStale(&a)
+		d.mu.Unlock()
+		if !moved {
+			return a.hasFresh || a.hasRepeat
+		}
+	}
+}
+
+// HandBack makes leased chunks due at once, since their worker has not begun them. It counts as no repeat.
+// Other seqs are ignored.
+func (d *Delivery) HandBack(seqs []uint64) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for !lease.chunks.empty() {
-		c := lease.chunks.first()
-		d.repeats.add(c.seq, -1)
-		d.takeBack(c, false, 0)
+	for _, seq := range seqs {
+		if c := d.out[seq]; c != nil && c.lease != nil {
+			d.repeats.add(seq, -1)
+			d.takeBack(c, false, 0)
+		}
 	}
 	d.wake()
 }
@@ -122,9 +142,11 @@ func (d *Delivery) chooseForTake(a *attempt) choice {
 // renew restarts a lease's timer.
 func (d *Delivery) renew(lease *Lease, now time.Duration) {
 	lease.since = max(lease.since, now)
-	if lease.element == nil {
+	switch {
+	case lease.leaving:
+	case lease.element == nil:
 		lease.element = d.leases.PushBack(lease)
-	} else {
+	default:
 		d.leases.MoveToBack(lease.element)
 	}
 }

@@ -158,17 +158,23 @@ func (d *Delivery) claim(a *attempt) choice {
 	return chosen
 }
 
-// skipStale moves past a chunk that is out already, or ends a pass that has nothing left. It reports
-// whether it did either.
+// skipStale moves past a chunk that is out already, puts off one that is over the ceiling, or ends a pass
+// that has nothing left. It reports whether it did any of these.
 func (d *Delivery) skipStale(a *attempt) bool {
 	switch {
 	case a.hasFresh && d.out[a.fresh.Seq] != nil:
+		d.freshAfter = a.fresh.Seq
+	case a.hasFresh && d.ceiling.Pause(a.now, int64(a.fresh.Size)) > 0:
+		d.retries.schedule(seqRange{a.fresh.Seq - 1, a.fresh.Seq}, true, a.now)
 		d.freshAfter = a.fresh.Seq
 	case a.repeats.empty():
 		return false
 	case !a.hasRepeat || !a.repeats.covers(a.repeat.Seq):
 		d.retries.pass = seqRange{}
 	case d.out[a.repeat.Seq] != nil:
+		d.retries.pass.after = a.repeat.Seq
+	case d.ceiling.Pause(a.now, int64(a.repeat.Size)) > 0:
+		d.retries.schedule(seqRange{a.repeat.Seq - 1, a.repeat.Seq}, true, a.now)
 		d.retries.pass.after = a.repeat.Seq
 	default:
 		return false

@@ -2,14 +2,22 @@
 
 package delivery
 
-import "time"
+import (
+	"time"
+
+	"slimhub/internal/gauge"
+)
 
 type outChunk struct {
 	seq  uint64
 	size int32
 	// retry says that it went out after a timeout, and not in its first turn.
 	retry bool
-	// since is when a pushed chunk was sent, or when one before it was last confirmed.
+	// leaving says that a pushed chunk is still being sent, and tookToLeave how long that took.
+	leaving     bool
+	tookToLeave time.Duration
+	departure   gauge.Departure
+	// since is when a pushed chunk began to leave or left, or when one before it was last confirmed.
 	since time.Duration
 	// lease is nil for a pushed chunk.
 	lease      *Lease
@@ -37,6 +45,7 @@ func (d *Delivery) insert(chunk outChunk) {
 		d.leasedChunks++
 		d.renew(c.lease, c.since)
 	} else {
+		c.leaving, c.departure = true, gauge.Depart(c.since, int64(c.size), d.window.all.bytes)
 		d.window.count(c, 1)
 	}
 	c.prev, c.next = ends.prev, ends
@@ -51,7 +60,7 @@ func (d *Delivery) remove(c *outChunk) {
 		d.window.count(c, -1)
 	} else {
 		d.leasedChunks--
-		if c.lease.chunks.empty() {
+		if c.lease.chunks.empty() && c.lease.element != nil {
 			d.leases.Remove(c.lease.element)
 			c.lease.element = nil
 		}

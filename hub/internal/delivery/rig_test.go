@@ -111,6 +111,9 @@ func (l *seqList) Add(c Chunk)   { *l = append(*l, c.Seq) }
 func (r *rig) take(chunks int) (seqs seqList, lease *Lease) {
 	for {
 		lease, err := r.Take(r.cursors(), Limit{Chunks: chunks, Bytes: 1 << 30}, &seqs)
+		if lease != nil {
+			r.Left(lease)
+		}
 		if lease != nil || err == nil {
 			return seqs, lease
 		}
@@ -126,6 +129,7 @@ func (r *rig) pushed() (seqs []uint64) {
 	for {
 		chunk, ok, err := r.Push(r.cursors(), func(int) []byte { return nil })
 		if ok {
+			r.Pushed(chunk.Seq)
 			seqs = append(seqs, chunk.Seq)
 		} else if err == nil {
 			return seqs

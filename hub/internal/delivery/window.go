@@ -5,7 +5,11 @@
 
 package delivery
 
-import "time"
+import (
+	"time"
+
+	"slimhub/internal/gauge"
+)
 
 // repeatShareBusy gives repeats up to a quarter of the window while fresh chunks wait, and
 // repeatShareIdle gives them up to half otherwise.
@@ -20,6 +24,9 @@ type window struct {
 	chunks     chunkList
 	// all is the load of all chunks in the window, and retried that of the repeats among them.
 	all, retried load
+	// limit is the most that the window holds now, by the options and the gauge.
+	limit load
+	gauge gauge.Gauge
 	// freshPushes counts the fresh chunks since the last repeat.
 	freshPushes int
 	// silent says that a pushed chunk has timed out, and that none has been confirmed since.
@@ -42,7 +49,7 @@ func (w *window) count(c *outChunk, sign int) {
 }
 
 // Push returns the next chunk for the subscribers, if one is due and the window has room for it.
-// The payload is read into the slice that room returns. After an error the chunk stays pending.
+// The payload is read into the slice that room returns. Call Pushed once it has left. After an error the chunk stays pending.
 func (d *Delivery) Push(from Cursors, room func(size int) []byte) (chunk Chunk, ok bool, err error) {
 	return d.next(from, nil, d.options.Now(), room)
 }
@@ -70,6 +77,10 @@ func (d *Delivery) Postpone(seqs []uint64) {
 func (d *Delivery) beginPush(a *attempt) bool {
 	w := &d.window
 	a.wantsFresh = true
+	w.limit = load{d.options.WindowChunks, d.options.WindowBytes}
+	if chunks, bytes := w.gauge.Needs(); d.options.WindowGrows {
+		w.limit = load{max(w.limit.chunks, chunks), max(w.limit.bytes, bytes)}
+	}
 	if w.silent && a.now < d.takersUntil {
 		// The subscriber may be frozen, and takers are at work. One fresh chunk at a time finds out.
 		return w.subscribed && w.all.chunks == 0
@@ -77,7 +88,7 @@ func (d *Delivery) beginPush(a *attempt) bool {
 	if a.now >= d.retries.heldUntil {
 		a.repeats = d.retries.due(a.now, d.options.Timeout)
 	}
-	return w.subscribed && w.all.chunks < d.options.WindowChunks
+	return w.subscribed && w.all.chunks < w.limit.chunks
 }
 
 func (d *Delivery) chooseForPush(a *attempt) choice {
@@ -96,7 +107,7 @@ func (d *Delivery) chooseForPush(a *attempt) choice {
 }
 
 func (d *Delivery) repeatHasItsTurn(a *attempt) bool {
-	w, limitBytes := &d.window, d.options.WindowBytes
+	w, limitBytes := &d.window, d.window.limit.bytes
 	if !a.hasFresh {
 		return w.retried.chunks == 0 || d.withinShare(w.retried, repeatShareIdle, a.repeat)
 	}
@@ -114,12 +125,12 @@ func (d *Delivery) fitsWindow(e Entry) bool {
 
 // withinShare reports whether one more chunk keeps a load within the window over divisor.
 func (d *Delivery) withinShare(l load, divisor int, e Entry) bool {
-	return l.chunks < d.options.WindowChunks/divisor && l.bytes+int64(e.Size) <= d.options.WindowBytes/int64(divisor)
+	return l.chunks < d.window.limit.chunks/divisor && l.bytes+int64(e.Size) <= d.window.limit.bytes/int64(divisor)
 }
 
 func (d *Delivery) endLatePushes(now time.Duration) {
 	w := &d.window
-	for !w.chunks.empty() && now-w.chunks.first().since >= d.options.Timeout {
+	for !w.chunks.empty() && !w.chunks.first().leaving && now-w.chunks.first().since >= d.options.Timeout {
 		c := w.chunks.first()
 		w.silent = true
 		d.takeBack(c, c.retry, now)

@@ -45,6 +45,7 @@ func spell(known hub.Status) wire.Status {
 	s := wire.Status{
 		RingID: wire.FormatID(known.RingID), InstanceID: wire.FormatID(known.InstanceID), Level: wire.Level(known.Level.String()),
 		MaxBatchBytes: wire.BatchBytesMax(known.MaxChunkBytes), MaxBatchChunks: wire.BatchChunksMax, MaxPostponedChunks: wire.PostponedMax,
+		MaxWaitS: int(wire.WaitMax.Seconds()),
 	}
 	from, to := reflect.ValueOf(known), reflect.ValueOf(&s).Elem()
 	for i := range to.NumField() {

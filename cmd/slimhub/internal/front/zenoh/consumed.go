@@ -1,4 +1,4 @@
-// Confirmations, by put or by get, postponements, and an operator's drops. They share a key.
+// Confirmations, by put or by get, postponements, chunks handed back, and an operator's drops. They share a key.
 
 package zenoh
 
@@ -42,9 +42,14 @@ func (f *Front) onConsumedPut(s zen.Sample) error {
 	if wire.IsDrop(s.Payload) {
 		return errDropByPut
 	}
-	if wire.IsPostponement(s.Payload) {
-		seqs, err := wire.ParsePostponement(s.Payload)
+	if wire.Postponement.Is(s.Payload) {
+		seqs, err := wire.Postponement.Parse(s.Payload)
 		f.hub.Postpone(seqs)
+		return err
+	}
+	if wire.HandBack.Is(s.Payload) {
+		seqs, err := wire.HandBack.Parse(s.Payload)
+		f.hub.HandBack(seqs)
 		return err
 	}
 	return withIDs(s.Payload, s.Oversized, func(ids []hub.ID) { f.hub.Confirm(ids, nil) })

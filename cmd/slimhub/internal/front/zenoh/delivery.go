@@ -14,7 +14,7 @@ func (f *Front) deliver() {
 		key = wire.AppendDeliveryKey(key[:0], f.options.HubID, c.ID)
 		attachment = wire.AppendAttachment(attachment[:0], c.Seq, c.ArrivalNs)
 		// A delivery that fails is one more that is not confirmed, and comes again.
-		_ = f.session.Put(key, c.Payload, attachment, zen.QoS{Priority: zen.Bulk, Block: true})
+		_ = f.session.Put(key, c.Payload, attachment, zen.QoS{Priority: zen.Bulk, Block: true, OnlyToSubscribers: true})
 	})
 }
 

@@ -8,9 +8,9 @@
 //	ACKs, receipts    one goroutine for local senders and one for the rest; urgent puts that are dropped for a congested link
 //	frames            the same, on a goroutine of their own
 //	pushes            one goroutine; bulk puts that wait for a congested link
-//	takes             one goroutine fills the answers, and never sends
+//	takes, waits      one goroutine fills the answers, and never sends
 //	replies to gets   a bounded pool for each kind, so that stuck pulls hold up no ACK and no status
 //
-// The ACK queues, the take queue and the network cache each have a lock. None is
-// held during a send, and no two are held together.
+// The ACK queues, the take queue, the waits, the presence and the network cache each have a lock. None is
+// held during a put or a reply, and no two are held together.
 package zenoh

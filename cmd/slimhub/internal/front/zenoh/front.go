@@ -28,17 +28,21 @@ type Front struct {
 	options Options
 	session *zen.Session
 
-	keys struct{ take, pending, consumed, replay, status, losses hubKey }
+	keys struct{ take, due, pending, consumed, replay, status, losses hubKey }
 	// origin is the attachment of receipts and of the answers to takes.
 	origin        []byte
 	batchBytesMax int64
 	// oversizedChunks counts those that were refused here, because Zenoh left their payload out.
 	oversizedChunks atomic.Uint64
 	network         networkCache
+	// framesHeard says that somebody subscribes to the frames.
+	framesHeard atomic.Bool
+	presence    *presence
 
 	acks, localAcks *ackQueue
 
 	takes   *takeQueue
+	waits   waits
 	durable *replyPool // durable answers chunks and confirmations sent by get, after their sync.
 	reads   *replyPool // reads answers pulls, gets for one chunk, and listings.
 	drops   *replyPool
@@ -57,12 +61,14 @@ func Open(h *hub.Hub, status *report.Reporter, o Options) (*Front, error) {
 	}
 	zen.TuneProcess()
 	o.Log = cmp.Or(o.Log, slog.Default())
-	session, err := zen.Open(o.session(h.Status().MaxChunkBytes))
+	here, options := &presence{hubID: o.HubID}, o.session(h.Status().MaxChunkBytes)
+	options.OnUplink = here.renew
+	session, err := zen.Open(options)
 	if err != nil {
 		return nil, err
 	}
 	f := newFront(h, o, session)
-	f.status = status
+	f.status, f.presence = status, here
 	status.Add(f.addToStatus)
 	f.workers.Go(func() { f.acks.send(f.closing, session, o.HubID, o.Log) })
 	f.workers.Go(func() { f.localAcks.send(f.closing, session, o.HubID, o.Log) })
@@ -92,13 +98,14 @@ func newFront(h *hub.Hub, o Options, session *zen.Session) *Front {
 	f := &Front{hub: h, options: o, session: session, batchBytesMax: wire.BatchBytesMax(status.MaxChunkBytes)}
 	f.closing, f.stop = context.WithCancel(context.Background())
 	key := func(build func(hub string) string) hubKey { return hubKey{build(o.HubID), build(wire.AnyHub)} }
-	f.keys.take, f.keys.pending = key(wire.TakeKey), key(wire.PendingKey)
+	f.keys.take, f.keys.due, f.keys.pending = key(wire.TakeKey), key(wire.DueKey), key(wire.PendingKey)
 	f.keys.consumed, f.keys.replay = key(wire.ConsumedKey), key(wire.ReplayKey)
 	f.keys.status, f.keys.losses = key(wire.StatusKey), key(wire.LossesKey)
 	f.origin = wire.AppendOrigin(nil, o.HubID, wire.FormatID(status.InstanceID))
 	f.acks, f.localAcks = newAckQueue(f.origin), newAckQueue(f.origin)
 	f.localAcks.local = true
 	f.takes = newTakeQueue()
+	f.waits.replies = newReplyPool(32, 0, openWaitsMax)
 	f.durable = newReplyPool(32, 0, 8192)
 	f.reads = newReplyPool(4, 28, 1024) // a pull in progress holds a file and a chunk's buffer
 	f.drops = newReplyPool(1, 7, 16)
@@ -135,6 +142,9 @@ func (f *Front) declare() (err error) {
 		}))
 	}
 	keep(f.session.WatchSubscribers(wire.PullKey(id), f.hub.SubscriberMatched))
+	// This one lasts as long as the session, for the sake of the last frame.
+	_, watchErr := f.session.WatchSubscribers(wire.FrameKey(id), f.framesHeard.Store)
+	err = errors.Join(err, watchErr)
 	subscribe(f.keys.replay.own, f.onReplay)
 	subscribe(f.keys.consumed.own, f.onConsumedPut)
 	serve(f.keys.consumed.own, f.onConsumedGet)
@@ -145,6 +155,7 @@ func (f *Front) declare() (err error) {
 	subscribe(wire.InKeys(id), f.onAddressedPut)
 	serve(wire.InKeys(id), f.onAddressedGet)
 	serve(f.keys.losses.own, f.onReport(f.keys.losses, f.losses))
+	f.presence.set(f.session)
 	// Last, so that whoever finds the hub by its status can use every other key.
 	serve(f.keys.status.own, f.onReport(f.keys.status, func() any { return f.status.Status() }))
 	return err
@@ -169,12 +180,13 @@ func (f *Front) Close() error {
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
+		f.presence.set(nil)
 		for _, d := range f.declared {
 			d.Close()
 		}
 		f.stop()
 		f.workers.Wait()
-		for _, pool := range []*replyPool{f.durable, f.takes.replies, f.reads, f.drops, f.reports} {
+		for _, pool := range []*replyPool{f.durable, f.takes.replies, f.waits.replies, f.reads, f.drops, f.reports} {
 			pool.drain()
 		}
 	}()

@@ -16,6 +16,8 @@ func (f *Front) onRead(q zen.Query) error {
 	switch {
 	case wire.IsTakeKey(q.Key):
 		return f.onTake(q)
+	case f.keys.due.is(q.Key):
+		return f.onWait(q)
 	case f.keys.pending.is(q.Key):
 		return f.onPaged(q, f.listPending)
 	}

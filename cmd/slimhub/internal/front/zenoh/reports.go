@@ -62,7 +62,9 @@ func (f *Front) publishFrame() wire.Level {
 	if f.options.FrameFormat == "postcard" {
 		encode = frame.Postcard
 	}
-	// Another frame follows a lost one.
-	_ = f.session.Put([]byte(wire.FrameKey(frame.HubID)), encode(), nil, zen.QoS{Priority: zen.Urgent, Flush: true})
+	if f.framesHeard.Load() {
+		// Another frame follows a lost one.
+		_ = f.session.Put([]byte(wire.FrameKey(frame.HubID)), encode(), nil, zen.QoS{Priority: zen.Urgent, Flush: true, OnlyToSubscribers: true})
+	}
 	return frame.Level
 }

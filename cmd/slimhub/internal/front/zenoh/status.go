@@ -31,7 +31,7 @@ func (c *networkCache) get(session *zen.Session) zen.Network {
 // addToStatus waits for neither the disk nor a link.
 func (f *Front) addToStatus(s *wire.Status) {
 	network := f.network.get(f.session)
-	s.WaitingTakes = int(f.takes.count.Load())
+	s.WaitingTakes = int(f.takes.count.Load()) + f.waits.count()
 	s.RejectedTotal += f.oversizedChunks.Load()
 	s.Connections, s.Uplinks = network.Connections, len(network.Uplinks)
 	s.RefusedLinkTotal, s.BrokenLinkTotal = network.RefusedLinks, network.BrokenLinks

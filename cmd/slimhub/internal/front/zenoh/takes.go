@@ -17,8 +17,8 @@ import (
 
 const (
 	openTakesMax = 4096
-	// answerBytesMax bounds an answer, unless it holds a single chunk. A client's four answers and
-	// their framing then fit what a link can always queue, so that no reply has to wait.
+	// answerBytesMax bounds an answer, unless it holds a single chunk. Four answers and their
+	// framing, which is all that a client asks for on a short link, then fit what a link can always queue.
 	answerBytesMax = int(zen.PacedBytes/4 - 12<<10)
 	// sendingBytesMax bounds the memory of the answers that are being sent. A frozen asker keeps its own.
 	sendingBytesMax = 10 << 20
@@ -87,14 +87,16 @@ func (f *Front) serveTakes() {
 		pause := takePoll
 		if f.answerWaiting() {
 			t.endOverdue(now, f.answerNothing)
-			pause = min(pause, t.firstDeadline.Sub(now))
+			if len(t.waiting) > 0 {
+				pause = min(pause, t.firstDeadline.Sub(now))
+			}
 		} else {
 			t.endOverdue(now.Add(-sendingWaitMax), func(zen.Asker) error { return refusal(wire.ReasonBusy) })
 		}
 
 		var due <-chan struct{}
 		var poll <-chan time.Time
-		if len(t.waiting) > 0 {
+		if takesWait := len(t.waiting) > 0; f.answerWaits(takesWait) || takesWait {
 			timer.Reset(pause)
 			due, poll = f.hub.TakeDue(), timer.C
 		}
@@ -107,6 +109,7 @@ func (f *Front) serveTakes() {
 	}
 	t.admitArrived()
 	t.endOverdue(time.Now().Add(wire.TakeWaitMax), func(zen.Asker) error { return errStopping })
+	f.waits.refuseAll(errStopping)
 }
 
 func (t *takeQueue) admitArrived() {
@@ -153,8 +156,8 @@ func (f *Front) answerWaiting() bool {
 		}
 		take, answer := t.waiting[0], answerBuffers.Get().(*takeAnswer)
 		answer.bytes = answer.bytes[:0]
-		release, err := f.hub.Take(take.limit, answer)
-		if release == nil {
+		lease, err := f.hub.Lease(take.limit, answer)
+		if lease == nil {
 			answerBuffers.Put(answer)
 			if err != nil { // the hub has logged it, and comes back to that chunk later
 				time.Sleep(pauseAfterFailedRead)
@@ -164,15 +167,23 @@ func (f *Front) answerWaiting() bool {
 		t.waiting[0], t.waiting = waitingTake{}, t.waiting[1:]
 		t.count.Add(-1)
 		t.sendingBytes.Add(int64(cap(answer.bytes)))
-		t.replies.submit(take.asker, func() error { return f.sendAnswer(take.asker, answer, release) })
+		t.replies.submit(leasedAsker{take.asker, lease}, func() error { return f.sendAnswer(take.asker, answer, lease) })
 	}
 	return true
 }
 
-func (f *Front) sendAnswer(asker zen.Asker, answer *takeAnswer, release func()) error {
+// A leasedAsker starts its lease once the answer has left.
+type leasedAsker struct {
+	zen.Asker
+	lease *hub.Lease
+}
+
+func (a leasedAsker) Finish() { a.FinishThen(a.lease.Sent) }
+
+func (f *Front) sendAnswer(asker zen.Asker, answer *takeAnswer, lease *hub.Lease) error {
 	err := asker.Reply([]byte(f.keys.take.own), answer.bytes, f.origin)
 	if err != nil {
-		release()
+		lease.Release()
 	}
 	size := int64(cap(answer.bytes))
 	answerBuffers.Put(answer)
