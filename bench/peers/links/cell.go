@@ -4,11 +4,11 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"time"
 
 	"slimhub/internal/testing/child"
@@ -22,7 +22,9 @@ type cell struct {
 	*slowlink.Link
 	dir       string
 	processes []*child.Process
-	// chunkBytes and chunks describe a backlog that outlasts the measurement.
+	// edge is the hub that the clients use, if there is one.
+	edge *child.Process
+	// chunkBytes and chunks describe the backlog.
 	chunkBytes, chunks int64
 	arrivals           chan arrival
 }
@@ -70,6 +72,11 @@ func (c *cell) start(host *slowlink.Host, program string, args ...string) *child
 	return p
 }
 
+// run starts one of the project's programs.
+func (c *cell) run(host *slowlink.Host, program string, args ...string) *child.Process {
+	return c.start(host, filepath.Join(*programs, program), args...)
+}
+
 // play starts this program in one of its roles, which get the backlog's size first.
 func (c *cell) play(host *slowlink.Host, role string, args ...string) *child.Process {
 	return c.start(host, must(os.Executable()), append([]string{role, fmt.Sprint(c.chunkBytes), fmt.Sprint(c.chunks)}, args...)...)
@@ -83,72 +90,83 @@ func (c *cell) await(p *child.Process) {
 
 type outcome struct {
 	bytesPerSecond float64
-	// cost is the TCP payload on the link for each byte that arrived.
-	cost float64
-	// longestGap is the longest time with no arrival, which on a dropping link includes the outage.
-	longestGap time.Duration
-	daily      slowlink.Traffic
+	// arrivedBytes and payloadBytes count from the link's first packet to the last arrival. If the backlog
+	// was finished, nothing was in flight at either end.
+	arrivedBytes, payloadBytes int64
+	finished                   bool
+	// resume is the longest time from the link's return to an arrival, less what one chunk takes to cross.
+	drops  int
+	resume time.Duration
+	// memoryBytes is the most anonymous memory that the hub was seen to have.
+	memoryBytes int64
 }
+
+func (o outcome) cost() float64 { return float64(o.payloadBytes) / float64(o.arrivedBytes) }
 
 func (o outcome) against(bare outcome) string {
 	if o.bytesPerSecond == 0 {
 		return "stuck"
 	}
-	return fmt.Sprintf("%.0f%%, %.2f", 100*o.bytesPerSecond/bare.bytesPerSecond, o.cost)
+	bound := "≤ "
+	if o.finished {
+		bound = ""
+	}
+	return fmt.Sprintf("%.0f%%, %s%.2f", 100*o.bytesPerSecond/bare.bytesPerSecond, bound, o.cost())
 }
 
-// measureFlow measures from one arrival to another, so that no chunk counts in part.
+// afterDrops compares with the same cell on a link that stays up.
+func (o outcome) afterDrops(steady outcome) string {
+	if o.bytesPerSecond == 0 || steady.bytesPerSecond == 0 || o.drops == 0 {
+		return "stuck"
+	}
+	return fmt.Sprintf("%.1f s, %.0f kB", o.resume.Seconds(), max(o.cost()-steady.cost(), 0)*float64(o.arrivedBytes)/float64(o.drops)/1000)
+}
+
+// measureFlow moves a backlog. The rate is measured from one arrival to another, so that no chunk counts in part.
 func measureFlow(r route, start func(*cell), chunkBytes int64) (o outcome) {
 	crossing := time.Duration(float64(chunkBytes*8) / float64(r.BitsPerSecond) * float64(time.Second))
-	warmUp, length := 2*time.Second+12*r.RoundTrip, max(6*time.Second, 15*r.RoundTrip, 3*r.dropEvery)
+	warmUp, length := 2*time.Second+15*r.RoundTrip, max(6*time.Second, 35*r.RoundTrip)
 	if r.BitsPerSecond <= 10e6 {
-		warmUp, length = 20*time.Second, max(length, 90*time.Second, crossing*3/2)
+		warmUp, length = 20*time.Second, 2*time.Minute
 	}
-	patience := time.Minute + 2*crossing
 	c := newCell(r.Shape)
 	defer c.close()
-	c.chunkBytes, c.chunks = chunkBytes, 8+int64((warmUp+length).Seconds()+1)*r.BitsPerSecond/8/chunkBytes
+	c.chunkBytes, c.chunks = chunkBytes, max(3, int64((warmUp+length).Seconds()*float64(r.BitsPerSecond))/8/chunkBytes)
 	start(c)
 
-	deadline, drops := time.Now().Add(patience), time.Tick(r.dropEvery)
-	var begun time.Time
+	begun := time.Now()
+	timeUp := time.After(max(2*(warmUp+length), time.Duration(c.chunks)*crossing*4/3))
+	drops, looks := time.Tick(r.dropEvery), time.Tick(100*time.Millisecond)
 	var first, last arrival
-	for first.at.IsZero() || last.at.Sub(first.at) < length {
+	var returned time.Time // returned is when the link came back, until something has arrived since.
+	for over := false; !over; {
 		select {
 		case <-drops:
 			c.Drop(outage, true)
-		case <-time.After(time.Until(deadline)):
-			return outcome{}
-		case next := <-c.arrivals:
-			if begun.IsZero() {
-				begun = next.at.Add(-crossing)
+			o.drops, returned = o.drops+1, cmp.Or(returned, time.Now().Add(outage))
+		case <-looks:
+			if c.edge != nil {
+				o.memoryBytes = max(o.memoryBytes, anonymousBytes(c.edge))
 			}
-			if !first.at.IsZero() {
-				o.longestGap = max(o.longestGap, next.at.Sub(last.at))
-			} else if next.at.Sub(begun) >= warmUp {
-				first = next
+		case <-timeUp:
+			over = true
+		case last = <-c.arrivals:
+			if first.at.IsZero() && last.at.Sub(begun) >= warmUp {
+				first = last
 			}
-			last, deadline = next, next.at.Add(patience)
+			if !returned.IsZero() && last.at.After(returned) {
+				o.resume, returned = max(o.resume, last.at.Sub(returned)-crossing), time.Time{}
+			}
+			o.finished = last.bytes >= c.chunks*chunkBytes
+			over = o.finished
 		}
 	}
-	arrived := float64(last.bytes - first.bytes)
-	o.bytesPerSecond, o.cost = arrived/last.at.Sub(first.at).Seconds(), float64(last.traffic.PayloadBytes-first.traffic.PayloadBytes)/arrived
+	if !o.finished {
+		last.at, last.traffic = time.Now(), c.Traffic() // a flow that has stopped must not look fast
+	}
+	if !first.at.IsZero() && last.bytes > first.bytes {
+		o.bytesPerSecond = float64(last.bytes-first.bytes) / last.at.Sub(first.at).Seconds()
+	}
+	o.arrivedBytes, o.payloadBytes = last.bytes, last.traffic.PayloadBytes
 	return o
-}
-
-// measureIdle meters a link once all have connected, and scales that to a day.
-func measureIdle(start func(*cell)) outcome {
-	c := newCell(slowlink.Shape{BitsPerSecond: 2e6, RoundTrip: 80 * time.Millisecond})
-	defer c.close()
-	start(c)
-	time.Sleep(30 * time.Second)
-	before := c.Traffic()
-	time.Sleep(*idleTime)
-	after, times := c.Traffic(), int64(24*time.Hour / *idleTime)
-	for _, p := range c.processes {
-		if p.Exited() && !p.ProcessState.Success() || before.PayloadBytes == 0 {
-			check(fmt.Errorf("%s has failed, or the node has not connected: see the logs in %s", strings.Join(p.Args, " "), c.dir))
-		}
-	}
-	return outcome{daily: slowlink.Traffic{IPBytes: (after.IPBytes - before.IPBytes) * times, PayloadBytes: (after.PayloadBytes - before.PayloadBytes) * times}}
 }

@@ -21,13 +21,14 @@ import (
 )
 
 var (
-	programs   = pflag.String("programs", "bin/static/amd64", "`FOLDER` with slimhub and slimrelay")
+	programs   = pflag.String("programs", "bin/static/amd64", "`FOLDER` with slimhub, slimrelay and slimfleet")
+	examples   = pflag.String("examples", "examples", "`FOLDER` with the examples")
 	natsServer = pflag.String("nats-server", ".deps/bench/nats-server", "the `PROGRAM` to compare with")
 	scratch    = pflag.String("dir", ".run/bench", "`FOLDER` for the rings")
-	only       = pflag.String("only", "", "measure only the cells whose LINK/WAY/SIZE matches this `REGEXP`, such as 64k/take")
+	only       = pflag.String("only", "", "measure only the cells whose LINK/WAY/SIZE matches this `REGEXP`, such as 64k.*/take; or idle/NAME, or trial/NAME")
 	sizes      = pflag.StringSlice("sizes", []string{"1KiB", "8KiB", "1MiB"}, "the `SIZES` of chunks")
 	extraLinks = pflag.StringSlice("link", nil, "measure over these `LINKS` instead, such as 16k@600ms")
-	idleTime   = pflag.Duration("idle", 10*time.Minute, "`TIME` for which an idle link is metered")
+	idleTime   = pflag.Duration("idle", 9*time.Minute, "`TIME` for which an idle link is metered")
 	keep       = pflag.Bool("keep", false, "keep each cell's folder, with the programs' logs")
 )
 
@@ -52,6 +53,9 @@ func routes() (list []route) {
 	return list
 }
 
+// steady is the same link with no drops.
+func (r route) steady() route { return route{name: r.name + ", steady", Shape: r.Shape} }
+
 func main() {
 	if len(os.Args) > 1 && roles[os.Args[1]] != nil {
 		roles[os.Args[1]](os.Args[2:])
@@ -60,42 +64,61 @@ func main() {
 	pflag.Parse()
 	check(os.MkdirAll(*scratch, 0o755))
 	chosen := regexp.MustCompile(*only)
-	results := &results{byName: map[string]outcome{}}
+	results := &results{byName: map[string]outcome{}, lines: map[string]string{}}
 
-	// Slow cells hardly use the processor, so they run side by side. Fast ones run one at a time.
+	// Slow cells hardly use the processor, so they run side by side. The faster a link, the fewer of its cells run at once.
 	var slow sync.WaitGroup
-	var fast []func()
-	for _, r := range routes() {
-		var cells []func()
-		for _, way := range wayNames() {
-			for _, size := range *sizes {
-				if name := r.name + "/" + way + "/" + size; chosen.MatchString(name) {
-					cells = append(cells, func() { results.add(name, measureFlow(r, ways[way], must(units.RAMInBytes(size)))) })
-				}
-			}
-		}
-		if len(cells) > 0 {
-			cells = append(cells, func() { results.add(r.name, measureFlow(r, bareTCP, 1)) })
-		}
-		if r.BitsPerSecond > 10e6 {
-			fast = append(fast, cells...)
-			continue
-		}
-		for _, cell := range cells {
-			slow.Go(cell)
-			time.Sleep(200 * time.Millisecond)
-		}
+	startSlow := func(cell func()) {
+		slow.Go(cell)
+		time.Sleep(200 * time.Millisecond)
 	}
 	for name, start := range idlers {
-		if chosen.MatchString("idle/" + name) {
-			slow.Go(func() { results.add("idle/"+name, measureIdle(start)) })
+		if name = "idle/" + name; chosen.MatchString(name) {
+			startSlow(func() { results.addLine(name, measureIdle(start)) })
 		}
 	}
-	for _, cell := range fast {
-		cell()
+	for name, trial := range trials {
+		if name = "trial/" + name; chosen.MatchString(name) {
+			startSlow(func() { results.addLine(name, trial()) })
+		}
+	}
+	for _, r := range routes() {
+		cells := results.cells(r, chosen)
+		if r.dropEvery > 0 {
+			cells = append(cells, results.cells(r.steady(), chosen)...)
+		}
+		var fast sync.WaitGroup
+		places := make(chan struct{}, max(300e6/r.BitsPerSecond, 1))
+		for _, cell := range cells {
+			if r.BitsPerSecond <= 10e6 {
+				startSlow(cell)
+				continue
+			}
+			places <- struct{}{}
+			fast.Go(func() {
+				cell()
+				<-places
+			})
+		}
+		fast.Wait()
 	}
 	slow.Wait()
 	results.print()
+}
+
+// cells returns those of a route that are chosen, with the bare stream to compare them with.
+func (r *results) cells(on route, chosen *regexp.Regexp) (cells []func()) {
+	for _, way := range wayNames() {
+		for _, size := range *sizes {
+			if name := on.name + "/" + way + "/" + size; chosen.MatchString(name) {
+				cells = append(cells, func() { r.add(name, measureFlow(on, ways[way], must(units.RAMInBytes(size)))) })
+			}
+		}
+	}
+	if len(cells) > 0 {
+		cells = append(cells, func() { r.add(on.name, measureFlow(on, bareTCP, 1)) })
+	}
+	return cells
 }
 
 func wayNames() []string { return slices.Sorted(maps.Keys(ways)) }
@@ -103,6 +126,7 @@ func wayNames() []string { return slices.Sorted(maps.Keys(ways)) }
 type results struct {
 	mu     sync.Mutex
 	byName map[string]outcome
+	lines  map[string]string
 }
 
 func (r *results) add(name string, o outcome) {
@@ -112,33 +136,56 @@ func (r *results) add(name string, o outcome) {
 	r.byName[name] = o
 }
 
+func (r *results) addLine(name, line string) {
+	fmt.Fprintf(os.Stderr, "%s: %s\n", name, line)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.lines[name] = line
+}
+
 func (r *results) print() {
-	for _, route := range routes() {
-		bare, measured := r.byName[route.name]
-		if !measured {
-			continue
-		}
-		fmt.Printf("\n%s: bare TCP carries %.4g kB/s. Each cell has the share of that, and the bytes on the link for each byte of a chunk.\n\n", route.name, bare.bytesPerSecond/1000)
-		fmt.Printf("| | %s |\n|---%s|\n", strings.Join(*sizes, " | "), strings.Repeat("|--:", len(*sizes)))
-		for _, way := range wayNames() {
-			var cells []string
-			for _, size := range *sizes {
-				cell := ""
-				if o, measured := r.byName[route.name+"/"+way+"/"+size]; measured {
-					cell = o.against(bare)
-				}
-				cells = append(cells, cell)
-			}
-			if strings.Join(cells, "") != "" {
-				fmt.Printf("| %s | %s |\n", way, strings.Join(cells, " | "))
-			}
+	for _, on := range routes() {
+		r.printShares(on)
+		if _, measured := r.byName[on.name]; measured && on.dropEvery > 0 {
+			r.printShares(on.steady())
+			fmt.Printf("\n%s: the longest time to resume after a drop, and what each drop added to the link's bytes.\n\n", on.name)
+			r.printTable(on, func(o outcome, name string) string { return o.afterDrops(r.byName[on.steady().name+name]) })
 		}
 	}
-	header := "\n| Idle, MB a day | TCP payload | IP bytes |\n|---|--:|--:|\n"
-	for _, name := range slices.Sorted(maps.Keys(idlers)) {
-		if o, measured := r.byName["idle/"+name]; measured {
-			fmt.Printf("%s| %s | %.2f | %.2f |\n", header, name, float64(o.daily.PayloadBytes)/1e6, float64(o.daily.IPBytes)/1e6)
-			header = ""
+	if len(r.lines) > 0 {
+		fmt.Print("\n| | |\n|---|---|\n")
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.lines)) {
+		fmt.Printf("| %s | %s |\n", name, r.lines[name])
+	}
+}
+
+func (r *results) printShares(on route) {
+	bare, measured := r.byName[on.name]
+	if !measured {
+		return
+	}
+	fmt.Printf("\n%s: bare TCP carries %.4g kB/s. Each cell has the share of that, and the bytes on the link for each byte of a chunk.\n\n", on.name, bare.bytesPerSecond/1000)
+	var memoryBytes int64
+	r.printTable(on, func(o outcome, _ string) string {
+		memoryBytes = max(memoryBytes, o.memoryBytes)
+		return o.against(bare)
+	})
+	fmt.Printf("\nThe hub's anonymous memory was at most %.0f MB.\n", float64(memoryBytes)/1e6)
+}
+
+// printTable has a row for each way and a column for each size. text is given a cell's name without the link's.
+func (r *results) printTable(on route, text func(o outcome, name string) string) {
+	fmt.Printf("| | %s |\n|---%s|\n", strings.Join(*sizes, " | "), strings.Repeat("|--:", len(*sizes)))
+	for _, way := range wayNames() {
+		cells := make([]string, len(*sizes))
+		for i, size := range *sizes {
+			if o, measured := r.byName[on.name+"/"+way+"/"+size]; measured {
+				cells[i] = text(o, "/"+way+"/"+size)
+			}
+		}
+		if strings.Join(cells, "") != "" {
+			fmt.Printf("| %s | %s |\n", way, strings.Join(cells, " | "))
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"net"
 	"strconv"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -52,12 +53,13 @@ func printed() *atomic.Int64 {
 
 func chunkBytes(args []string) int64 { return must(strconv.ParseInt(args[0], 10, 64)) }
 
-// backlog yields chunks that cannot be compressed, under ids that count up.
+// backlog yields chunks that cannot be compressed, under ids that begin with a count.
 func backlog(args []string) iter.Seq2[client.ID, []byte] {
 	return func(yield func(client.ID, []byte) bool) {
+		var id client.ID
+		must(rand.Read(id[:]))
 		payload := make([]byte, chunkBytes(args))
 		for n := range must(strconv.ParseUint(args[1], 10, 64)) {
-			var id client.ID
 			binary.BigEndian.PutUint64(id[:], n)
 			must(rand.Read(payload))
 			if !yield(id, payload) {
@@ -96,10 +98,18 @@ func consume(args []string, shared bool) {
 	}))
 }
 
+// roomy gives a socket buffers beyond the kernel's limits, so that only the link holds a bare stream back.
+func roomy(_, _ string, socket syscall.RawConn) error {
+	return socket.Control(func(fd uintptr) {
+		check(syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_SNDBUFFORCE, 32<<20))
+		check(syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVBUFFORCE, 32<<20))
+	})
+}
+
 // writeTCP dials again at once when its connection is dropped.
 func writeTCP(args []string) {
 	for block := make([]byte, 64<<10); ; time.Sleep(10 * time.Millisecond) {
-		conn, err := net.Dial("tcp", args[2]+":7000")
+		conn, err := (&net.Dialer{Control: roomy}).Dial("tcp", args[2]+":7000")
 		for err == nil {
 			_, err = conn.Write(block)
 		}
@@ -107,7 +117,7 @@ func writeTCP(args []string) {
 }
 
 func readTCP([]string) {
-	total, listener := printed(), must(net.Listen("tcp", ":7000"))
+	total, listener := printed(), must((&net.ListenConfig{Control: roomy}).Listen(ctx, "tcp", ":7000"))
 	for {
 		conn := must(listener.Accept())
 		go func() {

@@ -1,4 +1,4 @@
-// The ways of moving chunks from the node to the back end, and of waiting for them. All settings are the defaults.
+// The ways of moving chunks from the node to the back end. All settings are the defaults.
 
 package main
 
@@ -40,19 +40,6 @@ var ways = map[string]func(*cell){
 	},
 }
 
-var idlers = map[string]func(*cell){
-	"a worker":         func(c *cell) { c.drainByRouter("take") },
-	"a plain consumer": func(c *cell) { c.drainByRouter("push") },
-	"slimrelay recv": func(c *cell) {
-		relay, key := filepath.Join(*programs, "slimrelay"), filepath.Join(c.dir, "key")
-		c.await(c.start(c.BackEnd, relay, "keygen", key))
-		c.router()
-		c.hub(c.Node, local, "--connect", endpoint(c.BackEnd))
-		c.start(c.BackEnd, relay, "recv", "--key", key, filepath.Join(c.dir, "copy"))
-	},
-	"NATS leaf": ways["NATS leaf"],
-}
-
 func bareTCP(c *cell) {
 	c.play(c.BackEnd, "tcp-read")
 	c.play(c.Node, "tcp-write", c.BackEnd.IP)
@@ -65,8 +52,7 @@ func (c *cell) drain(way string) {
 }
 
 func (c *cell) drainByRouter(way string) {
-	c.router()
-	c.hub(c.Node, local, "--connect", endpoint(c.BackEnd))
+	c.dialOut()
 	c.await(c.play(c.Node, "fill", local))
 	c.play(c.BackEnd, way, local)
 }
@@ -75,6 +61,7 @@ func (c *cell) drainByRouter(way string) {
 func (c *cell) hub(host *slowlink.Host, listen string, flags ...string) {
 	capacity := 128<<20 + c.chunks*max(c.chunkBytes, 4<<10)*3/2
 	c.serve(host, hubID, append(flags, "--listen", listen, "--capacity", fmt.Sprint(capacity))...)
+	c.edge = c.processes[len(c.processes)-1]
 }
 
 func (c *cell) router() {
@@ -82,7 +69,7 @@ func (c *cell) router() {
 }
 
 func (c *cell) serve(host *slowlink.Host, id string, flags ...string) {
-	c.start(host, filepath.Join(*programs, "slimhub"), append([]string{"serve", "--hub-id", id, "--data-dir", filepath.Join(c.dir, id)}, flags...)...)
+	c.run(host, "slimhub", append([]string{"serve", "--hub-id", id, "--data-dir", filepath.Join(c.dir, id)}, flags...)...)
 }
 
 // natsLeaf starts a leaf node and a central server, each with JetStream in a domain of its own.

@@ -33,8 +33,9 @@ type Host struct {
 type Link struct {
 	Node, BackEnd *Host
 
-	mu      sync.Mutex
-	traffic Traffic
+	mu       sync.Mutex
+	traffic  Traffic
+	branches int
 	// known holds the connections that have begun since the last drop, by their two ports.
 	known map[[2]uint16]bool
 	// downUntil is when the last outage ends, and resets says whether a forgotten connection is told so.
@@ -46,12 +47,24 @@ type Link struct {
 type Traffic struct{ IPBytes, PayloadBytes int64 }
 
 // New makes the two hosts and the link between them.
-func New(shape Shape) (l *Link, err error) {
+func New(shape Shape) (*Link, error) { return join(shape, "192.0.2", nil) }
+
+// Branch joins one more node to the same back end, by a link of its own.
+func (l *Link) Branch(shape Shape) (*Link, error) {
+	l.mu.Lock()
+	l.branches++
+	subnet := fmt.Sprint("198.18.", l.branches)
+	l.mu.Unlock()
+	return join(shape, subnet, l.BackEnd.namespace)
+}
+
+// join makes a new namespace for the back end too, if it is given none.
+func join(shape Shape, subnet string, backEnd *os.File) (l *Link, err error) {
 	l = &Link{known: map[[2]uint16]bool{}}
-	if l.Node, err = newHost("192.0.2.1", shape); err != nil {
+	if l.Node, err = newHost(subnet+".1", shape, nil); err != nil {
 		return nil, err
 	}
-	if l.BackEnd, err = newHost("192.0.2.2", shape); err != nil {
+	if l.BackEnd, err = newHost(subnet+".2", shape, backEnd); err != nil {
 		return nil, errors.Join(err, l.Node.close())
 	}
 	go l.carry(l.Node, l.BackEnd, shape)
@@ -70,17 +83,17 @@ func (s Shape) packetBytes() int64 {
 // inFlightBytes is the rate times the round trip.
 func (s Shape) inFlightBytes() int64 { return s.BitsPerSecond / 8 * s.RoundTrip.Milliseconds() / 1000 }
 
-func newHost(ip string, shape Shape) (*Host, error) {
+func newHost(ip string, shape Shape, namespace *os.File) (*Host, error) {
 	h, made := &Host{IP: ip}, make(chan error)
 	go func() {
 		runtime.LockOSThread() // The thread ends with this goroutine, so nothing else runs in the namespace.
-		made <- h.unshare()
+		made <- h.enter(namespace)
 	}()
 	if err := <-made; err != nil {
 		return nil, fmt.Errorf("make a network namespace, which needs root: %w", err)
 	}
-	script := fmt.Sprintf(`ip link set lo up; ip address add %s/24 dev slow; ip link set slow mtu %d txqueuelen 10000 addrgenmode none up
-		tc qdisc add dev slow root tbf rate %dbit burst %d limit %d`,
+	script := fmt.Sprintf(`ip link set lo up; ip address add %[1]s/24 dev %[1]s; ip link set %[1]s mtu %d txqueuelen 10000 addrgenmode none up
+		tc qdisc add dev %[1]s root tbf rate %[3]dbit burst %d limit %d`,
 		ip, shape.packetBytes(), shape.BitsPerSecond, max(shape.packetBytes()+100, shape.BitsPerSecond/8/250), max(shape.inFlightBytes(), 16<<10))
 	if printed, err := h.Command("sh", "-ec", script).CombinedOutput(); err != nil {
 		return nil, errors.Join(fmt.Errorf("shape the link: %w: %s", err, printed), h.close())
@@ -88,8 +101,14 @@ func newHost(ip string, shape Shape) (*Host, error) {
 	return h, nil
 }
 
-func (h *Host) unshare() (err error) {
-	if err := unix.Unshare(unix.CLONE_NEWNET); err != nil {
+// enter moves the thread to a namespace, or to a new one, and makes a device there that is named after the host's address.
+func (h *Host) enter(namespace *os.File) (err error) {
+	if namespace == nil {
+		err = unix.Unshare(unix.CLONE_NEWNET)
+	} else {
+		err = unix.Setns(int(namespace.Fd()), unix.CLONE_NEWNET)
+	}
+	if err != nil {
 		return err
 	}
 	if h.namespace, err = os.Open("/proc/thread-self/ns/net"); err != nil {
@@ -99,7 +118,7 @@ func (h *Host) unshare() (err error) {
 	if err != nil {
 		return err
 	}
-	request, _ := unix.NewIfreq("slow") // only a long name fails
+	request, _ := unix.NewIfreq(h.IP) // only a long name fails
 	request.SetUint16(unix.IFF_TUN | unix.IFF_NO_PI)
 	err = unix.IoctlIfreq(fd, unix.TUNSETIFF, request)
 	h.device = os.NewFile(uintptr(fd), "tun")
