@@ -101,7 +101,7 @@ groups:
           summary: "{{ $labels.instance }} keeps an old chunk while others are confirmed"
 
       - alert: SlimhubCertificateExpiring
-        # What to do: Renew it, as docs/guides/security.md shows. NHSP's certificate is not watched.
+        # What to do: Renew it, as docs/reference/certificates.md shows. NHSP's certificate is not watched.
         expr: (slimhub_certificate_expiry_timestamp_seconds > 0) - time() < 30 * 86400
         labels: {severity: warning}
         annotations:
