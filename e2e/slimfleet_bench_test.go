@@ -20,11 +20,12 @@ import (
 
 	"slimhub/client"
 	"slimhub/internal/testing/hubproc"
+	"slimhub/internal/testing/slowlink"
 )
 
 var (
 	fleetNodes = flag.Int("fleet-nodes", 1000, "how many nodes BenchmarkSlimfleetAtScale starts; each needs some 10 MB of memory and of disk")
-	fleetIdle  = flag.Duration("fleet-idle", 15*time.Minute, "how long BenchmarkSlimfleetIdleNode counts, best a multiple of 15m")
+	fleetIdle  = flag.Duration("fleet-idle", 30*time.Minute, "how long BenchmarkSlimfleetIdleNode counts, best a multiple of 15m")
 )
 
 const (
@@ -80,20 +81,31 @@ func BenchmarkSlimfleetAtScale(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 }
 
+// BenchmarkSlimfleetIdleNode counts the packets on a real link between two network namespaces, so it needs root.
 func BenchmarkSlimfleetIdleNode(b *testing.B) {
-	f := newSlimfleet(b, "edge-1")
-	f.serve()
-	f.edge("edge-1")
-	hubproc.Spawn(b, exec.Command(hubproc.Program(b), "recv", "--shared", "--creds", f.creds("office"), b.TempDir()))
-	f.awaitMetric(`slimfleet_links{role="consumer"}`, 1)
-	time.Sleep(10 * time.Second) // the handshake and the first questions are no part of a day's cost
-	bytes := func() float64 {
-		return sumOfMetric(f, "slimfleet_node_in_bytes_total") + sumOfMetric(f, "slimfleet_node_out_bytes_total")
+	link, err := slowlink.New(slowlink.Shape{BitsPerSecond: 64_000, RoundTrip: 600 * time.Millisecond})
+	if err != nil {
+		b.Fatal(err)
 	}
-	before := bytes()
+	b.Cleanup(func() { _ = link.Close() })
+	f, router := newSlimfleet(b, "edge-1"), "tls/"+link.BackEnd.IP+":7447"
+	f.router = hubproc.Spawn(b, link.BackEnd.Command(f.command("serve").Path, "serve", f.dir, "--listen", router, "--http", "9448", "--state", f.state))
+	f.awaitLog("msg=ready")
+	hubproc.Spawn(b, link.Node.Command(hubproc.Program(b), "serve", "--creds", f.creds("edge-1"), "--connect", router, "--data-dir", b.TempDir(), "--capacity", "64MiB"))
+	f.awaitLog("edge-1#1")
+	worker := hubproc.Spawn(b, link.BackEnd.Command(hubproc.Program(b), "recv", "--shared", "--creds", f.creds("office"), "--connect", router, b.TempDir()))
+	time.Sleep(20 * time.Second) // the handshake and the first questions are no part of a day's cost
+	before := link.Traffic().IPBytes
 	time.Sleep(*fleetIdle)
-	b.ReportMetric((bytes()-before)/1e6*24/fleetIdle.Hours(), "IP-MB/day")
+	b.ReportMetric(float64(link.Traffic().IPBytes-before)/1e6*24/fleetIdle.Hours(), "IP-MB/day")
 	b.ReportMetric(0, "ns/op")
+
+	// A worker that had gone, or that never woke, would be cheap too.
+	id, err := link.Node.Command(hubproc.Program(b), "send", "--creds", f.creds("edge-1"), filepath.Join(f.dir, "router", "members.json")).Output()
+	if err != nil {
+		b.Fatal(err)
+	}
+	hubproc.Eventually(b, "the next chunk", func() bool { return strings.Contains(worker.Log(), string(id[:32])) })
 }
 
 func sendBacklog(b *testing.B, h *hubproc.Hub, chunks hubproc.Chunks) {
