@@ -16,12 +16,12 @@ import (
 )
 
 // networkMemory reads a figure of /proc/PID/status, in MB.
-func networkMemory(b *testing.B, h *hubproc.Hub, name string) float64 {
+func networkMemory(tb testing.TB, h *hubproc.Hub, name string) float64 {
 	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", h.PID()))
 	_, rest, _ := strings.Cut(string(text), name+":")
 	var kib float64
 	if _, scanErr := fmt.Sscan(rest, &kib); scanErr != nil {
-		b.Fatal(err, scanErr)
+		tb.Fatal(err, scanErr)
 	}
 	return kib * 1024 / 1e6
 }

@@ -3,7 +3,7 @@
 PYTHON ?= python3
 VENV := .deps/venv
 
-.PHONY: interop lint-python interop-zenohd
+.PHONY: interop lint-python interop-zenohd check-slow-links
 
 # SLIMHUB_TEST_BIN names one program to test, in place of both editions.
 INTEROP_HUBS = $(or $(SLIMHUB_TEST_BIN),bin/slimhub $(STATIC_HUB))
@@ -27,6 +27,10 @@ ZENOHD := .deps/zenohd-$(ZENOHD_VERSION)/bin/zenohd
 interop-zenohd: $(ZENOHD) $(STATIC_HUB) ## Build the real zenohd, and run the fleet guide through it with a restart in mid-transfer
 	SLIMHUB_TEST_ZENOHD=$(abspath $(ZENOHD)) SLIMHUB_TEST_BIN=$(abspath $(STATIC_HUB)) CGO_ENABLED=0 \
 		$(GO) test -tags $(GO_TAGS),long -count=1 -v ./e2e -run '^TestZenohd'
+
+check-slow-links: $(ZENOHD) $(STATIC_HUB) ## Run an edge node over slow, dark and metered links, behind our router and zenohd; needs root
+	SLIMHUB_TEST_ZENOHD=$(abspath $(ZENOHD)) SLIMHUB_TEST_BIN=$(abspath $(STATIC_HUB)) CGO_ENABLED=0 \
+		$(GO) test -tags $(GO_TAGS),long -count=1 -parallel 16 -v ./e2e -run '^TestKernel'
 
 # A build without optimisation takes 4 minutes, and is fast enough for a test.
 $(ZENOHD):
