@@ -17,6 +17,8 @@
 // without gossip. So no message can go round in a circle. Two routers would need Zenoh's link-state
 // routing, so a router is refused when it dials a router, and a router dials others as a peer.
 //
+// An uplink is a link that was dialled, or leads to a gateway. What is for this session alone stays off it.
+//
 // # What one link can cost the others
 //
 // Time. What a link sends is worked on by its own goroutine, and its aggregates by one more. Either holds the
@@ -27,7 +29,7 @@
 //
 // Memory. Its declarations stay within its [allowance]. When all links together have too many, the one with the
 // most is closed. A large message is judged by the access rules before memory is set aside for it. Beyond one
-// message, a link holds at most a quarter of the memory for incoming messages.
+// message, a link holds at most two thirds of the memory for fast links.
 //
 // Queue. Each priority of each link can queue 64 KiB, whatever the others hold. Nothing waits for a link
 // that does not read its ACKs, its declarations or the short answers to its gets.
@@ -37,7 +39,7 @@
 //
 // Three costs remain, and each needs a role that allows it:
 //   - A put that may not be dropped, a long reply and a further reply wait for their target, as in Zenoh.
-//     So a slow target holds up whoever sends to it, until it is closed.
+//     So a slow target holds up whoever sends to it, though one that is relayed only once some megabytes are queued.
 //   - Several links that send large messages slowly can keep another's waiting: see package link's lanes.
 //   - A link that declares without end can outrun an accepted link that asked to hear of those keys, which is then closed.
 //
