@@ -51,10 +51,11 @@ func (r *Receiver) dropDraft(file readyFile) error {
 	if info, err := parent.Stat("."); err != nil || info.Device == r.store.Device {
 		return err
 	}
+	r.store.Changed = true                                          // so that a commit syncs that file system
 	if err := parent.Remove(file.draftName()); store.IsFatal(err) { // as a rule there is none
 		return err
 	}
-	return parent.Sync()
+	return nil
 }
 
 func (r *Receiver) copyPart(file readyFile, parent tree.Folder, draft string) error {
@@ -72,7 +73,14 @@ func (r *Receiver) copyPart(file readyFile, parent tree.Folder, draft string) er
 		if err != nil {
 			return err
 		}
-		_, err = io.Copy(to, tree.Reader(from))
+		if len(file.Holes) > 0 {
+			err = to.Truncate(int64(file.Version.Size))
+		}
+		for _, data := range file.Holes.Gaps(file.Version.Size) {
+			if err == nil {
+				_, err = io.Copy(io.NewOffsetWriter(to, int64(data.From)), io.NewSectionReader(from, int64(data.From), int64(data.To-data.From)))
+			}
+		}
 		return errors.Join(err, to.Close())
 	})
 }

@@ -173,6 +173,7 @@ func (r *Receiver) keepFile(partials *map[version]*partial, e *format.Entry, rea
 		r.store.Problem("%q failed its check, and was not kept: send it again", e.Path)
 		return nil
 	}
+	ready.Holes = file.Holes
 	return r.addReady(ready, e, file.Part)
 }
 
@@ -205,7 +206,7 @@ func (r *Receiver) sum(p *partial, last *format.Entry) (uint64, error) {
 		return xxhash.Sum64(last.Data), nil
 	}
 	digest := xxhash.New()
-	err := tree.With(r.store.Parts, p.Part.name(), os.O_RDONLY, func(file tree.File) (err error) {
+	err := tree.With(r.store.Parts, p.Part.name(), os.O_RDONLY, func(file tree.File) error {
 		for _, data := range p.Holes.Gaps(last.Size) {
 			if _, err := io.Copy(digest, io.NewSectionReader(file, int64(data.From), int64(data.To-data.From))); err != nil {
 				return err

@@ -87,6 +87,7 @@ type readyFile struct {
 	Part    part
 	Type    format.Type
 	Mode    uint16
+	Holes   ranges.Set
 	// Filerelay means that filerelay sent it, so it and its folders get the usual modes, less the umask.
 	Filerelay bool
 	// Outdated says that a later transfer of the same source has begun, so this file replaces nothing.

@@ -107,16 +107,16 @@ func (w *walker) closeLast() {
 }
 
 func (w *walker) enter(parent tree.Folder, name string, mode uint32) (tree.Folder, error) {
-	if mode != onlyIfThere {
-		info, err := parent.Stat(name)
-		if errors.Is(err, fs.ErrNotExist) {
-			err = parent.Mkdir(name, mode)
-		} else if err == nil {
-			err = errors.Join(w.noteFileSystem(parent, name, info), makeWritable(parent, name, info)) // the list will give its mode back
+	info, err := parent.Stat(name)
+	if errors.Is(err, fs.ErrNotExist) && mode != onlyIfThere {
+		err = parent.Mkdir(name, mode)
+	} else if err == nil {
+		if err = w.noteFileSystem(parent, name, info); err == nil && mode != onlyIfThere {
+			err = makeWritable(parent, name, info) // the list will give its mode back
 		}
-		if err != nil {
-			return nil, err
-		}
+	}
+	if err != nil {
+		return nil, err
 	}
 	return parent.Enter(name)
 }

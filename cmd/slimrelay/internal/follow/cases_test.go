@@ -139,6 +139,16 @@ func TestLinesLingerAndAnIdleFollowerReadsAndWritesNothing(t *testing.T) {
 	after(time.Second)
 	after(partLineTime, "fo")
 
+	w.follower.Linger = time.Minute // the start of a line does not cut this short
+	w.add("app.log", "ur\nfi")
+	after(0)
+	after(time.Minute / 2)
+	w.add("app.log", "ve\nsi")
+	after(time.Minute/2, "ur\nfive\n")
+	w.add("app.log", "x\n")
+	after(time.Minute / 2)
+	after(time.Minute/2, "six\n")
+
 	must(t, w.settleDown(), w.follower.saveAll())
 	changes, calls := w.disk.Changes(), w.calls
 	after(time.Hour)

@@ -56,7 +56,7 @@ func (f *Follower) take(l *log, now time.Duration) (bool, error) {
 	if slices.ContainsFunc(l.Records, func(other *record) bool { return other != r && other.untaken() > 0 }) {
 		l.due = now
 	} else if r != nil && r.untaken() > 0 {
-		l.due = r.grewAt + partLineTime
+		l.due = max(r.grewAt+partLineTime, now+f.Linger)
 	}
 	return true, nil
 }

@@ -116,7 +116,7 @@ func (w *world) sendFolder(second int64, retyping bool) {
 	entries := []format.Entry{
 		pieces.Entry(format.File, "top", w.text(2000)), pieces.Entry(format.File, "a/b/deep", w.text(2000)),
 		pieces.Entry(format.Folder, "a/b", ""), pieces.Entry(format.Link, "a/link", fmt.Sprint("../top", second)),
-		pieces.Entry(format.File, "a/same", "the same each time"), pieces.Entry(format.Folder, "a", ""), pieces.Entry(format.Folder, "hollow", ""),
+		pieces.Entry(format.File, "a/same", strings.Repeat("\x00", pieces.SliceBytes)+"the same each time"), pieces.Entry(format.Folder, "a", ""), pieces.Entry(format.Folder, "hollow", ""),
 	}
 	entries[1].Mode, entries[2].Mode = 0o400, 0o500
 	if retyping && second == 0 {

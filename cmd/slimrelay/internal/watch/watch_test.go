@@ -10,10 +10,13 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"slimhub/cmd/slimrelay/internal/journal"
 	"slimhub/cmd/slimrelay/internal/notify"
@@ -133,6 +136,21 @@ func TestAFileWaitsForItsWriter(t *testing.T) {
 	r.after(time.Hour, "video")
 	if r.said.Len() > 0 {
 		t.Error(&r.said)
+	}
+}
+
+func TestItSaysOnceThatItCannotSeeTheWritersOfAnotherUsersFile(t *testing.T) {
+	r, done := newRig(t), make(chan bool)
+	r.Folder = "/etc"
+	r.check("passwd")
+	go func() {
+		runtime.LockOSThread() // and never unlocked, so that this thread ends with the goroutine
+		// Root gives up its rights on this thread alone. Anyone else has none to give up.
+		_, _, _ = unix.RawSyscall(unix.SYS_SETRESUID, ^uintptr(0), 65534, ^uintptr(0))
+		done <- r.whileIdle("passwd", func() {}) && r.whileIdle("passwd", func() {})
+	}()
+	if !<-done || strings.Count(r.said.String(), "cannot see who has a file open") != 1 {
+		t.Errorf("the file is held back, or it said: %s", &r.said)
 	}
 }
 
