@@ -18,11 +18,12 @@ SINGLE_TAGS := $(GO_TAGS),goengine
 # The engine makes no difference to them, so test-full leaves them out.
 ONE_ENGINE := TestDisk TestManual TestCLIEveryVerb TestCLIWrongUsage TestCLIVerify TestOperatorRingGrows TestProgramHealth \
 	TestNHSPCollector TestProgramCollector TestSecondReleaseCollector TestSecondReleaseShares \
-	TestAFullDisk TestOneSyncServes TestAReceiverGoesOnAfterAFault TestOnAnOldKernel
+	TestAFullDisk TestOneSyncServes TestAReceiverGoesOnAfterAFault TestOnAnOldKernel \
+	TestEachLineArrives TestLogsWithOneName TestAWatchedFolder TestHolesStay TestATimeThat TestAReleasedReceiver
 space := $() $()
 
 # A simulation has one goroutine, so the race detector would find nothing there, and make it ten times as slow.
-SIMULATIONS := -e '^slimhub/fuzz' -e '^slimhub/cmd/slimrelay/internal/inbound'
+SIMULATIONS := -e '^slimhub/fuzz' -e '^slimhub/cmd/slimrelay/internal/\(inbound\|follow\|journal\)'
 # The tests of these packages link zenoh-go, and check nothing that depends on it.
 NO_SESSIONS := -e '^slimhub/bench' -e '^slimhub/client/internal' -e '^slimhub/cmd/slimfleet' -e '^slimhub/cmd/slimrelay/internal' \
 	-e '/internal/front$$' -e '/internal/front/report$$'
