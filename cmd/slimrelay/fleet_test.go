@@ -61,7 +61,7 @@ func (f *fleet) serve(nodes ...string) (hubs []*hubproc.Hub) {
 
 // on returns a sender on the node of that hub.
 func (f *fleet) on(hub *hubproc.Hub, args ...string) *exec.Cmd {
-	return f.program("slimrelay", append(args, "--creds", f.creds(hub.ID), "--connect", hub.Endpoint, "--state", filepath.Join(f.home, hub.ID, args[0]))...)
+	return f.program("slimrelay", append(args, "--creds", f.creds(hub.ID), "--connect", hub.Endpoint, "--state", filepath.Join(f.home, hub.ID, args[0]+filepath.Base(args[1])))...)
 }
 
 func (f *fleet) office(args ...string) *exec.Cmd {

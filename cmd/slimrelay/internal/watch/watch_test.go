@@ -147,7 +147,8 @@ func TestItSaysOnceThatItCannotSeeTheWritersOfAnotherUsersFile(t *testing.T) {
 		runtime.LockOSThread() // and never unlocked, so that this thread ends with the goroutine
 		// Root gives up its rights on this thread alone. Anyone else has none to give up.
 		_, _, _ = unix.RawSyscall(unix.SYS_SETRESUID, ^uintptr(0), 65534, ^uintptr(0))
-		done <- r.whileIdle("passwd", func() {}) && r.whileIdle("passwd", func() {})
+		r.whileIdle("passwd", func() {})
+		done <- r.whileIdle("passwd", func() {})
 	}()
 	if !<-done || strings.Count(r.said.String(), "cannot see who has a file open") != 1 {
 		t.Errorf("the file is held back, or it said: %s", &r.said)
