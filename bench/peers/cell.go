@@ -83,16 +83,24 @@ func measureHere(ctx context.Context, run *rig.Run, names []string) {
 	ctx, cancel := context.WithTimeout(ctx, fleetDurations*run.Duration+patience)
 	defer cancel()
 	c := cell{
-		dir:  run.Scratch,
+		dir:  rig.Scratch(run.Scratch),
 		load: rig.Load{ChunkBytes: w.chunkBytes, Chunks: rig.ChunksBelowWarning(capacityBytes, w.chunkBytes), Duration: run.Duration},
 		record: func(figure string, value float64) {
 			run.Results = append(run.Results, rig.Sample{Figure: figure, Value: value})
 		},
 	}
-	if p.name == bareSync {
+	if loop, ok := bareLoops[p.name]; ok {
+		if synced, used, ok := loop.Run(ctx, c.dir, capacityBytes, run.Duration); ok {
+			c.recordTransfer(synced, used)
+		}
+	} else if p.name == bareSync {
 		c.roundTrips(ctx, rig.CreateBareFile(c.dir, c.load.Chunks*int64(c.load.ChunkBytes)))
 	} else {
-		c.server = p.prepare(place{run.Program, *tools, c.dir})
+		at := place{slimhub: run.Program, tools: *tools, dir: c.dir}
+		if w.name == mutualTLS {
+			at.tls = issueCertificates(run.Scratch)
+		}
+		c.server = p.prepare(at)
 		c.Serve(ctx, func() { w.measure(ctx, c) })
 	}
 	rig.Must(json.NewEncoder(os.Stdout).Encode(run.Results))

@@ -30,25 +30,31 @@ const (
 type jetStream struct {
 	*rig.Process
 	usual, fastest publishing
+	options        []nats.Option
 }
 
 func jetStreamPeer(syncAlways bool, usual publishing) func(place) server {
 	return func(at place) server {
-		js := &jetStream{usual: usual, fastest: flowing}
+		js := &jetStream{usual: usual, fastest: flowing, options: []nats.Option{nats.NoReconnect()}}
 		sync := ""
 		if syncAlways {
 			sync, js.fastest = "sync_interval: always", atomic
 		}
 		addr, config := rig.FreeAddr(), filepath.Join(at.dir, "nats.conf")
 		const settings = "listen: %q\njetstream {\nstore_dir: %q\nlimits { batch { max_msgs: 1024, max_inflight_per_stream: 1000 } }\n%s\n}\n"
-		rig.Must(os.WriteFile(config, fmt.Appendf(nil, settings, addr, at.dir, sync), 0o644))
+		text := fmt.Appendf(nil, settings, addr, at.dir, sync)
+		if c := at.tls; c != nil {
+			text = fmt.Appendf(text, "tls { verify: true, ca_file: %q, cert_file: %q, key_file: %q }\n", c.CertificateFile, c.server.CertificateFile, c.server.KeyFile)
+			js.options = append(js.options, nats.RootCAs(c.CertificateFile), nats.ClientCert(c.client.CertificateFile, c.client.KeyFile))
+		}
+		rig.Must(os.WriteFile(config, text, 0o644))
 		js.Process = &rig.Process{Addr: addr, Command: []string{filepath.Join(at.tools, "nats-server"), "--config", config}}
 		return server{js, js.Process}
 	}
 }
 
 func (j *jetStream) dial() jetstream.JetStream {
-	return rig.Get(jetstream.New(rig.Get(nats.Connect(j.Addr, nats.NoReconnect()))))
+	return rig.Get(jetstream.New(rig.Get(nats.Connect(j.Addr, j.options...))))
 }
 
 func (j *jetStream) Connect(ctx context.Context, options rig.SenderOptions) rig.Sender {

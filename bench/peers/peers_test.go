@@ -3,8 +3,11 @@
 package main
 
 import (
+	"bufio"
 	"context"
+	"crypto/tls"
 	"encoding/xml"
+	"net"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -17,13 +20,13 @@ import (
 
 func TestEveryStoreIgnoresARepeatedIDAndDeliversTheRest(t *testing.T) {
 	for _, p := range peers {
-		if p.name == bareSync {
+		if p.prepare == nil {
 			continue
 		}
 		t.Run(p.name, func(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			defer cancel()
-			server := p.prepare(place{"../../bin/static/" + runtime.GOARCH + "/slimhub", "../../.deps/bench", t.TempDir()})
+			server := p.prepare(testPlace(t))
 			defer server.Kill()
 			server.Start(ctx)
 			sender := server.Connect(ctx, rig.SenderOptions{ChunkBytes: 100, InFlight: 8})
@@ -46,20 +49,48 @@ func TestEveryStoreIgnoresARepeatedIDAndDeliversTheRest(t *testing.T) {
 	}
 }
 
+func testPlace(t *testing.T) place {
+	return place{slimhub: "../../bin/static/" + runtime.GOARCH + "/slimhub", tools: "../../.deps/bench", dir: t.TempDir()}
+}
+
+func TestUnderMutualTLSOnlyAClientWithACertificateGetsIn(t *testing.T) {
+	for _, prepare := range []func(place) server{hubPeer(rig.Ways{}), jetStreamPeer(false, singly)} {
+		ctx, at := t.Context(), testPlace(t)
+		at.tls = issueCertificates(t.TempDir())
+		server := prepare(at)
+		server.Serve(ctx, func() {
+			rig.Ingest(ctx, server, rig.Load{ChunkBytes: 100, Chunks: 10}, 1, false)
+			conn := rig.Get(net.Dial("tcp", server.Addr))
+			defer func() { _ = conn.Close() }()
+			if _, isNATS := server.Server.(*jetStream); isNATS {
+				rig.Get(bufio.NewReader(conn).ReadString('\n')) // it greets before TLS begins
+			}
+			_, err := tls.Client(conn, &tls.Config{InsecureSkipVerify: true}).Read(make([]byte, 1))
+			if err == nil || !strings.Contains(err.Error(), "certificate required") {
+				t.Errorf("%s answers a client that has no certificate with: %v", server.Command[0], err)
+			}
+		})
+	}
+}
+
 func TestTargetsAreRatiosOfMediansAndLeaveOutWhatWasNotMeasured(t *testing.T) {
 	results := slices.Concat(
 		rounds("ingest-8k", slimhub, speed, 900, 300, 10), rounds("ingest-8k", slimhubFull, speed, 600),
 		rounds("ingest-8k", jsDefault, speed, 100), rounds("ingest-8k", jsDefaultBatch, speed, 500),
 		rounds("replay-8k", slimhub, speed, 300), rounds("replay-8k", jsDefault, speed, 200),
+		rounds("ingest-64k", slimhub, speed, 450), rounds(diskLimit, bareBuffered, speed, 300), rounds(diskLimit, bareDirect, speed, 500),
+		rounds("latency", slimhub, p99, 3), rounds("latency", bareSync, p99, 2),
 		rounds("latency", slimhub, p50, 0.75), rounds("latency", jsSync, p50, 0.5),
 	)
 	want := `
 | Target | Measured | Goal | Verdict |
 |---|---|---|---|
-| Ingest at 8 KiB | 0.6× | at least 1.25× | **missed** |
-| Cold replay, 8 KiB | 1.5× | at least 1.25× | met |
+| Ingest at 8 KiB | 0.6× | at least 1.5× | **missed** |
+| or the same, as a share of the disk's limit | 90% | at least 85% | met |
+| Cold replay, 8 KiB | 1.5× | at least 1.5× | met |
 | Full edition, ingest at 8 KiB | 1.2× | at least 1× | met |
 | One chunk in flight, p50, against JetStream syncing always | 1.5× | at most 1× | **missed** |
+| One chunk in flight, p99, against a bare write and sync | 1.5× | at most 2× | met |
 `
 	if got := targets(results); got != want {
 		t.Errorf("got %s\nwant %s", got, want)

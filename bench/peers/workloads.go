@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -16,6 +17,8 @@ const (
 	capacityBytes = 4 << 30
 	backlogBytes  = 256 << 20
 	fleetPrefix   = "fleet"
+	diskLimit     = "disk-limit"
+	mutualTLS     = "tls-8k"
 )
 
 // The figures that targets or the plot refer to.
@@ -23,6 +26,8 @@ const (
 	speed     = "MB/s"
 	ownMemory = "peak anonymous MB"
 	p50       = "ACK p50, ms"
+	p99       = "p99, ms"
+	cost      = "processor s/GB"
 )
 
 type workload struct {
@@ -44,6 +49,8 @@ var fixedWorkloads = []workload{
 	{"ingest-1k", 1 << 10, ingesting, ingest(1)},
 	{"ingest-8k", 8 << 10, ingesting, ingest(1)},
 	{"ingest-64k", 64 << 10, ingesting, ingest(1)},
+	{diskLimit, 64 << 10, slices.Sorted(maps.Keys(bareLoops)), nil},
+	{mutualTLS, 8 << 10, crowded, ingest(1)},
 	{"senders-16", 8 << 10, crowded, ingest(16)},
 	{"senders-128", 8 << 10, crowded, ingest(128)},
 	{"consumer-8k", 8 << 10, relaying, relay},
@@ -73,8 +80,19 @@ func relay(ctx context.Context, c cell) {
 }
 
 func (c cell) recordSpeedAndMemory(work func() rig.Transfer) {
-	peak := c.PeakMemory(func() { c.record(speed, work().MBPerSecond()) })
+	peak := c.PeakMemory(func() { c.recordWork(work) })
 	c.record(ownMemory, float64(peak.OwnBytes)/1e6)
+}
+
+func (c cell) recordWork(work func() rig.Transfer) {
+	before := c.ProcessorTime()
+	moved := work()
+	c.recordTransfer(moved, c.ProcessorTime()-before)
+}
+
+func (c cell) recordTransfer(moved rig.Transfer, processor time.Duration) {
+	c.record(speed, moved.MBPerSecond())
+	c.record(cost, processor.Seconds()/(float64(moved.Bytes)/1e9))
 }
 
 func replayCold(ctx context.Context, c cell) {
@@ -85,7 +103,7 @@ func replayCold(ctx context.Context, c cell) {
 	c.Start(ctx)
 	c.Stored(ctx) // it is ready once it answers
 	rig.EvictFromCache(c.dir)
-	c.record(speed, rig.Replay(ctx, c, backlog.Chunks).MBPerSecond())
+	c.recordWork(func() rig.Transfer { return rig.Replay(ctx, c, backlog.Chunks) })
 }
 
 func oneInFlight(ctx context.Context, c cell) {
@@ -107,5 +125,5 @@ func (c cell) roundTrips(ctx context.Context, sender rig.Sender) {
 
 func (c cell) recordTrips(tripsMs []float64) {
 	c.record(p50, rig.Quantile(tripsMs, 0.5))
-	c.record("p99, ms", rig.Quantile(tripsMs, 0.99))
+	c.record(p99, rig.Quantile(tripsMs, 0.99))
 }

@@ -71,11 +71,13 @@ func eachFile(dir string, use func(*os.File)) {
 type bareFile struct{ *os.File }
 
 // CreateBareFile allocates a file in dir.
-func CreateBareFile(dir string, sizeBytes int64) Sender {
+func CreateBareFile(dir string, sizeBytes int64) Sender { return bareFile{allocate(dir, sizeBytes)} }
+
+func allocate(dir string, sizeBytes int64) *os.File {
 	file := Get(os.CreateTemp(dir, "bare-"))
 	Must(os.NewSyscallError("fallocate", unix.Fallocate(int(file.Fd()), 0, 0, sizeBytes)))
 	Must(file.Sync())
-	return bareFile{file}
+	return file
 }
 
 func (b bareFile) Send(_ context.Context, _ ID, payload []byte) error {

@@ -5,6 +5,7 @@ package rig
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 
 	"slimhub/client"
@@ -14,6 +15,8 @@ import (
 type Hub struct {
 	*Process
 	Ways
+	// endpoint is where the hub listens, and clientFile the Zenoh file of its clients, if they need one.
+	endpoint, clientFile string
 }
 
 // Ways are how a hub's clients differ from the library's defaults.
@@ -28,7 +31,15 @@ type Ways struct {
 func NewHub(program, dir string, capacityBytes int64) *Hub {
 	addr := FreeAddr()
 	command := []string{program, "serve", "--data-dir", dir, "--listen", "tcp/" + addr, "--capacity", strconv.FormatInt(capacityBytes, 10)}
-	return &Hub{Process: &Process{Addr: addr, Command: command}}
+	return &Hub{Process: &Process{Addr: addr, Command: command}, endpoint: "tcp/" + addr}
+}
+
+// UseTLS takes the Zenoh files that name each side's certificates.
+func (h *Hub) UseTLS(hubFile, clientFile string) {
+	listen := slices.Index(h.Command, h.endpoint)
+	h.endpoint, h.clientFile = "tls/"+h.Addr, clientFile
+	h.Command[listen] = h.endpoint
+	h.Command = append(h.Command, "--zenoh-config", hubFile)
 }
 
 // ChunksBelowWarning is how many chunks of a size a ring takes, with room to spare, before it evicts.
@@ -37,12 +48,14 @@ func ChunksBelowWarning(capacityBytes int64, chunkBytes int) int64 {
 	return capacityBytes * 7 / 10 / int64(max(chunkBytes, 4<<10))
 }
 
-func (h *Hub) options() client.Options { return client.Options{Connect: []string{"tcp/" + h.Addr}} }
+func (h *Hub) options() client.Options {
+	return client.Options{Connect: []string{h.endpoint}, ZenohConfigFile: h.clientFile}
+}
 
 func (h *Hub) Connect(ctx context.Context, options SenderOptions) Sender {
 	if h.Plain {
 		h.Status(ctx) // a hub that answers hears puts too
-		return newPlainSender("tcp/"+h.Addr, options.InFlight)
+		return newPlainSender(h.endpoint, options.InFlight)
 	}
 	return Get(client.NewSender(client.SenderOptions{
 		Options:      h.options(),

@@ -11,6 +11,8 @@ import (
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"slimhub/internal/testing/child"
 )
 
@@ -79,6 +81,16 @@ func (p *Process) Kill() {
 	if p.running != nil {
 		p.running.Kill()
 	}
+}
+
+// ProcessorTime is what the running server has used, in user and kernel mode. It leaves out the kernel's
+// own threads, which write back the pages of a server that does not sync.
+func (p *Process) ProcessorTime() time.Duration { return processorTime(p.running.Process.Pid) }
+
+func processorTime(pid int) time.Duration {
+	var used unix.Timespec
+	Must(unix.ClockGettime(int32(^pid<<3|2), &used)) // the clock that clock_getcpuclockid(3) gives
+	return time.Duration(used.Nano())
 }
 
 // Await asks every millisecond until the condition holds, and fails if ctx ends first.
