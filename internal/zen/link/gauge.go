@@ -14,8 +14,12 @@ const (
 	turnBytesMax = 512 << 10
 	// unsentBytesMin wakes the writer while two full packets are still unsent.
 	unsentBytesMin = 6 << 10
+	// unsentBytesMax is what the kernel's own largest buffer holds by default.
+	unsentBytesMax = 4 << 20
 	// gaugeSpan is the least time over which a link can be found slower. Acknowledgements come in bunches.
 	gaugeSpan = 2 * time.Second
+	// retriesPerRoundTrip is how often a write to a long, fast link looks for room.
+	retriesPerRoundTrip = 32
 )
 
 // Link.mu guards a gauge.
@@ -45,6 +49,8 @@ func (g *gauge) update(acked int64, held bool) bool {
 	return g.carried != was
 }
 
+func (g *gauge) unsentMax() int { return min(max(g.carried, unsentBytesMin), unsentBytesMax) }
+
 func (l *Link) turnBytes() int {
 	bytes := int64(min(l.gauge.carried, turnBytesMax))
 	if l.cap != nil {
@@ -58,20 +64,32 @@ func (l *Link) mayWriteNow() bool { return l.cap == nil && l.gauge.unseen < l.tu
 
 // awaitTurn waits until the link can take more, and lets go of mu meanwhile.
 func (l *Link) awaitTurn() {
+	unsentMax := l.gauge.unsentMax()
 	l.mu.Unlock()
 	if l.cap != nil {
 		l.cap.wait(l.done)
 	}
-	held := l.socket.awaitRoom()
+	// The kernel also calls a socket unwritable while its send buffer is two thirds full. A long, fast link
+	// needs all of that buffer for what is in flight, so there a write neither asks first nor waits to be woken.
 	now, ok := l.socket.state()
+	held := (!l.socket.tcp || now.unsent >= unsentMax/2) && l.socket.awaitRoom()
+	if held {
+		now, ok = l.socket.state()
+	}
 	l.mu.Lock()
-	if ok && l.gauge.update(now.acked, held) {
-		l.limitUnsent()
+	if !ok || !l.gauge.update(now.acked, held || now.unsent > 0) || !l.socket.tcp {
+		return
+	}
+	l.limitUnsent()
+	l.socket.retryAfter = 0
+	if l.gauge.carried >= turnBytesMax && now.roundTripMin > nearRoundTrip {
+		l.socket.retryAfter = now.roundTripMin / retriesPerRoundTrip
+		l.socket.enlarged.Do(func() { _ = l.socket.raw.Control(enlargeSendBuffer) }) // it may be closed
 	}
 }
 
 func (l *Link) limitUnsent() {
 	if l.socket.tcp {
-		_ = l.socket.raw.Control(func(fd uintptr) { limitUnsent(fd, max(l.gauge.carried, unsentBytesMin)) }) // it may be closed
+		_ = l.socket.raw.Control(func(fd uintptr) { limitUnsent(fd, l.gauge.unsentMax()) }) // it may be closed
 	}
 }

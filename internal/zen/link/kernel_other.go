@@ -6,5 +6,6 @@ package link
 
 func tcpState(uintptr) (s state, ok bool) { return s, false }
 func limitUnsent(uintptr, int)            {}
+func enlargeSendBuffer(uintptr)           {}
 func isWritable(uintptr) bool             { return true }
 func keepPagesSmall([]byte)               {}

@@ -158,7 +158,7 @@ func (l *Link) judge(now time.Time) (leaseLeft time.Duration, verdict error) {
 		w.movedAt = now
 	}
 	// Packets behind a gap cannot be read yet. And behind this side's backlog, the other's keep-alives wait for their ACKs.
-	if is.dataPackets != w.last.dataPackets && read == w.read || moved && is.backlog {
+	if is.dataPackets != w.last.dataPackets && read == w.read || moved && is.unsent > 0 {
 		w.heardAt = now
 	}
 	w.last, w.read = is, read

@@ -43,7 +43,12 @@ type socket struct {
 	bill   *Bill
 	billed traffic
 
-	// pending and attempt belong to the one goroutine that writes. They are fields so that a write allocates nothing.
+	// The rest belongs to the one goroutine that writes.
+
+	// retryAfter, unless it is 0, is how soon a write that waits is tried again.
+	retryAfter time.Duration
+	enlarged   sync.Once
+	// pending and attempt are fields so that a write allocates nothing.
 	pending net.Buffers
 	attempt struct {
 		bytes   []byte
@@ -63,8 +68,9 @@ type state struct {
 	ackedPackets uint32
 	// dataPackets counts the packets with data that have arrived, in order or not.
 	dataPackets uint32
-	// outstanding says that some bytes are not acknowledged, and backlog that some are not even sent.
-	outstanding, backlog bool
+	// outstanding says that some bytes are not acknowledged, and unsent counts those that are not even sent.
+	outstanding bool
+	unsent      int
 	// timeouts counts TCP's timeouts in a row, and quiet is the time since any packet came.
 	timeouts int
 	quiet    time.Duration
@@ -96,6 +102,9 @@ func newSocket(conn net.Conn, o Options, secure func(net.Conn, *tls.Config) *tls
 			s.attempt.waited = s.attempt.waited || !ready
 			return ready
 		}
+	}
+	if !s.tcp {
+		s.retryAfter = busyTick // only the count of a write shows progress there
 	}
 	return s
 }
@@ -172,20 +181,23 @@ func (s *socket) write(pieces [][]byte) error {
 	return nil
 }
 
-// counting calls write, which goes on where it left off, until it is done. Where the kernel does not
-// tell of progress, the write is interrupted now and then, since only its count shows any.
+// counting calls write, which goes on where it left off, until it is done.
 func (s *socket) counting(write func() (int64, error)) error {
 	s.writing.Store(true)
 	defer s.writing.Store(false)
 	for {
-		if !s.tcp {
-			_ = s.plain.SetWriteDeadline(time.Now().Add(busyTick)) // fails only once write does
+		if s.retryAfter > 0 {
+			_ = s.plain.SetWriteDeadline(time.Now().Add(s.retryAfter)) // fails only once write does
 		}
 		written, err := write()
 		s.written.Add(written)
-		if !errors.Is(err, os.ErrDeadlineExceeded) {
-			return err
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			continue
 		}
+		if s.retryAfter > 0 {
+			_ = s.plain.SetWriteDeadline(time.Time{})
+		}
+		return err
 	}
 }
 
