@@ -115,10 +115,11 @@ func newRsyslogShipper(b *testing.B, synced bool) *shipper {
 	if synced {
 		reading, queue, writing = `persistStateAfterSubmission="on"`, `queue.type="Disk" queue.size="10000000" queue.syncQueueFiles="on" queue.checkpointInterval="1"`, `sync="on"`
 	}
+	// With RELP's default of 128 unanswered lines it passed 640 lines a second on loopback, whatever the queue.
 	s.parts[0] = start("node", fmt.Sprintf(`module(load="imfile") module(load="omrelp")
 input(type="imfile" file=%q tag="a" ruleset="out" %s)
 ruleset(name="out" queue.filename="queue" queue.saveOnShutdown="on" %s) {
-	action(type="omrelp" target="127.0.0.1" port=%q action.resumeRetryCount="-1" action.resumeInterval="1")
+	action(type="omrelp" target="127.0.0.1" port=%q windowSize="1024" action.resumeRetryCount="-1" action.resumeInterval="1")
 }`, s.log, reading, queue, port(s.uplink.address)))
 	s.parts[2] = start("back-end", fmt.Sprintf(`module(load="imrelp")
 template(name="line" type="string" string="%%msg:2:$%%\n")
@@ -172,8 +173,8 @@ func BenchmarkShippers(b *testing.B) {
 		backlogBytes int
 	}{
 		{"slimrelay", func(b *testing.B) *shipper { s, _ := newSlimShipper(b); return s }, 256 << 20},
-		{"rsyslog", func(b *testing.B) *shipper { return newRsyslogShipper(b, false) }, 32 << 20},
-		{"rsyslog-synced", func(b *testing.B) *shipper { return newRsyslogShipper(b, true) }, 512 << 10},
+		{"rsyslog", func(b *testing.B) *shipper { return newRsyslogShipper(b, false) }, 16 << 20},
+		{"rsyslog-synced", func(b *testing.B) *shipper { return newRsyslogShipper(b, true) }, 2 << 20},
 	} {
 		b.Run(c.name+"/backlog", func(b *testing.B) {
 			s, lines := c.new(b), newWebLog()
