@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"slimhub/client"
@@ -14,6 +15,7 @@ import (
 	"slimhub/cmd/slimrelay/internal/testing/pieces"
 	"slimhub/internal/creds"
 	"slimhub/internal/testing/testfleet"
+	"slimhub/internal/vfs/sim"
 	"slimhub/internal/vfs/tree"
 )
 
@@ -80,5 +82,18 @@ func TestANodeTouchesOnlyItsOwnFolder(t *testing.T) {
 		if found[name].Contents != want {
 			t.Errorf("%s has %q, want %q", name, found[name].Contents, want)
 		}
+	}
+}
+
+func TestANodeThatFillsItsSpoolTakesNoRoomFromAnother(t *testing.T) {
+	f, top := fleet{t, testfleet.New(t, "tls/127.0.0.1:1")}, sim.NewTree(1).Top()
+	r, err := start(Options{Openers: []seal.Opener{f.opener()}, ByNode: true, Folder: top, SpoolBytesMax: 256 << 10})
+	must(t, err)
+	flood := f.seal("flood", "flood", pieces.Epochs("app.log", 60_000, strings.Repeat("noise\n", 200_000))[1:]...)
+	log := pieces.Epochs("app.log", 2, "a\nb\n")
+	batch := slices.Concat(flood, f.seal("quiet", "quiet", log[1], log[0]))
+	must(t, r.handle(t.Context(), batch))
+	if got := pieces.Read(t, top)["quiet/app.log"].Contents; got != "a\nb\n" || countLeft(batch) < len(flood)-4 {
+		t.Errorf("the quiet node's log is %q, and %d of the flood's %d chunks are left on its hub", got, countLeft(batch), len(flood))
 	}
 }
