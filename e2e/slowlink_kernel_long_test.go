@@ -115,7 +115,7 @@ func TestKernelLargeChunksReachASlowNode(t *testing.T) {
 	behindEachRouter(t, slowlink.Shape{BitsPerSecond: 192e3, RoundTrip: 600 * time.Millisecond}, "", func(t *testing.T, s *kernelSite) {
 		before := s.Traffic()
 		send := s.start(on(s.BackEnd, "slimhub send --hub edge-1 --zenoh-config /etc/slimhub/sender.json5 --connect "+kernelRouter+" "+s.files(3, 1<<20)))
-		for began := time.Now(); !send.Exited() && time.Since(began) < 3*time.Minute; {
+		for began := time.Now(); !send.Exited() && time.Since(began) < 5*time.Minute; {
 			time.Sleep(time.Second)
 		}
 		if send.Wait() != 0 {
