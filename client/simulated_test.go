@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"slimhub/internal/reach"
 	"slimhub/internal/zen"
@@ -43,6 +44,9 @@ type simulatedNet struct {
 	messages chan func()
 	// hidesQueryables makes clients poll, as they do on zenoh-c.
 	hidesQueryables atomic.Bool
+	// bytesPerSecond, if set, slows down the chunks that are sent. drops counts the calls of drop.
+	bytesPerSecond, drops atomic.Int64
+	arrivedBytes          atomic.Uint64
 
 	mu       sync.Mutex
 	declared []*declared
@@ -77,6 +81,21 @@ func newSimulatedNet(t *testing.T, endpoint string) *simulatedNet {
 		}
 	}()
 	return n
+}
+
+// drop loses the puts that are on their way, and any during the outage.
+func (n *simulatedNet) drop(outage time.Duration) {
+	n.drops.Add(1)
+	time.Sleep(outage)
+	n.drops.Add(1)
+}
+
+// crosses takes a put's time, and reports whether it got across.
+func (n *simulatedNet) crosses(bytes int, dropsBefore int64) bool {
+	for rate := int(n.bytesPerSecond.Load()); rate > 0 && bytes > rate && n.drops.Load() == dropsBefore; bytes -= rate {
+		time.Sleep(time.Second)
+	}
+	return n.drops.Load() == dropsBefore && dropsBefore%2 == 0
 }
 
 func (n *simulatedNet) join() (*simulatedSession, error) {
@@ -158,26 +177,37 @@ func (n *simulatedNet) announce(d *declared, present bool) {
 
 func (s *simulatedSession) Put(key, payload, attachment []byte, _ zen.QoS) error {
 	sample := zen.Sample{Key: bytes.Clone(key), Payload: bytes.Clone(payload), Attachment: bytes.Clone(attachment)}
-	s.net.messages <- func() {
+	deliver := func() {
 		for _, d := range s.net.matching(string(sample.Key), s) {
 			if d.onSample != nil {
 				d.onSample(sample)
 			}
 		}
 	}
+	// A slow link is slow only toward the stage.
+	if !bytes.Contains(key, []byte("/in/")) && s.net.bytesPerSecond.Load() > 0 {
+		go deliver()
+		return nil
+	}
+	drops := s.net.drops.Load()
+	s.net.messages <- func() {
+		if s.net.crosses(len(sample.Payload), drops) {
+			deliver()
+		}
+	}
 	return nil
 }
 
-// Ask needs each queryable to finish in its callback, as the stage's do.
 func (s *simulatedSession) Ask(r zen.Request, handle func(zen.Reply), done func()) error {
-	query := zen.Query{Key: []byte(r.Key), Parameters: []byte(r.Parameters), Payload: bytes.Clone(r.Payload), Keeper: simulatedAsker(handle)}
+	asker := &simulatedAsker{handle: handle, done: done}
+	query := zen.Query{Key: []byte(r.Key), Parameters: []byte(r.Parameters), Payload: bytes.Clone(r.Payload), Keeper: asker}
 	s.net.messages <- func() {
+		defer asker.Keep().Finish()
 		for _, d := range s.net.matching(r.Key, s) {
 			if d.onQuery != nil {
 				d.onQuery(query)
 			}
 		}
-		done()
 	}
 	return nil
 }
@@ -186,25 +216,43 @@ func (s *simulatedSession) Get(ctx context.Context, r zen.Request, handle func(z
 	return api.Get(ctx, s, r, handle)
 }
 
-func (s *simulatedSession) Network() zen.Network { return zen.Network{} }
+func (s *simulatedSession) Network() zen.Network {
+	return zen.Network{UplinkInBytes: s.net.arrivedBytes.Load()}
+}
 
 func (s *simulatedSession) Close() error {
 	s.undeclare(func(d *declared) bool { return d.by == s })
 	return nil
 }
 
-type simulatedAsker func(zen.Reply)
+type simulatedAsker struct {
+	handle func(zen.Reply)
+	done   func()
+	open   atomic.Int32
+}
 
-func (a simulatedAsker) Keep() zen.Asker            { return a }
-func (a simulatedAsker) FinishThen(left func(bool)) { left(true) }
-func (a simulatedAsker) Finish()                    {}
+func (a *simulatedAsker) Keep() zen.Asker {
+	a.open.Add(1)
+	return a
+}
 
-func (a simulatedAsker) Reply(key, payload, attachment []byte) error {
-	a(zen.Reply{Key: string(key), Payload: payload, Attachment: attachment})
+func (a *simulatedAsker) Finish() {
+	if a.open.Add(-1) == 0 {
+		a.done()
+	}
+}
+
+func (a *simulatedAsker) FinishThen(left func(bool)) {
+	a.Finish()
+	left(true)
+}
+
+func (a *simulatedAsker) Reply(key, payload, attachment []byte) error {
+	a.handle(zen.Reply{Key: string(key), Payload: payload, Attachment: attachment})
 	return nil
 }
 
-func (a simulatedAsker) Refuse(reason string) error {
-	a(zen.Reply{Payload: []byte(reason), IsError: true})
+func (a *simulatedAsker) Refuse(reason string) error {
+	a.handle(zen.Reply{Payload: []byte(reason), IsError: true})
 	return nil
 }

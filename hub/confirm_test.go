@@ -94,11 +94,14 @@ func TestAHubIsStalledWhileASyncTakesFiveSeconds(t *testing.T) {
 		for _, wait := range []time.Duration{5*time.Second - 1, 1} {
 			r.Clock.Advance(wait)
 			stalled = append(stalled, r.Status().Stalled)
+			if age := r.Status().Uncommitted; age == 0 || age >= 5*time.Second != r.Status().Stalled {
+				t.Errorf("the chunk has been uncommitted for %v", age)
+			}
 		}
 	}
 	r.Send(100, 1)
 	r.Disk.BeforeSync = nil
-	if len(stalled) != 2 || stalled[0] || !stalled[1] || r.Status().Stalled {
+	if len(stalled) != 2 || stalled[0] || !stalled[1] || r.Status().Stalled || r.Status().Uncommitted != 0 {
 		t.Errorf("during the sync %v, and after it %v", stalled, r.Status().Stalled)
 	}
 }

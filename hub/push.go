@@ -174,6 +174,10 @@ func (h *Hub) AnyDue() bool {
 	return !h.taker.closed && h.delivery.AnyDue(h.taker.cursors())
 }
 
+// HoldTimers says that a delivery which has left is still crossing a slow link further on. It starts
+// RedeliverAfter again for the chunks that have been out for under 40 minutes.
+func (h *Hub) HoldTimers() { h.delivery.Hold() }
+
 // HandBack says that a worker has not begun the leased chunks with these seqs. They are due again at once.
 func (h *Hub) HandBack(seqs []uint64) { h.delivery.HandBack(seqs) }
 

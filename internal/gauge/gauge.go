@@ -48,9 +48,14 @@ func Depart(now time.Duration, size, aheadBytes int64) Departure {
 
 // Land notes that a message has come all the way.
 func (g *Gauge) Land(now time.Duration, sent Departure, chunks int, bytes int64) {
-	// A queued message can only show that the path is shorter. Otherwise a longer queue would justify itself.
-	if trip := now - sent.At; sent.unqueued || trip < g.trip {
+	// A long trip may be only a long queue, which would justify itself. So it shows a longer path only
+	// if the path also stood idle: nothing landed for much longer than this message takes at the known rate.
+	idle := now - g.landedAt - time.Duration(float64(g.span())*min(1, float64(bytes)/(g.bytes+1)))
+	switch trip := now - sent.At; {
+	case sent.unqueued || trip < g.trip:
 		g.trip = trip
+	case idle > g.span()/2:
+		g.trip = min(trip, g.span()+idle)
 	}
 	if now > g.landedAt {
 		kept := math.Exp(-float64(now-g.landedAt) / float64(g.span()))

@@ -19,6 +19,9 @@ import (
 // PostponedMax is the most seqs that may follow a word.
 const PostponedMax = 1024
 
+// Coming is a whole payload on [ConsumedKey]. It says that a delivery is still crossing the consumer's link, and restarts the hub's timers.
+const Coming = "coming"
+
 // A LetGo is the word that says what becomes of the chunks.
 type LetGo string
 

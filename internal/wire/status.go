@@ -51,7 +51,7 @@ type Status struct {
 	MaxBatchBytes      int64 `json:"max_batch_bytes" help:"Largest batch taken."`
 	MaxBatchChunks     int   `json:"max_batch_chunks" help:"Most chunks in a batch; 0 on a hub with no batches or takes."`
 	MaxPostponedChunks int   `json:"max_postponed_chunks" help:"Most chunks in a postponement; 0 on a hub that takes none."`
-	MaxWaitS           int   `json:"max_wait_s" metric:"max_wait_seconds" help:"Longest wait; 0 on a hub that takes no waits and no chunks back."`
+	MaxWaitS           int   `json:"max_wait_s" metric:"max_wait_seconds" help:"Longest wait; 0 on a hub that knows no waits, return or coming."`
 	WaitingTakes       int   `json:"waiting_takes" help:"Takes and waits that are open."`
 
 	Connections           int    `json:"connections" help:"Open links, as counted up to 2 s before."`

@@ -131,7 +131,7 @@ func measureFlow(r route, start func(*cell), chunkBytes int64) (o outcome) {
 	}
 	c := newCell(r.Shape)
 	defer c.close()
-	c.chunkBytes, c.chunks = chunkBytes, max(3, int64((warmUp+length).Seconds()*float64(r.BitsPerSecond))/8/chunkBytes)
+	c.chunkBytes, c.chunks = chunkBytes, max(3, max(int64((warmUp+length).Seconds()*float64(r.BitsPerSecond))/8, 900e3)/chunkBytes)
 	start(c)
 
 	begun := time.Now()

@@ -4,7 +4,7 @@
 // Each hub is a feed with a source (feed.go). Zenoh's callbacks copy its chunks into one buffer while the
 // handler works through another (inbox.go). drain.go says when there is no
 // more to wait for, and permission.go finds out when waiting is of no use. statuses.go says when to ask a hub
-// how it is, and handback.go when to give leased chunks up.
+// how it is, handback.go when to give leased chunks up, and coming.go when to ask for more time.
 //
 // All state belongs to the goroutine that calls Next, but for the inbox, which has a mutex.
 // Other goroutines send their news to that one.
@@ -67,13 +67,16 @@ type Consumer struct {
 	roomBytes   int64   // roomBytes is the round's [source.Demand.RoomBytes].
 	toConfirm   []*feed // toConfirm has the feeds with confirmations to put.
 	confirmedAt time.Time
+
+	arrivals        map[*reach.Endpoint]arrivals
+	comingCheckedAt time.Time
 }
 
 // Start watches the hubs until ctx ends, or Stop.
 func Start(ctx context.Context, hubs *reach.Hubs, options Options) *Consumer {
 	c := &Consumer{
 		options: options, hubs: hubs, news: make(chan func(), reach.WatchedMax), recheck: time.NewTicker(recheckEvery),
-		inbox: inbox{wake: make(chan struct{}, 1)}, feedOf: map[reach.Identity]*feed{},
+		inbox: inbox{wake: make(chan struct{}, 1)}, feedOf: map[reach.Identity]*feed{}, arrivals: map[*reach.Endpoint]arrivals{},
 	}
 	c.ctx, c.stop = context.WithCancel(ctx)
 	pause := reach.Regularly
@@ -151,6 +154,7 @@ func (c *Consumer) collect() []Delivery {
 			demand.Busy++
 		}
 	}
+	c.sayWhatIsComing(now)
 	c.rounds++
 	for i := range c.feeds {
 		f := c.feeds[(c.rounds+i)%len(c.feeds)] // each is first in its turn, for when room is short

@@ -85,11 +85,16 @@ func (c *Consumer) found(seen *reach.Sighting) {
 	}
 	f.Trip, f.cameSinceStatus = min(cmp.Or(f.Trip, seen.Trip), seen.Trip), 0
 	f.chooseSource()
-	f.takesBack.Store(f.way == ByTake && !slices.ContainsFunc(f.Runs, func(run *reach.Sighting) bool { return run.Status.MaxWaitS == 0 }))
+	f.takesBack.Store(f.way == ByTake && f.isRecent())
 	f.source.Surveyed(seen, before)
 	if seen.Endpoint == f.endpoint {
 		f.checkPermissions(seen)
 	}
+}
+
+// isRecent reports whether the hub takes chunks back, and holds its timers when told to.
+func (f *feed) isRecent() bool {
+	return !slices.ContainsFunc(f.Runs, func(run *reach.Sighting) bool { return run.Status.MaxWaitS == 0 })
 }
 
 func (f *feed) indexOf(run *reach.Sighting) int {

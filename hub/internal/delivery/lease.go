@@ -30,7 +30,8 @@ type Lease struct {
 	// leaving says that its chunks are still being sent, so that it cannot time out.
 	leaving bool
 	// since is when the lease began or left, or when one of its chunks was last confirmed.
-	since time.Duration
+	since  time.Duration
+	leftAt time.Duration
 	// element is its place in Delivery.leases, while it has left and has a chunk.
 	element *list.Element
 

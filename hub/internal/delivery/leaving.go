@@ -5,6 +5,10 @@ package delivery
 
 import "time"
 
+// holdMax is what a router's queue of 4 MiB takes at 16 kbit/s. Nothing says whose chunk is still
+// coming, so without a bound a slow consumer could keep a dead one's chunks from coming again.
+const holdMax = 40 * time.Minute
+
 // Pushed says that the chunk which Push last returned has left.
 func (d *Delivery) Pushed(seq uint64) {
 	d.mu.Lock()
@@ -19,9 +23,26 @@ func (d *Delivery) Pushed(seq uint64) {
 func (d *Delivery) Left(lease *Lease) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	lease.leaving = false
+	lease.leaving, lease.leftAt = false, d.options.Now()
 	if !lease.chunks.empty() {
-		d.renew(lease, d.options.Now())
+		d.renew(lease, lease.leftAt)
+	}
+}
+
+// Hold restarts the timers of the chunks that have left, since some are still on their way.
+func (d *Delivery) Hold() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	now := d.options.Now()
+	if c := d.window.chunks.first(); !d.window.chunks.empty() && !c.leaving && now-c.departure.At < holdMax {
+		c.since = now // the others take it over
+	}
+	next := d.leases.Front()
+	for range d.leases.Len() {
+		lease := next.Value.(*Lease)
+		if next = next.Next(); now-lease.leftAt < holdMax {
+			d.renew(lease, now)
+		}
 	}
 }
 

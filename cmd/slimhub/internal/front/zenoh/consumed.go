@@ -47,6 +47,10 @@ func (f *Front) onConsumedPut(s zen.Sample) error {
 		f.hub.Postpone(seqs)
 		return err
 	}
+	if string(s.Payload) == wire.Coming {
+		f.hub.HoldTimers()
+		return nil
+	}
 	if wire.HandBack.Is(s.Payload) {
 		seqs, err := wire.HandBack.Parse(s.Payload)
 		f.hub.HandBack(seqs)
