@@ -21,6 +21,7 @@ import (
 	"slimhub/cmd/slimhub/internal/settings"
 	"slimhub/internal/creds"
 	"slimhub/internal/program"
+	"slimhub/internal/reach"
 	"slimhub/internal/wire"
 )
 
@@ -78,12 +79,8 @@ func (c *sendCommand) run(ctx context.Context, names []string) error {
 	if err := c.check(); err != nil {
 		return err
 	}
-	hubs, err := c.findHubs(ctx)
-	if err != nil {
+	if err := c.learnChunkLimit(ctx); err != nil {
 		return err
-	}
-	for _, h := range hubs {
-		c.chunkBytesMax = max(c.chunkBytesMax, h.MaxChunkBytes)
 	}
 	c.digests, c.waiting = map[client.ID][sha256.Size]byte{}, map[client.ID][]sentFile{}
 
@@ -108,6 +105,29 @@ func (c *sendCommand) run(ctx context.Context, names []string) error {
 		return errors.Join(context.Cause(ctx), fmt.Errorf("%d of %d files were not ACKed", len(names)-c.acked, len(names)))
 	}
 	return c.listErr
+}
+
+// learnChunkLimit tries once more, for as long as the timeout, if a hub was only silent. On the slowest
+// links, a TLS handshake and a status take longer than the usual wait.
+func (c *sendCommand) learnChunkLimit(ctx context.Context) error {
+	statuses, err := c.findHubs(ctx)
+	for _, status := range statuses {
+		c.chunkBytesMax = max(c.chunkBytesMax, status.MaxChunkBytes)
+	}
+	if !errors.Is(err, reach.ErrNoAnswer) {
+		return err
+	}
+	hubs, optionsErr := reach.New(reach.Options(c.Options))
+	if optionsErr != nil {
+		return optionsErr
+	}
+	defer func() { _ = hubs.Close() }() // nothing is queued that matters
+	ctx, cancel := context.WithTimeout(ctx, cmp.Or(c.timeout, time.Minute))
+	defer cancel()
+	for _, seen := range hubs.Survey(ctx) {
+		c.chunkBytesMax, err = max(c.chunkBytesMax, seen.Status.MaxChunkBytes), nil
+	}
+	return err
 }
 
 func (c *sendCommand) timeoutError() error {

@@ -144,13 +144,14 @@ func (ls *lookouts) answered(seen *Sighting) {
 	l.askBy(seen.AskedAt.Add(Jitter(refreshEvery)))
 }
 
-// ended notes the end of a survey of one hub. One that is declared, and gave no status, is asked again.
-func (ls *lookouts) ended(hub string, askedAt time.Time) {
+// ended notes the end of a survey of one hub. One that is declared, and gave no status, is asked
+// again, and so is one of which the survey has left it open whether it has gone.
+func (ls *lookouts) ended(hub string, askedAt time.Time, complete bool) {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
 	switch l := ls.byHub[hub]; {
 	case l == nil || !l.asking || !l.askedAt.Equal(askedAt):
-	case l.declared:
+	case l.declared || !complete:
 		l.asking = false
 		l.misses.Extend(time.Now(), Often, Seldom)
 		l.askBy(l.misses.Until)

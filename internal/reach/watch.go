@@ -257,7 +257,7 @@ func (w *watch) surveyEnded(end *news) {
 	if end.hub == "" {
 		w.tried.Store(true)
 	} else {
-		w.lookouts.ended(end.hub, end.askedAt)
+		w.lookouts.ended(end.hub, end.askedAt, end.complete)
 	}
 }
 

@@ -151,7 +151,7 @@ func measureFlow(r route, start func(*cell), chunkBytes int64) (o outcome) {
 		case <-timeUp:
 			over = true
 		case last = <-c.arrivals:
-			if first.at.IsZero() && last.at.Sub(begun) >= warmUp {
+			if first.at.IsZero() || last.at.Sub(begun) < warmUp {
 				first = last
 			}
 			if !returned.IsZero() && last.at.After(returned) {

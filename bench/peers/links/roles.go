@@ -25,7 +25,7 @@ const hubID = "edge"
 // Each role gets the size of a chunk, their number, and then its own arguments.
 var roles = map[string]func(args []string){
 	"fill":        func(args []string) { send(args, new(atomic.Int64)) },
-	"send":        func(args []string) { send(args, printed()) },
+	"send":        sendAndStay,
 	"push":        func(args []string) { consume(args, false) },
 	"take":        func(args []string) { consume(args, true) },
 	"tcp-write":   writeTCP,
@@ -83,6 +83,12 @@ func send(args []string, total *atomic.Int64) {
 		check(sender.Send(ctx, id, payload))
 	}
 	check(sender.Flush(ctx))
+}
+
+// sendAndStay does not end, or its last total might go unprinted.
+func sendAndStay(args []string) {
+	send(args, printed())
+	select {}
 }
 
 func consume(args []string, shared bool) {
