@@ -34,12 +34,12 @@ func TestGuest(t *testing.T) {
 	if !slices.Contains(strings.Fields(string(kernelLine)), "systemd.setenv=BOOT="+*bootSteps) {
 		t.Fatal("this runs only in the guest of make test-machine")
 	}
-	if !exists("/usr/local/bin/slimhub") {
-		follow(t, "Install the programs")
-	}
 	for _, c := range cases {
 		for i, s := range c.steps {
 			if name := stepName(c.name, i); slices.Contains(strings.Split(*bootSteps, ","), name) {
+				if !s.noArchive && !exists("/usr/local/bin/slimhub") {
+					follow(t, "Or install the archive")
+				}
 				t.Run(name, s.run)
 			}
 		}

@@ -23,6 +23,7 @@ import (
 var (
 	guestDir = flag.String("guest", "", "the folder with the guest's kernel, root.img and machine.test")
 	archive  = flag.String("archive", "", "the static archive to test")
+	deb      = flag.String("package", "", "the Debian package to test")
 	chosen   = flag.String("cases", ".", "a regular expression for the cases to run")
 )
 
@@ -30,7 +31,7 @@ var (
 const bootLimit = time.Hour
 
 func TestMachine(t *testing.T) {
-	if *guestDir == "" || *archive == "" {
+	if *guestDir == "" || *archive == "" || *deb == "" {
 		t.Fatal("run this with make test-machine")
 	}
 	wanted, matched := regexp.MustCompile(*chosen), false
@@ -66,7 +67,7 @@ func newMachine(t *testing.T) (dir string) {
 	dir = t.TempDir()
 	run(t, "cp", "--sparse=always", "--reflink=auto", filepath.Join(*guestDir, "root.img"), dir)
 	run(t, "tar", "-cf", filepath.Join(dir, "tests.tar"), "--mode=a+rX", "-C", "../docs/guides", "install.md",
-		"-C", *guestDir, "machine.test", "-C", filepath.Dir(*archive), filepath.Base(*archive))
+		"-C", *guestDir, "machine.test", "-C", filepath.Dir(*archive), filepath.Base(*archive), "-C", filepath.Dir(*deb), filepath.Base(*deb))
 	add := exec.Command("/sbin/debugfs", "-w", "-R", "write tests.tar tests.tar", "root.img")
 	add.Dir = dir
 	output(t, add)

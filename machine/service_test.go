@@ -103,7 +103,7 @@ func serviceRestartsUnlessAPersonIsNeeded(t *testing.T) {
 	// Earlier releases installed settings that name no folder. An upgrade keeps them, and finds the same ring.
 	run(t, "sed", "-i", "s/^data_dir/#&/", settingsFile)
 	settings := run(t, "cat", settingsFile)
-	follow(t, "Install the programs")
+	follow(t, "Or install the archive")
 	if run(t, "cat", settingsFile) != settings {
 		t.Error("installing again changed the settings")
 	}
@@ -151,8 +151,8 @@ func suspendedDiskRestartsNothing(t *testing.T) {
 	wantHeld(t, numbers(0, 101)...)
 }
 
-// movedChunks are sent to a ring on the spare disk just before a reset.
-var movedChunks = numbers(0, 20)
+// chunksBeforeReset are sent just before a reset.
+var chunksBeforeReset = numbers(0, 20)
 
 // moveRing puts the ring on the spare disk, prepared as the guide says under a heading. deviceType is as lsblk names it.
 func moveRing(heading, deviceType string) func(*testing.T) {
@@ -164,13 +164,13 @@ func moveRing(heading, deviceType string) func(*testing.T) {
 		follow(t, "Move the hub to it")
 		wantText(t, run(t, "lsblk", "--raw", "--output=TYPE,MOUNTPOINT", spareDisk), deviceType+" /srv/ring")
 		syscall.Sync() // the setup must outlast the reset, and the chunks must do so without help
-		mustSend(t, movedChunks...)
+		mustSend(t, chunksBeforeReset...)
 	}
 }
 
 func ringIsBack(t *testing.T) {
 	showJournalOnFailure(t)
-	wantHeld(t, movedChunks...)
+	wantHeld(t, chunksBeforeReset...)
 }
 
 func diskComesLate(t *testing.T) {
@@ -181,5 +181,5 @@ func diskComesLate(t *testing.T) {
 		t.Fatalf("the disk is not missing, or its mount point is not empty: %v, %v", files, err)
 	}
 	run(t, "modprobe", "virtio_blk")
-	wantHeld(t, movedChunks...)
+	wantHeld(t, chunksBeforeReset...)
 }

@@ -1,4 +1,4 @@
-# Archives, installation, and the checks on what is shipped. See docs/guides/operations.md.
+# Archives, installation, and the checks on what is shipped. See docs/guides/install.md.
 
 PREFIX ?= /usr/local
 PROMTOOL ?= $(or $(shell command -v promtool),.deps/bin/promtool)
@@ -11,13 +11,15 @@ dist_archives := $(dist_programs:%=dist-%)
 dist_installs := $(dist_programs:%=install-%)
 static_stages := $(static_targets:%=stage-%)
 static_archives := $(static_targets:%=dist-%)
+static_packages := $(STATIC_ARCHES:%=deb-%)
+deb = VERSION="$(VERSION)" packaging/deb/build.sh
 
 .PHONY: dist dist-static install install-static size-check check-archive check-install check-unit check-monitoring check-links
-.PHONY: sysroot $(dist_stages) $(dist_archives) $(dist_installs) $(static_stages) $(static_archives)
+.PHONY: sysroot $(dist_stages) $(dist_archives) $(dist_installs) $(static_stages) $(static_archives) $(static_packages)
 
 dist: $(dist_archives) dist-static ## Pack an archive for each program into dist/, and the static ones into dist/static/
 
-dist-static: $(STATIC_ARCHES:%=dist-static-%) ## Pack only the static programs, which needs no C
+dist-static: $(STATIC_ARCHES:%=dist-static-%) $(static_packages) ## Pack only the static programs, as archives and Debian packages, which needs no C
 
 install: $(dist_installs) ## Install the three programs, the unit and the settings (PREFIX, DESTDIR)
 
@@ -40,6 +42,9 @@ $(dist_archives): dist-%: stage-%
 
 $(static_archives): dist-static-%: stage-static-%
 	$(dist) pack static/$*
+
+$(static_packages): deb-%: stage-static-%
+	$(deb) pack $*
 
 $(dist_installs): install-%: stage-%
 	PREFIX="$(PREFIX)" DESTDIR="$(DESTDIR)" dist/$*/install.sh

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs the programs that lie beside this script. It starts nothing, and keeps existing settings.
+# Installs the programs and units that lie beside this script. It starts nothing, and keeps existing settings.
 #
 #   PREFIX    /usr/local by default. Settings go to /etc for that and for /usr, else to PREFIX/etc.
 #   DESTDIR   a folder to stage into, for packagers
@@ -28,11 +28,18 @@ install_program() {
 	ln -sf "../lib/$program/$program" "$root/bin/$program"
 }
 
-install_service() {
+# The units are written for /usr/local and /etc, so each command is given the real paths.
+install_services() {
 	mkdir -p "$root/lib/systemd/system"
-	PROGRAM=$prefix/bin/slimhub SETTINGS=$etc/slimhub/slimhub.toml awk '
-		/^ExecStart=/ { $0 = "ExecStart=\"" ENVIRON["PROGRAM"] "\" serve --config \"" ENVIRON["SETTINGS"] "\"" }
-		{ print }' "$here/slimhub.service" >"$root/lib/systemd/system/slimhub.service"
+	for unit in "$here"/*.service; do
+		BIN=$prefix/bin ETC=$etc awk '
+			/^ExecStart=/ {
+				for (i = 2; i <= NF; i++) if ($i ~ /^\/etc\//) $i = "\"" ENVIRON["ETC"] substr($i, 5) "\""
+				sub(/.*\//, "", $1)
+				$1 = "ExecStart=\"" ENVIRON["BIN"] "/" $1 "\""
+			}
+			{ print }' "$unit" >"$root/lib/systemd/system/${unit##*/}"
+	done
 	install -D -m 644 "$here/slimhub.sysusers" "$root/lib/sysusers.d/slimhub.conf"
 
 	settings=${DESTDIR:-}$etc/slimhub/slimhub.toml
@@ -54,9 +61,9 @@ done
 	echo "install.sh: no program lies beside this script; in a checkout, use make install" >&2
 	exit 2
 }
-[ "$installed" != slimhub ] || install_service
+[ "$installed" != slimhub ] || install_services
 
 mkdir -p "$root/share/doc/$installed"
-for document in LICENSE licenses README.md docs examples slimhub.toml slimhub.service slimhub.sysusers alerts.yml; do
+for document in LICENSE licenses README.md docs examples slimhub.toml slimhub.service slimhub.sysusers alerts.yml fleet-alerts.yml; do
 	[ ! -e "$here/$document" ] || cp -R "$here/$document" "$root/share/doc/$installed"
 done

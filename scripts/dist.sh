@@ -65,7 +65,7 @@ stage() {
 		cp packaging/slimhub.service packaging/slimhub.sysusers packaging/slimhub.toml packaging/alerts.yml "$tree"
 		sed_links='s,(\(\(\.\./\)*\)packaging/\(slimhub\.\|alerts\.yml\),(\1\3,g' # those files lie at the top here
 	fi
-	[ ! -f "$tree/slimfleet" ] || cp packaging/slimfleet.service packaging/fleet-alerts.yml "$tree"
+	[ ! -f "$tree/slimfleet" ] || cp packaging/slimfleet.service packaging/slimrelay-*.service packaging/fleet-alerts.yml "$tree"
 	cp -R README.md docs "$tree"
 	# The examples that need no checkout, less what running them may have left there.
 	find examples -type f \( -name '*.json5' -o -name '*.toml' -o -name '*.sh' -o -name '*.py' -o -name '*.md' -o -name requirements.txt \) \
