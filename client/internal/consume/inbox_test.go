@@ -73,3 +73,5 @@ func TestAChunkAllocatesNothingFromItsPushToItsConfirmation(t *testing.T) {
 		t.Errorf("%v allocations for %d chunks, and %d bytes of confirmations", allocations, count, session.putBytes)
 	}
 }
+
+func (*pushingSession) Network() zen.Network { return zen.Network{} }
