@@ -46,12 +46,8 @@ func checkConfig(flags *settings.Flags) error {
 		return err
 	}
 	s.Mode, s.Listen, s.Connect = merged.Mode, merged.Listen, merged.Connect
-	for _, warning := range s.Warnings {
-		_, _ = fmt.Fprintln(program.Stderr, "slimhub: warning:", warning)
-	}
-	for _, warning := range merged.Warnings {
-		_, _ = fmt.Fprintln(program.Stderr, "slimhub: warning:", warning)
-	}
+	printWarnings(s.Warnings)
+	printWarnings(merged.Warnings)
 	for _, endpoint := range merged.Unprotected {
 		_, _ = fmt.Fprintf(program.Stderr, "slimhub: warning: anyone who reaches %s can send, read and confirm chunks; see --zenoh-config\n", settings.Locator(endpoint))
 	}
@@ -65,6 +61,12 @@ func plan(o hub.Options) string {
 		return fmt.Sprintf("\n# No new ring can be made with these settings: %v\n", err)
 	}
 	return fmt.Sprintf("\n# A new ring with these settings holds up to %d chunks, whose index takes %.1f MB of memory.\n", chunks, float64(memoryBytes)/1e6)
+}
+
+func printWarnings[Warning any](warnings []Warning) {
+	for _, warning := range warnings {
+		_, _ = fmt.Fprintln(program.Stderr, "slimhub: warning:", warning)
+	}
 }
 
 // loadSettings returns settings that the store and every front end accept, or all that is wrong with them.

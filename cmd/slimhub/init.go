@@ -42,6 +42,7 @@ func createRing(flags *settings.Flags) error {
 	case !errors.Is(err, hub.ErrNoRing) && !errors.Is(err, fs.ErrNotExist):
 		return err
 	}
+	printWarnings(s.Warnings)
 	s.Hub.RequireRing, s.Hub.Log = false, s.Logger(program.Stderr)
 	h, err := hub.Open(s.Hub)
 	if err != nil {
