@@ -59,6 +59,7 @@ func newSimulation(seed, diskSeed uint64, seen coverage) *simulation {
 	o.OnFull, o.TTL = pick(r, hub.Evict, hub.Reject), pick(r, 0, 0, 20*time.Second, 3*time.Minute)
 	o.AckSlots, o.AckTTL = pick(r, 5, 64, 2100), pick(r, 0, 10*time.Second, time.Hour, time.Hour)
 	o.WindowChunks, o.RedeliverAfter = pick(r, 1, 16), 2*time.Second
+	s.disk.LeavesStalePages = seed%2 == 0
 	if seed%3 == 0 {
 		o.SmallestChunkBytes = 64 // a segment then has more than one group
 	}

@@ -38,6 +38,9 @@ without() {
 no_generation='s/le.PutUint64(both\[8:\], generation)//'
 
 without "the sync before the ACK" segment/append.go 's/err := r.tail.file.Sync()/err := error(nil)/'
+without "the sync after uncached writes" segment/append.go 's/r.machine.Start(r.tail.file.Sync)/r.machine.Start(func() error { return nil })/'
+without "the second look, past the cache" internal/vfs/read.go 's/return pastCache{file}/return file/'
+without "the dropping of stale pages before recovery" segment/recover.go 's/file.Uncache()//'
 without "the generation in the checksum" segment/record.go "$no_generation"
 without "the generation, and the check that seqs rise" segment/record.go "$no_generation" \
   segment/scan.go 's/ || h.Seq <= sc.before.Seq//'

@@ -154,6 +154,7 @@ func (c *checker) examine(s *foundSegment) (found findings, err error) {
 		return scan(bytes.NewReader(nil))
 	}
 	err = vfs.With(c.disk, cell.SegmentFile(s.number), vfs.ReadOnly, func(file vfs.File) (err error) {
+		file.Uncache() // it is the disk that is to be checked
 		found, err = scan(file)
 		return err
 	})

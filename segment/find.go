@@ -14,7 +14,7 @@ import (
 // viewOf is the writer's view, which includes records that are not synced yet.
 func (r *Ring) viewOf(s *segment) view {
 	if s == r.open {
-		return view{segment: s, summary: r.tail.summary, epoch: r.epoch}
+		return view{segment: s, summary: r.tail.summary, epoch: r.epoch, open: true}
 	}
 	return view{segment: s, summary: s.summary, epoch: r.epoch}
 }

@@ -63,7 +63,10 @@ func (r *Ring) Merge() (relist func(list func(ids []ID, group uint32)), err erro
 		r.pauseMerging(run[0])
 		return nil, err
 	}
-	w := newWriter(r.geometry)
+	w, err := newWriter(r.geometry)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
 	err = w.resume(file, r.seedOf(fresh.Generation), fresh)
 	if err == nil {
 		err = r.writeMerged(w, run, into)

@@ -1,4 +1,4 @@
-// Reading a record through the map. Reporting damage is this file's job; repairing it is Salvage's.
+// Reading a record. Reporting damage is this file's job; repairing it is Salvage's.
 
 package segment
 
@@ -47,42 +47,46 @@ func (r *Ring) damagedOrGone(at recordRef) error {
 	return &Damage{recordRef: at, path: r.path(at.segment)}
 }
 
-func (rd *Reader) readMapped(e Entry, p []byte, offset int64) error {
-	if err := rd.openFile(e.recordRef); err != nil {
-		return err
-	}
-	if rd.file.ReadMapped(p, offset) {
-		return nil
-	}
-	return vfs.ReadPadded(rd.file, p, offset)
-}
-
-func (rd *Reader) readHeader(e Entry) (recordHeader, error) {
-	if err := rd.readMapped(e, rd.header[:], e.offset); err != nil {
-		return recordHeader{}, err
-	}
-	h, ok := rd.ring.parseRecordHeader(rd.header[:], rd.ring.seedOf(e.generation), e.offset)
-	if !ok || h.id != e.ID || h.Seq != e.Seq || h.length != e.Size {
-		return h, rd.ring.damagedOrGone(e.recordRef)
-	}
-	return h, nil
-}
-
 // Stamp reads a chunk's stamp and not its payload.
-func (rd *Reader) Stamp(e Entry) (Stamp, error) {
-	h, err := rd.readHeader(e)
-	return h.Stamp, err
-}
+func (rd *Reader) Stamp(e Entry) (Stamp, error) { return rd.Read(e, nil) }
 
 // Read copies a chunk's payload into payload, which is e.Size long. It checks the copy, so nothing
 // can change the bytes between the check and their use.
 func (rd *Reader) Read(e Entry, payload []byte) (Stamp, error) {
-	h, err := rd.readHeader(e)
-	if err == nil {
-		err = rd.readMapped(e, payload, e.offset+recordHeaderBytes)
+	if err := rd.openFile(e.recordRef); err != nil {
+		return Stamp{}, err
 	}
-	if err == nil && Checksum(payload) != h.payloadSum {
-		err = rd.ring.damagedOrGone(e.recordRef)
+	stamp, sound, err := rd.readRecord(e, payload, func(p []byte, offset int64) error {
+		// An uncached write takes pages away from under a map. The fault that follows would wait for the
+		// disk, and hold up the whole process meanwhile.
+		if (payload != nil && rd.readFromAhead(p, offset, e.syncedEnd)) || (!e.inOpenSegment && rd.file.ReadMapped(p, offset)) {
+			return nil
+		}
+		return vfs.ReadPadded(rd.file, p, offset)
+	})
+	if sound || err != nil {
+		return stamp, err
 	}
-	return h.Stamp, err
+	rd.stopReadingAhead()
+	stamp, sound, err = rd.readRecord(e, payload, func(p []byte, offset int64) error {
+		return vfs.ReadPadded(vfs.PastCache(rd.file), p, offset)
+	})
+	if sound || err != nil {
+		return stamp, err
+	}
+	return stamp, rd.ring.damagedOrGone(e.recordRef)
+}
+
+// readRecord reads the header, and the payload too unless that is nil.
+func (rd *Reader) readRecord(e Entry, payload []byte, read func(p []byte, offset int64) error) (_ Stamp, sound bool, _ error) {
+	if err := read(rd.header[:], e.offset); err != nil {
+		return Stamp{}, false, err
+	}
+	h, sound := rd.ring.parseRecordHeader(rd.header[:], rd.ring.seedOf(e.generation), e.offset)
+	sound = sound && h.id == e.ID && h.Seq == e.Seq && h.length == e.Size
+	if !sound || payload == nil {
+		return h.Stamp, sound, nil
+	}
+	err := read(payload, e.offset+recordHeaderBytes)
+	return h.Stamp, err == nil && Checksum(payload) == h.payloadSum, err
 }

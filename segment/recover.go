@@ -20,6 +20,10 @@ func (r *Ring) recover(o Options) (losses []Loss, err error) {
 	if problem != nil {
 		return nil, problem
 	}
+	r.tail, err = newWriter(inv.geometry)
+	if err != nil {
+		return nil, err
+	}
 	r.adoptInventory(inv)
 	r.ringFile, err = r.disk.Open(cell.RingFile, vfs.Create)
 	if err != nil {
@@ -51,8 +55,7 @@ func (r *Ring) adoptInventory(inv *inventory) {
 	r.shownID = inv.shownID
 	r.geometry, r.id, r.state, r.statePair = inv.geometry, inv.id, inv.state, inv.statePair
 	r.usage.SegmentBytes = r.segmentBytes
-	r.tail, r.ownReader = newWriter(r.geometry), r.NewReader()
-	r.openDirectory = r.tail.directory
+	r.ownReader, r.openDirectory = r.NewReader(), r.tail.directory
 	for _, s := range inv.segments {
 		r.segments = append(r.segments, s.segment)
 		r.account(s.segment, s.settled.clearBelow(int(s.Records)), 0)
@@ -121,6 +124,7 @@ func (r *Ring) recoverSegment(inv *inventory, s *foundSegment) (Loss, error) {
 
 // rescan keeps every sound record, and makes the segment on disk say the same.
 func (r *Ring) rescan(file vfs.File, s *segment, toEnd bool) (findings, error) {
+	file.Uncache() // see vfs.PastCache. Nothing is mapped yet, so this will do.
 	directory := r.openDirectory
 	if s != r.open {
 		directory = make([]byte, len(directory))

@@ -55,7 +55,7 @@ func (r *Ring) salvage(s *segment, directory []byte) (Loss, error) {
 	if err != nil {
 		return Loss{}, err
 	}
-	found, err := r.scan(file, r.seedOf(s.Generation), s.summary, s.settled, false, directory)
+	found, err := r.scan(vfs.PastCache(file), r.seedOf(s.Generation), s.summary, s.settled, false, directory)
 	if err != nil {
 		return Loss{}, errors.Join(err, file.Close())
 	}

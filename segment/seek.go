@@ -30,6 +30,10 @@ type Entry struct {
 	Size int
 	recordRef
 	offset int64
+	// inOpenSegment says that the segment was still being written.
+	inOpenSegment bool
+	// syncedEnd is how far the segment was synced, and so will not change. Only Next sets it.
+	syncedEnd int64
 }
 
 // Reader reads pending chunks. It holds at most one file open.
@@ -39,6 +43,8 @@ type Reader struct {
 	file vfs.File
 	// fileFor names the segment and the generation for which file was opened. Its ordinal is zero.
 	fileFor recordRef
+
+	ahead readAhead
 
 	// entries is a copy of one group's part of a directory. entriesFrom is its first record, and
 	// entriesEpoch is the ring's epoch when it was copied.
@@ -56,6 +62,7 @@ type view struct {
 	segment *segment
 	summary
 	epoch uint64
+	open  bool
 }
 
 func (v view) at(ordinal int) recordRef {
@@ -68,6 +75,7 @@ func (r *Ring) NewReader() *Reader { return &Reader{ring: r} }
 // Close releases the reader's file. The reader stays usable.
 func (rd *Reader) Close() {
 	if rd.file != nil {
+		rd.stopReadingAhead()
 		_ = rd.file.Close() // it was only read
 		rd.file = nil
 	}
@@ -103,7 +111,7 @@ func (r *Ring) firstPast(seq uint64) (view, bool) {
 	if i == len(r.order) {
 		return view{}, false
 	}
-	return view{segment: r.order[i], summary: r.order[i].summary, epoch: r.epoch}, true
+	return view{segment: r.order[i], summary: r.order[i].summary, epoch: r.epoch, open: r.order[i] == r.open}, true
 }
 
 // SyncedSeq returns a seq that no synced chunk is above. It may be called from any goroutine.
@@ -141,6 +149,7 @@ func (rd *Reader) nextIn(v view, afterSeq uint64) (Entry, bool, error) {
 		e, err := rd.entry(v, ordinal)
 		switch {
 		case err == nil && e.Seq > afterSeq:
+			e.syncedEnd = int64(v.End)
 			rd.previous = e
 			return e, true, nil
 		case errors.Is(err, ErrGone):
@@ -208,7 +217,7 @@ func (rd *Reader) entry(v view, ordinal int) (Entry, error) {
 	if !ok {
 		return Entry{}, r.damagedOrGone(at)
 	}
-	return Entry{ID: e.id, Seq: e.seq, Size: e.length, recordRef: at, offset: e.offset}, nil
+	return Entry{ID: e.id, Seq: e.seq, Size: e.length, recordRef: at, offset: e.offset, inOpenSegment: v.open}, nil
 }
 
 // groupEntries returns the directory entries of the group that holds ordinal, at least as far as that one.

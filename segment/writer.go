@@ -1,5 +1,9 @@
 // Writing one segment from its start: records through a buffer, then the directory.
 // Which segment, and when it is synced, is the caller's business.
+//
+// A few records go through the page cache, where a live consumer finds them. Records in bulk go past it,
+// which takes a fraction of the processor time. Either way one write is made at a time, and only a sync
+// makes it durable.
 
 package segment
 
@@ -22,14 +26,20 @@ type writer struct {
 	// written: a part of one would make the kernel read the stale rest from the disk first.
 	buffer      []byte
 	bufferStart int64
+	// memory is what buffer lies in. It is aligned, as uncached writes need.
+	memory vfs.Memory
 	// unwritten says that the buffer holds bytes that the kernel has not got.
 	unwritten bool
+	// flushedTo is what End was at the last flush.
+	flushedTo uint32
 	// touchedTo is how far the file is known to have been written, in this generation or the last.
 	touchedTo int64
 }
 
-func newWriter(g geometry) *writer {
-	return &writer{geometry: g, directory: make([]byte, g.recordsMax*entryBytes), buffer: make([]byte, 0, g.bufferBytes())}
+// newWriter returns a writer that must be closed.
+func newWriter(g geometry) (*writer, error) {
+	memory, err := vfs.NewMemory(g.writeBufferBytes())
+	return &writer{geometry: g, directory: make([]byte, g.recordsMax*entryBytes), memory: memory, buffer: memory[:0]}, err
 }
 
 // resume goes on after the records that from describes, and takes over the file.
@@ -38,13 +48,13 @@ func (w *writer) resume(file vfs.File, s seed, from summary) error {
 	lastBlock := make([]byte, from.End%cell.BlockBytes)
 	start := int64(from.End) - int64(len(lastBlock))
 	if len(lastBlock) > 0 {
-		if err := vfs.ReadPadded(file, lastBlock, start); err != nil {
+		if err := vfs.ReadPadded(vfs.PastCache(file), lastBlock, start); err != nil {
 			return errors.Join(err, file.Close())
 		}
 	}
-	err := w.close()
+	err := w.closeFile()
 	w.file, w.seed, w.summary, w.touchedTo = file, s, from, int64(from.End)
-	w.buffer, w.bufferStart = append(w.buffer[:0], lastBlock...), start
+	w.buffer, w.bufferStart, w.flushedTo = append(w.buffer[:0], lastBlock...), start, from.End
 	return err
 }
 
@@ -90,11 +100,9 @@ func (w *writer) put(p []byte) error {
 		n := copy(w.buffer[len(w.buffer):room], p)
 		w.buffer, p, w.unwritten = w.buffer[:len(w.buffer)+n], p[n:], true
 		if len(w.buffer) == room {
-			start := w.bufferStart
-			if err := w.flush(); err != nil {
+			if err := w.write(room); err != nil {
 				return err
 			}
-			w.file.WriteBack(start, w.bufferStart-start)
 		}
 	}
 	return nil
@@ -112,17 +120,29 @@ func (w *writer) flushAhead() error {
 	if int64(w.End) <= w.touchedTo {
 		return w.flush()
 	}
-	return w.flushPaddedTo(int(min(int64(w.room()), w.segmentBytes-w.bufferStart)))
+	return w.flushPaddedTo(int(min(cell.RoundUp(int64(w.End), int64(w.bufferBytes())), w.segmentBytes) - w.bufferStart))
 }
 
 func (w *writer) flushPaddedTo(length int) error {
+	err := w.write(length)
+	w.flushedTo = w.End
+	return err
+}
+
+// write writes the buffer, padded with zeros to length.
+func (w *writer) write(length int) (err error) {
 	if !w.unwritten {
 		return nil
 	}
 	blocks := w.buffer[:length]
 	w.touchedTo = max(w.touchedTo, w.bufferStart+int64(length))
 	clear(blocks[len(w.buffer):])
-	if _, err := w.file.WriteAt(blocks, w.bufferStart); err != nil {
+	if max(int64(length), int64(w.End-w.flushedTo)) >= w.bulkBytes() {
+		err = w.file.WriteUncached(blocks, w.bufferStart)
+	} else {
+		_, err = w.file.WriteAt(blocks, w.bufferStart)
+	}
+	if err != nil {
 		return err
 	}
 	whole := len(w.buffer) - len(w.buffer)%cell.BlockBytes
@@ -142,6 +162,12 @@ func (w *writer) finish() error {
 }
 
 func (w *writer) close() error {
+	w.buffer = nil
+	w.memory.Free()
+	return w.closeFile()
+}
+
+func (w *writer) closeFile() error {
 	file := w.file
 	w.file = nil
 	if file == nil {

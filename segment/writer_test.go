@@ -23,7 +23,10 @@ func TestASmallSyncZeroesAheadOnlyWhereNothingWasWritten(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			disk, w, payload := sim.New(1), newWriter(g), bytes.Repeat([]byte{1}, kib)
+			disk, payload := sim.New(1), bytes.Repeat([]byte{1}, kib)
+			w, err := newWriter(g)
+			must(err)
+			defer func() { must(w.close()) }()
 			file, err := disk.Open("segment", vfs.Create)
 			must(err)
 			want := bytes.Repeat([]byte{stale}, int(g.segmentBytes))

@@ -139,7 +139,7 @@ func (d *folder) Open(name string, mode Mode) (File, error) {
 }
 
 func (d *folder) open(name string, flags int) (*file, error) {
-	f := &file{folder: d, name: name}
+	f := &file{folder: d, name: name, access: flags & unix.O_ACCMODE}
 	err := d.at("open", name, func(dirFD int) (err error) {
 		f.absolutePath = d.absolutePath + "/" + name
 		f.fd, err = unix.Openat(dirFD, name, flags|unix.O_CLOEXEC, 0o600)

@@ -27,6 +27,11 @@ type file struct {
 	fd     int
 	folder *folder
 	name   string
+	access int
+
+	// uncached is the file opened again with O_DIRECT, once that is needed. uncachedRefused says that it cannot be.
+	uncached        *file
+	uncachedRefused bool
 
 	// mapping is the part of the file that is mapped now, and mappingStart is its offset.
 	mapping      mmap.MMap
@@ -85,11 +90,22 @@ func (f *file) populate(offset, length int) {
 	}
 }
 
+// Cached asks about the first mappingBytes at most. Its own map is never touched, so nothing is read.
+func (f *file) Cached(offset int64, length int) bool {
+	skip := offset % int64(os.Getpagesize())
+	part, err := mmap.MapRegion(f.File, min(int(skip)+length, mappingBytes), mmap.RDONLY, 0, offset-skip)
+	if err != nil {
+		return true
+	}
+	defer func() { _ = part.Unmap() }() // fails only for an address that was never mapped
+	return cached(part)
+}
+
 // cached reports whether the page cache has all of a part of a mapping. Faults are then quicker than populating.
 func cached(part []byte) bool {
 	var pages [mappingBytes / 4096]byte
 	_, _, errno := unix.Syscall(unix.SYS_MINCORE, uintptr(unsafe.Pointer(&part[0])), uintptr(len(part)), uintptr(unsafe.Pointer(&pages[0])))
-	return errno == 0 && !slices.ContainsFunc(pages[:len(part)/os.Getpagesize()], func(page byte) bool { return page&1 == 0 })
+	return errno == 0 && !slices.ContainsFunc(pages[:(len(part)-1)/os.Getpagesize()+1], func(page byte) bool { return page&1 == 0 })
 }
 
 func (f *file) unmap() error {
@@ -147,7 +163,13 @@ func (f *file) Sync() error {
 	return f.failure("sync", uninterrupted(func() error { return unix.Fdatasync(f.fd) }))
 }
 
-func (f *file) Close() error { return errors.Join(f.unmap(), f.File.Close()) }
+func (f *file) Close() error {
+	var err error
+	if f.uncached != nil {
+		err = f.uncached.Close()
+	}
+	return errors.Join(err, f.unmap(), f.File.Close())
+}
 
 func (f *file) failure(op string, err error) error {
 	if err == nil {

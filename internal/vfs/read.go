@@ -59,3 +59,26 @@ func ReadPadded(from io.ReaderAt, p []byte, offset int64) error {
 	clear(p[n:])
 	return nil
 }
+
+// PastCache returns the file with a ReadAt that asks the disk itself. Linux drops the cached pages under an
+// uncached write, but does not promise to, so nothing is given up on the word of the cache.
+func PastCache(file File) File { return pastCache{file} }
+
+type pastCache struct{ File }
+
+func (f pastCache) ReadAt(p []byte, offset int64) (int, error) {
+	skip := int(offset % directBytes)
+	blocks, err := NewMemory((skip+len(p)-1)/directBytes*directBytes + directBytes)
+	if err != nil {
+		return 0, err
+	}
+	defer blocks.Free()
+	n, err := f.ReadUncached(blocks, offset-int64(skip))
+	if errors.Is(err, errors.ErrUnsupported) {
+		return f.File.ReadAt(p, offset)
+	}
+	if n = copy(p, blocks[min(skip, n):n]); n == len(p) {
+		return n, nil
+	}
+	return n, err
+}

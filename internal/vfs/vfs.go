@@ -2,7 +2,8 @@
 // some randomness. A simulated machine can stand in for it, so that a seed replays a crash.
 //
 // It imports nothing of this module. A [Disk] is safe for concurrent use; a [File] is too, but for
-// ReadMapped and CheckPath. The one lock, folder.mu, keeps the folder's descriptor open during a call.
+// ReadMapped, CheckPath and the two Uncached calls. The one lock, folder.mu, keeps the
+// folder's descriptor open during a call.
 package vfs
 
 import (
@@ -91,6 +92,14 @@ type File interface {
 	// ReadDirect is ReadAt past the page cache. It is slow, but stops only at a block that the disk cannot
 	// read, where the other two may fail for a bad block megabytes away. [ReadPadded] falls back on it.
 	ReadDirect(p []byte, offset int64) (int, error)
+	// WriteUncached is WriteAt past the page cache, for whole blocks in a [Memory]. It waits for the disk,
+	// but is durable only after Sync. Where the file system has no such writes, it is WriteAt and WriteBack.
+	WriteUncached(blocks []byte, offset int64) error
+	// ReadUncached is ReadAt past the page cache, for whole blocks in a [Memory]. One bad block may fail all
+	// of it. Where the file system has no such reads, the error is [errors.ErrUnsupported].
+	ReadUncached(blocks []byte, offset int64) (int, error)
+	// Cached guesses whether the page cache has all of a range.
+	Cached(offset int64, length int) bool
 	// CheckPath returns an error, which wraps [ErrMoved], if the folder's path and the file's name no
 	// longer lead to this very file.
 	CheckPath() error
@@ -98,7 +107,7 @@ type File interface {
 	Prefetch(offset, length int64)
 	// WriteBack hints that a range will soon be synced, so that the disk can begin on it.
 	WriteBack(offset, length int64)
-	// Uncache hints that the file, which is synced, will not be read soon.
+	// Uncache hints that the page cache should forget what it has of the file, as far as that is written back.
 	Uncache()
 	// Allocate reserves disk blocks so that the file is at least this long.
 	Allocate(sizeBytes int64) error

@@ -27,6 +27,8 @@ type Disk struct {
 	Room vfs.Space
 	// BeforeSync, if set, runs as a file's sync begins, and may block.
 	BeforeSync func(name string)
+	// LeavesStalePages makes some uncached writes leave one of their blocks in the cache as it was before.
+	LeavesStalePages bool
 
 	soundReads atomic.Bool
 

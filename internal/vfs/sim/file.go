@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"slices"
 	"syscall"
+	"unsafe"
 
 	"slimhub/internal/vfs"
 )
@@ -29,6 +30,9 @@ type inode struct {
 	shared bool
 	// badBlocks holds the numbers of the blocks that cannot be read.
 	badBlocks map[int]bool
+	// bypassed holds the numbers of the blocks that were last written past the cache. A cached read of
+	// such a block gets these bytes, unless they are nil.
+	bypassed map[int][]byte
 }
 
 type sector struct {
@@ -52,6 +56,9 @@ func (n *inode) write(p []byte, offset int) {
 		s := sector{offset: at}
 		copy(s.bytes[:], n.cache[at:])
 		n.unsynced = append(n.unsynced, s)
+	}
+	for block := offset / blockBytes; block*blockBytes < offset+len(p); block++ {
+		delete(n.bypassed, block)
 	}
 	for block := range n.badBlocks {
 		if offset <= block*blockBytes && offset+len(p) >= min((block+1)*blockBytes, len(n.cache)) {
@@ -82,6 +89,7 @@ func (n *inode) writeBack(lands func() bool) {
 
 // dropClean replaces the cache with the medium, except where it is waiting to be written.
 func (n *inode) dropClean() {
+	n.bypassed = nil
 	if !n.diverged {
 		return
 	}
@@ -100,7 +108,72 @@ type file struct {
 	writable bool
 }
 
-func (f *file) ReadAt(p []byte, offset int64) (int, error) { return f.read(p, offset, folioBytes) }
+func (f *file) ReadAt(p []byte, offset int64) (int, error) {
+	n, err := f.read(p, offset, folioBytes)
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
+	for block := int(offset) / blockBytes; block*blockBytes < int(offset)+n; block++ {
+		if stale, at := f.bypassed[block], block*blockBytes-int(offset); stale != nil {
+			copy(p[max(at, 0):n], stale[max(-at, 0):])
+		}
+	}
+	return n, err
+}
+
+func (f *file) ReadUncached(blocks []byte, offset int64) (int, error) {
+	requireAligned(blocks, offset)
+	return f.read(blocks, offset, blockBytes)
+}
+
+// WriteUncached is no more durable than WriteAt, since the disk has a cache of its own.
+func (f *file) WriteUncached(blocks []byte, offset int64) error {
+	requireAligned(blocks, offset)
+	before := make([]byte, len(blocks))
+	f.disk.mu.Lock()
+	copy(before, f.cache[min(int(offset), len(f.cache)):])
+	f.disk.mu.Unlock()
+	n, err := f.WriteAt(blocks, offset)
+
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
+	if f.bypassed == nil {
+		f.bypassed = map[int][]byte{}
+	}
+	for at := 0; at < n; at += blockBytes {
+		var stale []byte
+		if f.disk.LeavesStalePages && f.disk.random.IntN(4) == 0 {
+			stale = before[at:][:blockBytes]
+		}
+		f.bypassed[(int(offset)+at)/blockBytes] = stale
+	}
+	return err
+}
+
+func requireAligned(blocks []byte, offset int64) {
+	if (uintptr(unsafe.Pointer(&blocks[0]))|uintptr(len(blocks))|uintptr(offset))%blockBytes != 0 {
+		panic("sim: O_DIRECT wants whole blocks in aligned memory")
+	}
+}
+
+func (f *file) Cached(offset int64, length int) bool {
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
+	for block := int(offset) / blockBytes; block*blockBytes < int(offset)+length; block++ {
+		if stale, bypassed := f.bypassed[block]; bypassed && stale == nil {
+			return false
+		}
+	}
+	return true
+}
+
+// Uncache drops the stale pages. It leaves those of a failed sync, as a hint may.
+func (f *file) Uncache() {
+	f.disk.mu.Lock()
+	defer f.disk.mu.Unlock()
+	for block := range f.bypassed {
+		f.bypassed[block] = nil
+	}
+}
 
 func (f *file) ReadDirect(p []byte, offset int64) (int, error) { return f.read(p, offset, blockBytes) }
 
@@ -203,5 +276,4 @@ func (f *file) Size() (int64, error) {
 
 func (f *file) Prefetch(int64, int64)  {}
 func (f *file) WriteBack(int64, int64) {}
-func (f *file) Uncache()               {}
 func (f *file) Close() error           { return nil }

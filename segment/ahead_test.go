@@ -1,0 +1,151 @@
+package segment
+
+import (
+	"bytes"
+	"log/slog"
+	"sync/atomic"
+	"testing"
+
+	"slimhub/internal/vfs"
+	"slimhub/internal/vfs/cell"
+	"slimhub/internal/vfs/sim"
+)
+
+// countingDisk counts the bytes that its files read and write past the page cache, and those read through it.
+type countingDisk struct {
+	vfs.Disk
+	written, read, readCached atomic.Int64
+}
+
+type countingFile struct {
+	vfs.File
+	disk *countingDisk
+}
+
+func (d *countingDisk) Open(name string, mode vfs.Mode) (vfs.File, error) {
+	file, err := d.Disk.Open(name, mode)
+	return countingFile{file, d}, err
+}
+
+func (f countingFile) WriteUncached(blocks []byte, offset int64) error {
+	f.disk.written.Add(int64(len(blocks)))
+	return f.File.WriteUncached(blocks, offset)
+}
+
+func (f countingFile) ReadUncached(blocks []byte, offset int64) (int, error) {
+	f.disk.read.Add(int64(len(blocks)))
+	return f.File.ReadUncached(blocks, offset)
+}
+
+func (f countingFile) ReadAt(p []byte, offset int64) (int, error) {
+	f.disk.readCached.Add(int64(len(p)))
+	return f.File.ReadAt(p, offset)
+}
+
+func bulkPayload(n int) []byte { return bytes.Repeat([]byte{byte(n)}, 5000+n) }
+
+// newBulkBench has one open segment, whose reads ahead run beside the reader.
+func newBulkBench(t *testing.T) (*bench, *countingDisk) {
+	b := &bench{t: t, sim: sim.New(1)}
+	disk, machine := &countingDisk{Disk: b.sim}, b.sim.Machine(&sim.Clock{})
+	machine.Disk, machine.Concurrent = disk, true
+	b.options = Options{
+		Sizes:   Sizes{CapacityBytes: segmentsMin * mib, SegmentBytes: mib, MaxChunkBytes: 8 * kib},
+		Machine: machine, Log: slog.New(slog.DiscardHandler), BeforeAllocating: func(int64) error { return nil },
+	}
+	b.must(b.start())
+	t.Cleanup(func() { b.must(b.Abandon()) })
+	return b, disk
+}
+
+func (b *bench) storeRun(first, last int) {
+	for n := first; n <= last; n++ {
+		_, _, err := b.Append(ID{byte(n)}, bulkPayload(n), Checksum(bulkPayload(n)))
+		b.must(err)
+	}
+	b.must(b.Sync())
+}
+
+func (b *bench) readRun(reader *Reader, first, last int) {
+	b.t.Helper()
+	for n := first; n <= last; n++ {
+		e, _, err := reader.Next(uint64(n - 1))
+		b.must(err)
+		payload := make([]byte, e.Size)
+		_, err = reader.Read(e, payload)
+		b.must(err)
+		if !bytes.Equal(payload, bulkPayload(n)) {
+			b.t.Fatalf("chunk %d has other bytes", n)
+		}
+	}
+}
+
+func TestRecordsInBulkGoPastTheCacheBothWaysAndAreReadOnce(t *testing.T) {
+	b, disk := newBulkBench(t)
+	reader := b.NewReader()
+	defer reader.Close()
+	for _, run := range [][2]int{{1, 120}, {121, 180}} { // the second begins in a block that the reader has already
+		b.storeRun(run[0], run[1])
+		before := disk.readCached.Load()
+		b.readRun(reader, run[0], run[1])
+		if cached := disk.readCached.Load() - before; cached > 0 {
+			t.Errorf("%d bytes were read through the cache", cached)
+		}
+	}
+	stored := int64(b.open.End) - b.dataOffset
+	for _, moved := range []int64{disk.written.Load(), disk.read.Load()} {
+		if moved < stored || moved > stored+12*kib {
+			t.Errorf("of %d bytes, %d were written and %d read past the cache", stored, disk.written.Load(), disk.read.Load())
+		}
+	}
+}
+
+func TestALiveConsumerOfAFewRecordsDoesNotGoToTheDisk(t *testing.T) {
+	b, disk := newBulkBench(t)
+	reader := b.NewReader()
+	defer reader.Close()
+	b.storeRun(1, 1) // this one zeroes ahead
+	before := disk.written.Load()
+	for n := 2; n < 40; n += 10 {
+		b.storeRun(n, n+9)
+		b.readRun(reader, n, n+9)
+	}
+	if written, read := disk.written.Load()-before, disk.read.Load(); written > 0 || read > 0 {
+		t.Errorf("%d bytes were written and %d read past the cache", written, read)
+	}
+}
+
+func TestOnlySomeReadersReadAheadAndTheRestAreServedToo(t *testing.T) {
+	b, _ := newBulkBench(t)
+	b.storeRun(1, 120)
+	var readers []*Reader
+	for range readingAheadMax + 2 {
+		reader := b.NewReader()
+		b.readRun(reader, 1, 3)
+		b.readRun(reader, 110, 112) // beyond both stretches
+		b.readRun(reader, 4, 120)
+		readers = append(readers, reader)
+	}
+	during := b.readingAhead.Load()
+	for _, reader := range readers {
+		reader.Close()
+	}
+	if after := b.readingAhead.Load(); during != readingAheadMax || after != 0 {
+		t.Errorf("%d readers read ahead, and %d once all were closed", during, after)
+	}
+}
+
+func TestABadBlockAheadFailsOnlyItsOwnRecord(t *testing.T) {
+	b, _ := newBulkBench(t)
+	b.storeRun(1, 120)
+	reader := b.NewReader()
+	defer reader.Close()
+	e, _, err := reader.Next(59)
+	b.must(err)
+	b.sim.BreakBlock(cell.SegmentFile(0), int(e.offset)+e.Size/2)
+	b.readRun(reader, 1, 58)
+	if _, err := reader.Read(e, make([]byte, e.Size)); !vfs.Unreadable(err) {
+		t.Errorf("the chunk in the bad block gives %v", err)
+	}
+	b.readRun(reader, 62, 120)
+}
