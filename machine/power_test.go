@@ -15,6 +15,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -82,17 +83,18 @@ func powerCuts(work workload, fileSystem, options string) func(*testing.T) {
 	}
 }
 
-// sendToHub begins with an empty folder, fills several segments, and cuts at some of the ACKs.
+// sendToHub begins with an empty folder, fills several segments, and cuts at some of the ACKs. The first
+// chunks come a few at a time, and the rest in bulk, which the hub writes past the page cache.
 func sendToHub(t *testing.T, dir string, cut func(promise)) {
 	flags := []string{"--capacity=8MiB", "--max-chunk=64KiB"}
 	serve(t, dir, flags...)
 	var acked []int
-	must(t, send(patient(t), client.SenderOptions{WindowChunks: 8, OnResult: func(id client.ID, err error) {
+	onResult := func(id client.ID, err error) {
 		if err != nil {
 			return // Flush reports it
 		}
 		acked = append(acked, numberOf(id))
-		if len(acked)%25 != 1 {
+		if !slices.Contains([]int{1, 26, 51, 110, 170, 230}, len(acked)) {
 			return
 		}
 		promised := acked
@@ -105,7 +107,9 @@ func sendToHub(t *testing.T, dir string, cut func(promise)) {
 			}
 			return lost
 		})
-	}}, numbers(0, 126)...))
+	}
+	must(t, send(patient(t), client.SenderOptions{WindowChunks: 8, OnResult: onResult}, numbers(0, 51)...))
+	must(t, send(patient(t), client.SenderOptions{WindowChunks: 64, OnResult: onResult}, numbers(51, 230)...))
 }
 
 // receiveByRelay sends folders and runs of a stream in turn, and cuts once the receiver has confirmed each.
