@@ -21,6 +21,8 @@ const (
 	// unansweredBytesMax and unansweredChunksMax bound what is written during one sync, to wait for the next.
 	unansweredBytesMax  = 8 << 20
 	unansweredChunksMax = stagingChunks
+	// expectedChunks is how many ids the store is told of at a time, before they are looked up.
+	expectedChunks = 32
 )
 
 // unanswered is the chunks that one sync answers.
@@ -135,6 +137,9 @@ func (in *intake) writeStaged() error {
 	defer in.collect(b)
 	in.store.BeginLookups()
 	for i := range b.chunks {
+		if i%expectedChunks == 0 {
+			in.expect(b.chunks[i:min(i+expectedChunks, len(b.chunks))])
+		}
 		c := &b.chunks[i]
 		if c.receipt.Refusal == "" {
 			if err := in.accept(&c.receipt, b.payloads[c.offset:c.end], c.checksum); err != nil {
@@ -152,6 +157,14 @@ func (in *intake) writeStaged() error {
 		}
 	}
 	return nil
+}
+
+func (in *intake) expect(chunks []stagedChunk) {
+	var ids [expectedChunks]ID
+	for i := range chunks {
+		ids[i] = chunks[i].receipt.ID
+	}
+	in.store.Expect(ids[:len(chunks)])
 }
 
 // accept appends one chunk unless it is a duplicate or there is no room, and fills in its receipt.

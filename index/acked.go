@@ -154,6 +154,9 @@ func (a *Acked) cached(number int) []byte {
 	return nil
 }
 
+// Expect is [Table.Expect] for the set.
+func (a *Acked) Expect(ids []ID) { a.hints.Expect(ids) }
+
 // ConfirmedAt returns the running time at which id was last confirmed.
 func (a *Acked) ConfirmedAt(id ID) (runningMs int64, ok bool) {
 	_, s, ok := a.find(id)

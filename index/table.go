@@ -19,6 +19,8 @@ const (
 	loadPct = 95
 	// kicksMax is how many slots one insertion may move before it gives up and spills.
 	kicksMax = 256
+	// touchedMax is how many ids have their buckets fetched together.
+	touchedMax = 32
 )
 
 // A bucket holds slots. A slot is fingerprint<<placeBits | place. No fingerprint is zero, so zero is an empty slot.
@@ -118,20 +120,32 @@ func (t *Table) Add(id ID, place uint32) { t.insert(t.keyOf(id), place) }
 
 // AddAll adds ids that share a place. It is faster than Add, since the cache misses overlap.
 func (t *Table) AddAll(ids []ID, place uint32) {
-	var keys [32]key
+	var keys [touchedMax]key
 	for part := range slices.Chunk(ids, len(keys)) {
-		for i, id := range part {
-			keys[i] = t.keyOf(id)
-		}
-		var touched uint32
-		for _, k := range keys[:len(part)] {
-			touched |= t.buckets[k.first][0] | t.buckets[k.second][0]
-		}
-		keepLoads(touched)
-		for _, k := range keys[:len(part)] {
+		for _, k := range t.touch(part, &keys) {
 			t.insert(k, place)
 		}
 	}
+}
+
+// Expect makes lookups of a few dozen ids faster, if they follow soon. It too lets the cache misses overlap.
+func (t *Table) Expect(ids []ID) {
+	var keys [touchedMax]key
+	t.touch(ids[:min(len(ids), touchedMax)], &keys)
+}
+
+// touch brings the buckets of ids into the processor's cache, and returns their keys.
+func (t *Table) touch(ids []ID, room *[touchedMax]key) []key {
+	keys := room[:len(ids)]
+	for i, id := range ids {
+		keys[i] = t.keyOf(id)
+	}
+	var touched uint32
+	for _, k := range keys {
+		touched |= t.buckets[k.first][0] | t.buckets[k.second][0]
+	}
+	keepLoads(touched)
+	return keys
 }
 
 // keepLoads stops the compiler from dropping loads that only warm the cache.

@@ -14,6 +14,12 @@ import (
 // name again, so that no duplicate is ACKed from a file that has since been deleted.
 func (s *Store) BeginLookups() { s.Pending.reader.Close() }
 
+// Expect hints that these ids, a few dozen at most, are the next to be looked up.
+func (s *Store) Expect(ids []ID) {
+	s.Pending.index.Expect(ids)
+	s.acked.Expect(ids)
+}
+
 // Seen reports whether id is a duplicate: pending with a copy that was just read back whole, or
 // lately confirmed. A copy that cannot be read counts for nothing, so the chunk is stored again.
 func (s *Store) Seen(id ID) (duplicate bool, arrivalNs int64, err error) {
