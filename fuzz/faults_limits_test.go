@@ -16,7 +16,6 @@ import (
 	"slimhub/hub"
 	"slimhub/internal/testing/simhub"
 	"slimhub/internal/vfs"
-	"slimhub/internal/vfs/cell"
 )
 
 func TestARecordMayEndAtOrNearASegmentsEnd(t *testing.T) {
@@ -151,15 +150,13 @@ func TestHundredsOfSegmentsNeedFewOpenFiles(t *testing.T) {
 
 func TestMemoryDoesNotFollowTheRingsSize(t *testing.T) {
 	const chunkBytes, chunks = 512 << 10, 96
-	const inCachedSegment = 7*12 + 4 // a segment holds 7 chunks
+	const lastSealed = chunks - chunks%7 // a segment holds 7, and the open one is not mapped
 	r := simhub.InDir(t, t.TempDir())
 	r.Options.CapacityBytes, r.Options.SegmentBytes, r.Options.MaxChunkBytes = 128<<20, 0, chunkBytes
 	r.Open()
 	for n := range chunks {
 		r.Send(chunkBytes, n)
 	}
-	_, err := os.ReadFile(filepath.Join(r.Options.Dir, cell.SegmentFile(inCachedSegment/7))) // only what is cached is read through a map
-	r.Must(err)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
 	read := 0
@@ -168,7 +165,7 @@ func TestMemoryDoesNotFollowTheRingsSize(t *testing.T) {
 		read++
 		if read == chunks {
 			runtime.ReadMemStats(&after)
-		} else if read == inCachedSegment {
+		} else if read == lastSealed {
 			maps, err := os.ReadFile("/proc/self/maps")
 			r.Must(err)
 			// One mapping for this reader, and one for the writer's.

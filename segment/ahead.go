@@ -10,8 +10,12 @@ import (
 	"slimhub/internal/vfs/cell"
 )
 
-// readingAheadMax bounds the readers of a ring that read ahead at once, and so their memory.
-const readingAheadMax = 2
+// ReadAhead is for a reader that lives long, and reads each chunk in turn. It takes up to 512 KiB until Close.
+// A reader of a few chunks is better served by the page cache, which keeps the rest for the next one.
+func (rd *Reader) ReadAhead() {
+	rd.ahead.forget()
+	rd.ahead = &readAhead{}
+}
 
 // A stretch is synced bytes of the reader's file. They never change within a generation.
 type stretch struct {
@@ -22,7 +26,7 @@ type stretch struct {
 func (s stretch) has(offset int64) bool { return offset >= s.from && offset < s.to }
 
 type readAhead struct {
-	// memory holds the blocks of both stretches. It is nil unless the reader counts in Ring.readingAhead.
+	// memory holds the blocks of both stretches. It is nil until it is needed.
 	memory vfs.Memory
 	// current is being used up while job, if any, fills next.
 	current, next stretch
@@ -33,7 +37,7 @@ type readAhead struct {
 
 // readFromAhead reports whether it has filled p, which ends at or before syncedEnd.
 func (rd *Reader) readFromAhead(p []byte, offset, syncedEnd int64) bool {
-	for a := &rd.ahead; len(p) > 0; {
+	for a := rd.ahead; len(p) > 0; {
 		if !a.current.has(offset) && !rd.advanceTo(offset, syncedEnd) {
 			return false
 		}
@@ -45,12 +49,12 @@ func (rd *Reader) readFromAhead(p []byte, offset, syncedEnd int64) bool {
 
 // advanceTo makes the current stretch one that has offset, and starts on the one after it.
 func (rd *Reader) advanceTo(offset, syncedEnd int64) bool {
-	a, size := &rd.ahead, int64(rd.ring.bufferBytes())
+	a, size := rd.ahead, int64(rd.ring.bufferBytes())
 	if a.job == nil || !a.next.has(offset) {
 		if syncedEnd-offset < rd.ring.bulkBytes() || a.leftOut.has(offset) {
 			return false
 		}
-		if wanted := min(size, syncedEnd-offset); rd.file.Cached(offset, int(wanted)) || !rd.claimBuffers() {
+		if wanted := min(size, syncedEnd-offset); rd.file.Cached(offset, int(wanted)) || !a.allocate(int(size)) {
 			a.leftOut = stretch{from: offset, to: offset + wanted}
 			return false
 		}
@@ -68,7 +72,7 @@ func (rd *Reader) advanceTo(offset, syncedEnd int64) bool {
 }
 
 func (rd *Reader) fillNext(offset, syncedEnd int64) {
-	a, from := &rd.ahead, offset-offset%cell.BlockBytes
+	a, from := rd.ahead, offset-offset%cell.BlockBytes
 	_ = a.wait() // the reader has jumped over that stretch
 	a.next.from, a.next.to = from, min(from+int64(len(a.next.blocks)), syncedEnd)
 	file, blocks := rd.file, a.next.blocks[:cell.RoundUp(a.next.to-from, cell.BlockBytes)]
@@ -87,26 +91,23 @@ func (a *readAhead) wait() error {
 	return job.Wait()
 }
 
-func (rd *Reader) claimBuffers() bool {
-	a, size := &rd.ahead, rd.ring.bufferBytes()
-	if a.memory != nil {
-		return true
-	}
-	if rd.ring.readingAhead.Add(1) <= readingAheadMax {
-		if memory, err := vfs.NewMemory(2 * size); err == nil {
-			a.memory, a.current.blocks, a.next.blocks = memory, memory[:size], memory[size:]
-			return true
+// allocate reports whether there is memory for two stretches of this size.
+func (a *readAhead) allocate(size int) bool {
+	if a.memory == nil {
+		memory, err := vfs.NewMemory(2 * size)
+		if err != nil {
+			return false
 		}
+		a.memory, a.current.blocks, a.next.blocks = memory, memory[:size], memory[size:]
 	}
-	rd.ring.readingAhead.Add(-1)
-	return false
+	return true
 }
 
-func (rd *Reader) stopReadingAhead() {
-	if a := &rd.ahead; a.memory != nil {
+// forget gives the memory back, and leaves the file to the reader. a may be nil.
+func (a *readAhead) forget() {
+	if a != nil {
 		_ = a.wait() // nobody wants those bytes
 		a.memory.Free()
-		rd.ring.readingAhead.Add(-1)
+		*a = readAhead{}
 	}
-	rd.ahead = readAhead{}
 }

@@ -58,6 +58,13 @@ func newBulkBench(t *testing.T) (*bench, *countingDisk) {
 	return b, disk
 }
 
+func (b *bench) readerAhead() *Reader {
+	reader := b.NewReader()
+	reader.ReadAhead()
+	b.t.Cleanup(reader.Close)
+	return reader
+}
+
 func (b *bench) storeRun(first, last int) {
 	for n := first; n <= last; n++ {
 		_, _, err := b.Append(ID{byte(n)}, bulkPayload(n), Checksum(bulkPayload(n)))
@@ -82,8 +89,7 @@ func (b *bench) readRun(reader *Reader, first, last int) {
 
 func TestRecordsInBulkGoPastTheCacheBothWaysAndAreReadOnce(t *testing.T) {
 	b, disk := newBulkBench(t)
-	reader := b.NewReader()
-	defer reader.Close()
+	reader := b.readerAhead()
 	for _, run := range [][2]int{{1, 120}, {121, 180}} { // the second begins in a block that the reader has already
 		b.storeRun(run[0], run[1])
 		before := disk.readCached.Load()
@@ -102,8 +108,7 @@ func TestRecordsInBulkGoPastTheCacheBothWaysAndAreReadOnce(t *testing.T) {
 
 func TestALiveConsumerOfAFewRecordsDoesNotGoToTheDisk(t *testing.T) {
 	b, disk := newBulkBench(t)
-	reader := b.NewReader()
-	defer reader.Close()
+	reader := b.readerAhead()
 	b.storeRun(1, 1) // this one zeroes ahead
 	before := disk.written.Load()
 	for n := 2; n < 40; n += 10 {
@@ -115,31 +120,19 @@ func TestALiveConsumerOfAFewRecordsDoesNotGoToTheDisk(t *testing.T) {
 	}
 }
 
-func TestOnlySomeReadersReadAheadAndTheRestAreServedToo(t *testing.T) {
+func TestAReaderThatReadsAheadMayJumpEitherWay(t *testing.T) {
 	b, _ := newBulkBench(t)
 	b.storeRun(1, 120)
-	var readers []*Reader
-	for range readingAheadMax + 2 {
-		reader := b.NewReader()
-		b.readRun(reader, 1, 3)
-		b.readRun(reader, 110, 112) // beyond both stretches
-		b.readRun(reader, 4, 120)
-		readers = append(readers, reader)
-	}
-	during := b.readingAhead.Load()
-	for _, reader := range readers {
-		reader.Close()
-	}
-	if after := b.readingAhead.Load(); during != readingAheadMax || after != 0 {
-		t.Errorf("%d readers read ahead, and %d once all were closed", during, after)
-	}
+	reader := b.readerAhead()
+	b.readRun(reader, 1, 3)
+	b.readRun(reader, 110, 112) // beyond both stretches
+	b.readRun(reader, 4, 120)
 }
 
 func TestABadBlockAheadFailsOnlyItsOwnRecord(t *testing.T) {
 	b, _ := newBulkBench(t)
 	b.storeRun(1, 120)
-	reader := b.NewReader()
-	defer reader.Close()
+	reader := b.readerAhead()
 	e, _, err := reader.Next(59)
 	b.must(err)
 	b.sim.BreakBlock(cell.SegmentFile(0), int(e.offset)+e.Size/2)

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"slimhub/internal/vfs"
 	"slimhub/internal/vfs/cell"
@@ -49,8 +48,6 @@ type Ring struct {
 	// cached lists the segments that were sealed last, whose pages are left in the cache.
 	cached []*segment
 	usage  Usage
-	// readingAhead counts the readers that have buffers to read ahead into. Any goroutine may change it.
-	readingAhead atomic.Int32
 
 	// mu guards what readers see: the fields below, and each segment's summary and settled.
 	// Only the writer changes them, so it reads them without the lock.

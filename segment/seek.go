@@ -44,7 +44,8 @@ type Reader struct {
 	// fileFor names the segment and the generation for which file was opened. Its ordinal is zero.
 	fileFor recordRef
 
-	ahead readAhead
+	// ahead is nil unless ReadAhead was called.
+	ahead *readAhead
 
 	// entries is a copy of one group's part of a directory. entriesFrom is its first record, and
 	// entriesEpoch is the ring's epoch when it was copied.
@@ -75,7 +76,7 @@ func (r *Ring) NewReader() *Reader { return &Reader{ring: r} }
 // Close releases the reader's file. The reader stays usable.
 func (rd *Reader) Close() {
 	if rd.file != nil {
-		rd.stopReadingAhead()
+		rd.ahead.forget()
 		_ = rd.file.Close() // it was only read
 		rd.file = nil
 	}
