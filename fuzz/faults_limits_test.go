@@ -163,9 +163,10 @@ func TestMemoryDoesNotFollowTheRingsSize(t *testing.T) {
 	for _, err := range r.Pending(0) {
 		r.Must(err)
 		read++
-		if read == chunks {
+		switch read {
+		case chunks:
 			runtime.ReadMemStats(&after)
-		} else if read == lastSealed {
+		case lastSealed:
 			maps, err := os.ReadFile("/proc/self/maps")
 			r.Must(err)
 			// One mapping for this reader, and one for the writer's.
