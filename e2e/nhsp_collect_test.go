@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -65,7 +66,8 @@ func (c *nhspCollector) killDuring(random *rand.Rand, work func()) {
 // rows returns the JSON of a node's live rows by id, or nil while the file cannot be read.
 func (c *nhspCollector) rows(nodeID string) map[string]string {
 	output, err := exec.Command(hubproc.Build(c.tb, "slimhub/e2e/testdata/rows"), c.db, nodeID).Output()
-	if err != nil {
+	if failure, failed := errors.AsType[*exec.ExitError](err); failed {
+		c.tb.Logf("no rows yet: %s", failure.Stderr)
 		return nil
 	}
 	var found map[string]string

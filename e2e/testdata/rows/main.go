@@ -14,7 +14,7 @@ import (
 )
 
 func main() {
-	db, err := sql.Open("sqlite", "file:"+os.Args[1]+"?mode=ro")
+	db, err := sql.Open("sqlite", "file:"+os.Args[1]+"?mode=ro&_pragma=busy_timeout(30000)") // a collector may be recovering it
 	if err != nil {
 		log.Fatal(err)
 	}
