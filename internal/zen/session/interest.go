@@ -94,7 +94,7 @@ func (n *neighbour) onInterest(m *codec.Message) {
 	if kept {
 		put(&n.interests, m.ID, i)
 		n.wanted.count(i, 1)
-		s.audience[n] = struct{}{}
+		n.joinAudience(i)
 		n.charge(entryBytes + len(i.key))
 		if n.kind == client {
 			s.shareInterest(i)
@@ -103,6 +103,12 @@ func (n *neighbour) onInterest(m *codec.Message) {
 	if m.Current {
 		n.answer(i, codec.Message{Answers: true, InterestID: m.ID}, kept)
 		n.tell(codec.Message{Kind: codec.DeclareFinal, Answers: true, InterestID: m.ID})
+	}
+}
+
+func (n *neighbour) joinAudience(i interest) {
+	for subject := range i.subjects {
+		put(&n.session.audience[subject], n, struct{}{})
 	}
 }
 
@@ -187,7 +193,7 @@ func (n *neighbour) forgetUnlessWanted(d declarationKey) {
 
 // announce brings every neighbour up to date, after a declaration has come or gone.
 func (s *Session) announce(d declarationKey) {
-	for n := range s.audience {
+	for n := range s.audience[d.subject] {
 		s.turn.spend(0)
 		each, aggregate := n.wanted.covers(d, &s.turn)
 		if aggregate {

@@ -123,7 +123,7 @@ func TestAChangeDuringARefreshOfAggregatesIsNotLost(t *testing.T) {
 	inBubble(t, "", func(t *testing.T, n *node) {
 		listener := n.join(codec.Client)
 		listener.say(publisher(1, "a/*", true))
-		for only := range n.audience {
+		for only := range n.audience[codec.Subscriber] {
 			only.refreshPace.owe(time.Second) // its first refresh ends with a rest
 		}
 		other := n.join(codec.Client)
@@ -133,6 +133,18 @@ func TestAChangeDuringARefreshOfAggregatesIsNotLost(t *testing.T) {
 		time.Sleep(restMax)
 		if after := listener.subscribers(); len(before) != 1 || len(after) != 0 {
 			t.Errorf("it knew of %q during the rest, and of %q after it", before, after)
+		}
+	})
+}
+
+// Each of a fleet's senders watches queryables and declares a subscriber, which must not cost a pass over the others.
+func TestADeclarationIsNotOfferedToThoseWhoWantAnotherSubject(t *testing.T) {
+	inBubble(t, "", func(t *testing.T, n *node) {
+		watch := publisher(1, "slim/*/status", false)
+		watch.Wants = 1 << codec.Queryable
+		n.join(codec.Client).say(watch)
+		if queryables, subscribers := len(n.audience[codec.Queryable]), len(n.audience[codec.Subscriber]); queryables != 1 || subscribers != 0 {
+			t.Errorf("%d want to hear of queryables, and %d of subscribers", queryables, subscribers)
 		}
 	})
 }

@@ -131,7 +131,8 @@ func (s *Session) attach(l *link.Link, endpoint config.Endpoint, role codec.Role
 	s.lastSerial++
 	n.serial, s.neighbours[n] = s.lastSerial, struct{}{}
 	if n.hearsAll() {
-		s.gateways, s.audience[n] = append(s.gateways, n), struct{}{}
+		s.gateways = append(s.gateways, n)
+		n.joinAudience(everything)
 		s.introduce(n)
 	}
 	return n, nil
@@ -186,7 +187,9 @@ func (n *neighbour) serve() error {
 	s.lock()
 	n.cutOff(cause)
 	delete(s.neighbours, n)
-	delete(s.audience, n)
+	for _, listeners := range s.audience {
+		delete(listeners, n)
+	}
 	s.gateways = slices.DeleteFunc(s.gateways, func(other *neighbour) bool { return other == n })
 	for id := range n.declared {
 		s.forget(n, id)

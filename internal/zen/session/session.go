@@ -86,8 +86,9 @@ type Session struct {
 	routes            [codec.Subjects]table[declarers]
 	// gateways are sent every message. An equal is among them until it has told all its declarations.
 	gateways []*neighbour
-	// audience is the neighbours that want to hear of some declarations.
-	audience map[*neighbour]struct{}
+	// audience is, by subject, the neighbours that want to hear of some declarations. Every sender
+	// watches queryables and declares a subscriber, so one list would cost each of them a pass over all.
+	audience [codec.Subjects]map[*neighbour]struct{}
 	// interests are those of watchers and clients, which are passed on to gateways. wanted holds them by key.
 	interests      map[interest]*sharedInterest
 	wanted         interestSet
@@ -123,7 +124,7 @@ func Open(o api.Options) (*Session, error) {
 		memory: memory, strangersMemory: link.NewMemory(strangersBytes, strangersBytes, strangersBytes),
 		role:         map[string]codec.Role{"router": codec.Router, "peer": codec.Peer, "client": codec.Client}[c.Mode],
 		declarations: map[*api.Declaration]struct{}{}, neighbours: map[*neighbour]struct{}{},
-		audience: map[*neighbour]struct{}{}, interests: map[interest]*sharedInterest{},
+		interests: map[interest]*sharedInterest{},
 	}
 	if o.UplinkBytesPerSecond > 0 {
 		s.uplinkCap = &link.Cap{BytesPerSecond: o.UplinkBytesPerSecond}
