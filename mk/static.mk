@@ -4,11 +4,12 @@ STATIC_ARCHES := amd64 arm64
 STATIC_HUB := bin/static/$(GOARCH)/slimhub
 STATIC_BYTES_MAX := 8000000
 
-# Inlining makes code larger, so it is off in all but these packages, where chunks spend their time.
+# Inlining makes code larger, so it is off in all but these packages, where chunks and TLS handshakes spend their time.
 HOT_STANDARD := runtime internal/runtime/... internal/abi internal/bytealg internal/byteorder internal/chacha8rand \
 	internal/goarch internal/stringslite internal/sync sync/... math/bits unicode/utf8 cmp iter slices bytes \
 	encoding/binary encoding/base64 encoding/hex \
-	crypto/internal/fips140/aes/... crypto/internal/fips140/alias crypto/internal/fips140deps/...
+	crypto/internal/fips140/aes/... crypto/internal/fips140/alias crypto/internal/fips140deps/... \
+	crypto/internal/fips140/mlkem crypto/internal/fips140/edwards25519/field
 HOT_LIBRARIES := github.com/cespare/... golang.org/x/crypto/... modernc.org/... github.com/klauspost/... github.com/go-json-experiment/...
 HOT_OURS := hub/... segment index internal/vfs internal/gauge internal/wire cmd/slimhub/internal/front/zenoh client/internal/send cmd/slimrelay/... \
 	internal/zen/api internal/zen/codec internal/zen/keyexpr internal/zen/link internal/zen/session internal/zen/zenohc
