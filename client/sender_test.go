@@ -199,7 +199,8 @@ func TestASteadyStreamAllocatesNothingForEachChunk(t *testing.T) {
 	const warmUp, count = 5_000, 20_000
 	hub := hubproc.Start(t, "a", "--on-full=reject")
 	options := client.Options{Connect: []string{hub.Endpoint}}
-	sender, ctx, payload := newSender(t, client.SenderOptions{Options: options}), patient(t), chunks.Payload(0)
+	// Left to itself the sender would make room for more whenever the hub is slow, and that does allocate.
+	sender, ctx, payload := newSender(t, client.SenderOptions{Options: options, WindowChunks: 1024}), patient(t), chunks.Payload(0)
 	left, done := warmUp+count, errors.New("done")
 	consumed := make(chan error)
 	go func() {

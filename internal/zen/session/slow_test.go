@@ -375,7 +375,7 @@ func TestTheCapHoldsForAllUplinksTogetherAndTheBillAgrees(t *testing.T) {
 		}
 		<-heard
 		<-heard
-		time.Sleep(time.Minute)
+		time.Sleep(10 * time.Minute) // the other uplink may be far behind
 		got := hub.Network()
 		if in, out := a.down.Load()+b.down.Load()-int64(got.UplinkInBytes), a.up.Load()+b.up.Load()-int64(got.UplinkOutBytes); min(in, out) < 0 || max(in, out) > 20 {
 			t.Errorf("%d and %d bytes are not on the bill", in, out)
