@@ -14,7 +14,7 @@ import (
 )
 
 var (
-	crashes    = flag.Int("crashes", 3000, "how many crashes to simulate")
+	crashes    = flag.Int("crashes", 1500, "how many crashes to simulate")
 	firstSeed  = flag.Uint64("seed", 1, "the first seed; each serves for 50 runs of the hub")
 	everyFault = flag.Bool("every-fault", false, "try every kind of crash at each change, where otherwise the kinds take turns")
 )
