@@ -4,44 +4,26 @@ package web
 
 import (
 	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"slimhub/cmd/slimfleet/internal/watch"
+	"slimhub/internal/figures"
 )
 
-const (
-	// connectionsMax bounds memory too, since each request holds a report on every node.
-	connectionsMax = 16
-	readTimeMax    = 5 * time.Second
-	writeTimeMax   = 30 * time.Second
-	headerBytesMax = 16 << 10
-)
+// writeTimeMax allows for the megabytes that a thousand nodes' metrics have.
+const writeTimeMax = 30 * time.Second
 
 // Start listens on address, and serves until the server is closed.
 func Start(address string, report func() watch.Report, log *slog.Logger) (io.Closer, error) {
-	listener, err := net.Listen("tcp", address)
+	server, err := figures.Serve(address, Handler(report), writeTimeMax, log)
 	if err != nil {
 		return nil, fmt.Errorf("serve the page (--http): %w", err)
 	}
-	server := &http.Server{
-		Handler: Handler(report), ReadTimeout: readTimeMax, WriteTimeout: writeTimeMax, MaxHeaderBytes: headerBytesMax,
-		ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-	}
-	server.SetKeepAlivesEnabled(false) // an idle browser must not hold one of the few connections
-	go func() {
-		if err := server.Serve(netutil.LimitListener(listener, connectionsMax)); !errors.Is(err, http.ErrServerClosed) {
-			log.Error("the page and the metrics are no longer served", "error", err)
-		}
-	}()
-	log.Info("serving the page and /metrics", "url", "http://"+listener.Addr().String()+"/")
+	log.Info("serving the page and /metrics", "url", "http://"+server.Addr().String()+"/")
 	return server, nil
 }
 
@@ -61,6 +43,6 @@ func Handler(report func() watch.Report) http.Handler {
 		})
 	}
 	route("GET /{$}", "text/html; charset=utf-8", writePage)
-	route("GET /metrics", "text/plain; version=0.0.4; charset=utf-8", writeMetrics)
+	route("GET /metrics", figures.ContentType, writeMetrics)
 	return mux
 }

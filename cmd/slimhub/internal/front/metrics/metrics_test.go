@@ -29,7 +29,7 @@ func testOptions(status wire.Status) Options {
 	}
 }
 
-func start(t *testing.T, o Options) *Server {
+func start(t *testing.T, o Options) *figures.Server {
 	t.Helper()
 	s, err := Start(o)
 	if err != nil {
@@ -39,7 +39,7 @@ func start(t *testing.T, o Options) *Server {
 	return s
 }
 
-func get(t *testing.T, s *Server, path string) (int, string) {
+func get(t *testing.T, s *figures.Server, path string) (int, string) {
 	t.Helper()
 	response, err := http.Get("http://" + s.Addr().String() + path)
 	if err != nil {

@@ -5,25 +5,17 @@
 package metrics
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"time"
-
-	"golang.org/x/net/netutil"
 
 	"slimhub/internal/figures"
 	"slimhub/internal/wire"
 )
 
-const (
-	connectionsMax = 16
-	requestTimeMax = 5 * time.Second
-	headerBytesMax = 16 << 10
-)
+const writeTimeMax = 5 * time.Second
 
 // Options says where to listen and what to report.
 type Options struct {
@@ -34,32 +26,13 @@ type Options struct {
 	Log     *slog.Logger
 }
 
-// Server answers /metrics and /healthz.
-type Server struct {
-	http     *http.Server
-	listener net.Listener
-}
-
-// Start listens, and serves until Close.
-func Start(o Options) (*Server, error) {
-	listener, err := net.Listen("tcp", o.Addr)
+// Start listens, and serves until the server is closed.
+func Start(o Options) (*figures.Server, error) {
+	server, err := figures.Serve(o.Addr, http.HandlerFunc(o.handle), writeTimeMax, o.Log)
 	if err != nil {
 		return nil, fmt.Errorf("serve metrics (--http): %w", err)
 	}
-	s := &Server{listener: listener, http: &http.Server{
-		Handler:        http.HandlerFunc(o.handle),
-		ReadTimeout:    requestTimeMax,
-		WriteTimeout:   requestTimeMax,
-		MaxHeaderBytes: headerBytesMax,
-		ErrorLog:       slog.NewLogLogger(o.Log.Handler(), slog.LevelWarn),
-	}}
-	s.http.SetKeepAlivesEnabled(false) // an idle scraper must not hold one of the few connections
-	go func() {
-		if err := s.http.Serve(netutil.LimitListener(listener, connectionsMax)); !errors.Is(err, http.ErrServerClosed) {
-			o.Log.Error("metrics are no longer served", "error", err)
-		}
-	}()
-	return s, nil
+	return server, nil
 }
 
 // handle stands in for http.ServeMux, whose patterns would add to the program's size for two paths.
@@ -73,7 +46,7 @@ func (o Options) handle(w http.ResponseWriter, r *http.Request) {
 	case r.URL.Path == "/healthz":
 		o.health(w)
 	default:
-		w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+		w.Header().Set("Content-Type", figures.ContentType)
 		figures.WriteStatuses(w, false, o.Status())
 		o.Syncs.write(w)
 	}
@@ -91,9 +64,3 @@ func (o Options) health(w http.ResponseWriter) {
 		_, _ = io.WriteString(w, "ok "+string(status.Level)+"\n")
 	}
 }
-
-// Addr is the address listened on, with the port that was chosen for port 0.
-func (s *Server) Addr() net.Addr { return s.listener.Addr() }
-
-// Close stops listening and drops every connection.
-func (s *Server) Close() error { return s.http.Close() }
