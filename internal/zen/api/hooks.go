@@ -9,6 +9,7 @@ import (
 	"net"
 
 	"slimhub/internal/zen/access"
+	"slimhub/internal/zen/link"
 )
 
 // An Identity takes the place of the file's certificates and access rules on every link that a session dials.
@@ -28,6 +29,8 @@ type Gate func(net.Conn) Guest
 type Guest interface {
 	// TLS returns the settings for its handshake.
 	TLS() *tls.Config
+	// Bill returns where its traffic is to be added up, from the handshake on.
+	Bill() *link.Bill
 	// Admit is called once it has proved its certificate, and returns what it may do, or why it may not come in.
 	Admit() (*access.Policy, error)
 	// Left is called once whether it came in or not, when all that it declared has been taken back.

@@ -50,13 +50,13 @@ func (s *Session) dialledPolicy() *access.Policy {
 	return s.identity.Policy
 }
 
-// guestOf asks the session's gate about a new connection, and gives endpoint its TLS settings.
-func (s *Session) guestOf(conn net.Conn, endpoint *config.Endpoint) api.Guest {
+// guestOf asks the session's gate about a new connection, and puts its TLS settings and its bill into o.
+func (s *Session) guestOf(conn net.Conn, o *link.Options) api.Guest {
 	if s.gate == nil {
 		return ungated{}
 	}
 	guest := s.gate(conn)
-	endpoint.TLS = guest.TLS()
+	o.TLS, o.Bill = guest.TLS(), guest.Bill()
 	return guest
 }
 

@@ -69,8 +69,8 @@ func (s *Session) accept(listener net.Listener, endpoint config.Endpoint) {
 }
 
 func (s *Session) greet(conn net.Conn, endpoint config.Endpoint) {
-	guest := s.guestOf(conn, &endpoint)
 	o := s.linkOptions(endpoint)
+	guest := s.guestOf(conn, &o)
 	o.Timeout, o.Passwords = s.config.AcceptTimeout, s.config.Passwords
 	o.Greeted = func() { s.handshakes.greeted(conn) }
 	var held reservation

@@ -12,6 +12,7 @@ import (
 	"slimhub/internal/creds"
 	"slimhub/internal/zen/access"
 	"slimhub/internal/zen/api"
+	"slimhub/internal/zen/link"
 )
 
 // A guest implements [api.Guest].
@@ -20,16 +21,15 @@ type guest struct {
 	conn   net.Conn
 	// left is closed once its declarations are gone.
 	left chan struct{}
+	// bill holds the traffic that its node has yet to be charged.
+	bill link.Bill
 
 	// certificate and member do not change once it has been let in.
 	certificate *x509.Certificate
 	member      creds.Member
 
-	// Router.mu guards the rest.
-
+	// closed says that the router has closed it. Router.mu guards it.
 	closed bool
-	// counted is how much of its traffic its node has been charged.
-	counted traffic
 }
 
 func (g *guest) TLS() *tls.Config {
@@ -41,6 +41,8 @@ func (g *guest) TLS() *tls.Config {
 	}
 	return config
 }
+
+func (g *guest) Bill() *link.Bill { return &g.bill }
 
 // Admit lets an edge have one link. A node that dials has lost the link that it had, even if the router
 // cannot tell yet, and the dead one would swallow its gets until the lease ran out.
@@ -73,12 +75,10 @@ func (g *guest) enter() (older *guest, err error) {
 		case err != nil:
 			n.Refused = now
 		case n.link != nil:
-			n.measure(now)
 			n.link.close("")
 			return n.link, nil
 		default:
-			n.link, n.Linked, n.Links = g, true, n.Links+1
-			n.measure(now)
+			n.link, n.Linked, n.Links, n.LastHeard = g, true, n.Links+1, now
 		}
 	}
 	if err == nil {
@@ -93,6 +93,7 @@ func (g *guest) Left() {
 	defer r.mu.Unlock()
 	delete(r.guests, g)
 	if n := r.nodes[g.member.Name]; n != nil && n.link == g {
+		n.charge(time.Now())
 		n.link, n.Linked = nil, false
 	}
 	close(g.left)

@@ -46,11 +46,24 @@ type node struct {
 	link *guest
 }
 
+// charge moves what is on the bill of the node's link to its presence. It is for a caller that holds Router.mu.
+func (n *node) charge(now time.Time) {
+	if n.link == nil {
+		return
+	}
+	in, out := n.link.bill.InBytes.Swap(0), n.link.bill.OutBytes.Swap(0)
+	n.BytesIn, n.BytesOut = n.BytesIn+in, n.BytesOut+out
+	if in > 0 {
+		n.LastHeard = now
+	}
+}
+
 // Presence is what a node's links have shown since the router started.
 type Presence struct {
 	Linked bool
 	// Links counts those that were let in.
-	Links     uint64
+	Links uint64
+	// LastHeard is when a packet last came from it, to within a few seconds.
 	LastHeard time.Time
 	// BytesIn came from the node and BytesOut went to it, each with an estimate of the TCP and IP headers.
 	BytesIn, BytesOut uint64
@@ -103,7 +116,7 @@ func (r *Router) Review() View {
 		}
 	}
 	for name, n := range r.nodes {
-		n.measure(now)
+		n.charge(now)
 		view.Nodes[name] = n.Presence
 	}
 	return view
