@@ -9,11 +9,14 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
 	"slimhub/client"
 	"slimhub/internal/testing/hubproc"
+	"slimhub/internal/zen"
 )
 
 // copyOf is a member's file as it is now, on a machine of its own.
@@ -147,6 +150,47 @@ func TestSlimfleetKeepsANodesOwnClientsOffItsUplink(t *testing.T) {
 	// The hub held all that back itself, and with it the chunk on the shared key and its ACK.
 	if denied, own := f.metric("slimfleet_denied_message_total"), stolen.Status().DeniedMessageTotal; denied != 0 || own != 0 {
 		t.Errorf("the router denied %v messages, and the hub %d", denied, own)
+	}
+}
+
+// A hub has one link to the router, so only the router can tell whose gets fill it.
+func TestSlimfleetKeepsOneMembersGetsFromFillingANode(t *testing.T) {
+	t.Parallel()
+	const flood, key = 3000, "slim/edge-1/sync/pending"
+	f := newSlimfleet(t, "edge-1")
+	f.serve()
+	h, _ := f.edge("edge-1")
+	f.awaitHubs(t, "edge-1")
+	screen, office := openProbe(t, f.bare(f.creds("screen"))), openProbe(t, f.bare(f.creds("office")))
+	var answers, refusals atomic.Int32
+	var open sync.WaitGroup
+	ask := func(p probe, handle func(zen.Reply)) {
+		open.Add(1)
+		if err := p.Ask(zen.Request{Key: key, Timeout: hubproc.Patience}, handle, open.Done); err != nil {
+			t.Fatal(err)
+		}
+	}
+	h.Signal(syscall.SIGSTOP) // so that all which is passed on comes at once
+	for range flood {
+		ask(screen, func(r zen.Reply) {
+			if r.IsError && string(r.Payload) == "busy" {
+				refusals.Add(1)
+			}
+		})
+	}
+	screen.get("other/key", "") // its end comes after the router has seen the flood
+	refusedByRouter := refusals.Load()
+	for range 100 {
+		ask(office, func(r zen.Reply) {
+			if !r.IsError {
+				answers.Add(1)
+			}
+		})
+	}
+	h.Signal(syscall.SIGCONT)
+	open.Wait()
+	if answers.Load() != 100 || refusedByRouter == 0 || refusals.Load() != refusedByRouter {
+		t.Errorf("%d of the consumer's 100 gets were answered; %d of the monitor's were refused, %d of them by the router", answers.Load(), refusals.Load(), refusedByRouter)
 	}
 }
 

@@ -33,6 +33,9 @@ type Guest interface {
 	Bill() *link.Bill
 	// Admit is called once it has proved its certificate, and returns what it may do, or why it may not come in.
 	Admit() (*access.Policy, error)
+	// GetsMax is how many gets it may have open at any one other link. The node there cannot tell this
+	// session's guests apart, so without a bound one of them could take all its places.
+	GetsMax() int
 	// Left is called once whether it came in or not, when all that it declared has been taken back.
 	Left()
 }

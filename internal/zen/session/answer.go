@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"cmp"
 	"errors"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -83,14 +84,22 @@ func (n *neighbour) onRequest(m *codec.Message, oversized bool) {
 }
 
 func (r *request) relay(m *codec.Message, remote []*neighbour) {
-	s := r.from.session
+	s, targets := r.from.session, len(remote)
+	// It still goes to the others, so that one neighbour which never answers hides no other from a wildcard.
+	remote = slices.DeleteFunc(remote, func(to *neighbour) bool { return !to.hasRoomFor(r.from) })
+	if len(remote) < targets {
+		r.refuseAsBusy()
+	}
+	if len(remote) == 0 {
+		return
+	}
 	if s.relayedGets.Add(1) > s.relayedGetsMax && r.from.openGets.Load() > openGetsMin {
 		s.relayedGets.Add(-1)
 		r.refuseAsBusy()
 		return
 	}
 	r.open.Add(1)
-	g := &get{reply: func(reply *codec.Message) {
+	g := &get{from: r.from, reply: func(reply *codec.Message) {
 		if reply != nil && len(reply.Key) > 0 {
 			_ = r.send(reply, link.Relay) // the asker has gone
 		}
@@ -108,6 +117,7 @@ func (r *request) relay(m *codec.Message, remote []*neighbour) {
 
 func (r *request) refuseAsBusy() {
 	r.from.session.events.drop(r.from, "it is a get, and too many are open")
+	r.from.pace.owe(deniedCost)
 	_ = r.Refuse("busy") // the asker has gone
 }
 

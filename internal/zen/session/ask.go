@@ -27,6 +27,8 @@ const (
 
 // A get is over when every neighbour that it went to has sent its final response, or gone, or time is up.
 type get struct {
+	// from is the neighbour that asked, or nil for this session.
+	from *neighbour
 	// reply and done are called under mu, so done comes last. A nil message means that time is up.
 	reply func(*codec.Message)
 	done  func()
@@ -172,6 +174,9 @@ func (n *neighbour) addAsked(g *get) (id uint32, ok bool) {
 		n.lastAsked = (n.lastAsked + 1) & n.link.RequestIDMax
 		if n.asked[n.lastAsked] == nil {
 			n.asked[n.lastAsked] = g
+			if g.from != nil {
+				put(&n.askedBy, g.from, n.askedBy[g.from]+1)
+			}
 			return n.lastAsked, true
 		}
 	}
@@ -186,7 +191,19 @@ func (n *neighbour) takeAsked(id uint32, only *get) *get {
 		return nil
 	}
 	delete(n.asked, id)
+	if g != nil && g.from != nil {
+		if n.askedBy[g.from]--; n.askedBy[g.from] == 0 {
+			delete(n.askedBy, g.from)
+		}
+	}
 	return g
+}
+
+// hasRoomFor reports whether another neighbour may pass it one more get. It is for the goroutine that reads that one.
+func (n *neighbour) hasRoomFor(from *neighbour) bool {
+	n.askedMu.Lock()
+	defer n.askedMu.Unlock()
+	return n.askedBy[from] < from.getsMax
 }
 
 func (n *neighbour) askedGet(id uint32) *get {
@@ -237,7 +254,7 @@ func (n *neighbour) endAsked(id uint32) {
 func (n *neighbour) endGets() {
 	n.askedMu.Lock()
 	asked, relayed := n.asked, n.relayed
-	n.asked, n.relayed = nil, nil
+	n.asked, n.askedBy, n.relayed = nil, nil, nil
 	n.askedMu.Unlock()
 	for _, g := range asked {
 		g.endLegs(1)

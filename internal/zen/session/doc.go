@@ -34,6 +34,8 @@
 // Queue. Each priority of each link can queue 64 KiB, whatever the others hold. Nothing waits for a link
 // that does not read its ACKs, its declarations or the short answers to its gets.
 //
+// Gets. A link has at most 16,384 open, and at any one other link no more than its gate allows. Beyond that it is told "busy".
+//
 // A stranger is a link that the access rules allow nothing. Its interests are not kept, and strangers
 // share a little memory of their own, so they take none from the rest.
 //

@@ -232,6 +232,39 @@ func TestGetsBeyondThoseThatMayBeOpenAreRefusedOnlyToTheGreedy(t *testing.T) {
 	})
 }
 
+func TestALinkHasOnlyItsShareOfGetsOpenAtAnother(t *testing.T) {
+	inBubble(t, "", func(t *testing.T, n *node) {
+		const share = 5
+		greedy := n.join(codec.Client)
+		n.mu.Lock()
+		for only := range n.neighbours {
+			only.getsMax = share
+		}
+		n.mu.Unlock()
+		mute, other, honest := n.join(codec.Client), n.join(codec.Client), n.join(codec.Client)
+		mute.say(codec.Message{Kind: codec.Declare, Subject: codec.Queryable, Key: []byte("far/mute")})
+		other.say(codec.Message{Kind: codec.Declare, Subject: codec.Queryable, Key: []byte("far/other")})
+		ask := func(asker *puppet, key string, count, wantBusy, wantAtMute, wantAtOther int) []codec.Message {
+			t.Helper()
+			asker.say(many(count, codec.Message{Kind: codec.Request, Key: []byte(key)})...)
+			busy, atMute, atOther := asker.take(codec.Response), mute.take(codec.Request), other.take(codec.Request)
+			if len(busy) != wantBusy || len(atMute) != wantAtMute || len(atOther) != wantAtOther {
+				t.Fatalf("of %d gets on %s, %d were refused, and %d and %d passed on", count, key, len(busy), len(atMute), len(atOther))
+			}
+			return atMute
+		}
+		open := ask(greedy, "far/mute", share+3, 3, share, 0)
+		ask(honest, "far/mute", share+1, 0, share+1, 0)
+		ask(greedy, "far/*", 1, 1, 0, 1)
+
+		// A place comes back with the get's end, and when its time is up.
+		mute.say(codec.Message{Kind: codec.ResponseFinal, ID: open[0].ID})
+		ask(greedy, "far/mute", 2, 1, 1, 0)
+		time.Sleep(defaultTimeout + 2*relayGrace)
+		ask(greedy, "far/mute", share+1, 1, share, 0)
+	})
+}
+
 func TestAFrozenLinkHoldsUpOnlyItsOwnQueueAndIsLetGo(t *testing.T) {
 	inBubble(t, "", func(t *testing.T, n *node) {
 		frozen, began, waited := n.join(codec.Client), time.Now(), make(chan time.Duration)

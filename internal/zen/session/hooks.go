@@ -64,6 +64,7 @@ func (s *Session) guestOf(conn net.Conn, o *link.Options) api.Guest {
 type ungated struct{ api.Guest }
 
 func (ungated) Admit() (*access.Policy, error) { return nil, nil }
+func (ungated) GetsMax() int                   { return openGetsMax }
 func (ungated) Left()                          {}
 
 // admit turns a guest's refusal into one that the other side is told.

@@ -94,6 +94,7 @@ func (s *Session) greet(conn net.Conn, endpoint config.Endpoint) {
 		n, err = s.attach(l, endpoint, s.role, held, false, policy)
 	}
 	if err == nil {
+		n.getsMax = guest.GetsMax()
 		// A new goroutine, because a handshake grows the stack of this one.
 		s.running.Go(func() {
 			defer guest.Left()

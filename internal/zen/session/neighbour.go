@@ -54,6 +54,8 @@ type neighbour struct {
 	// The next group belongs to the goroutine that reads the link.
 
 	scopes map[uint16]string
+	// getsMax bounds its gets that are open at any one other neighbour.
+	getsMax int
 	// key is room to spell out a key that begins with a scope.
 	key []byte
 	// changes counts its declarations and interests, and their ends.
@@ -81,6 +83,8 @@ type neighbour struct {
 	// asked holds the gets that wait for its replies, by their id on this link. It is nil once the link has ended.
 	asked     map[uint32]*get
 	lastAsked uint32
+	// askedBy counts those that were passed on, by the neighbour that asked.
+	askedBy map[*neighbour]int
 	// relayed holds its own gets that wait for other neighbours.
 	relayed map[*get]struct{}
 }
@@ -99,7 +103,7 @@ func (s *Session) attach(l *link.Link, endpoint config.Endpoint, role codec.Role
 	}
 	n := &neighbour{
 		session: s, link: l, held: held, name: describe(l.Remote), dialled: dialled,
-		policy: policy, allowance: nodeAllowance, asked: map[uint32]*get{},
+		policy: policy, allowance: nodeAllowance, getsMax: openGetsMax, asked: map[uint32]*get{},
 	}
 	switch theirs := l.Remote.Role; {
 	case theirs == codec.Client:

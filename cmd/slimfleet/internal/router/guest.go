@@ -15,6 +15,10 @@ import (
 	"slimhub/internal/zen/link"
 )
 
+// A hub has 1,024 places for pulls and listings, and more for takes and statuses. A consumer opens up to 64 takes at
+// one hub, and may have left waits behind there. An edge may not ask at all.
+const consumerGetsMax, monitorGetsMax = 512, 64
+
 // A guest implements [api.Guest].
 type guest struct {
 	router *Router
@@ -57,6 +61,13 @@ func (g *guest) Admit() (*access.Policy, error) {
 		}
 		<-older.left // so that consumers see the hub go, and then come
 	}
+}
+
+func (g *guest) GetsMax() int {
+	if g.member.Role == creds.Consumer {
+		return consumerGetsMax
+	}
+	return monitorGetsMax
 }
 
 // enter lets the guest in, unless it returns an error or an older link that must go first.
