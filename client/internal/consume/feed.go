@@ -53,6 +53,8 @@ func (f *feed) Add(chunk source.Chunk) {
 	}
 }
 
+func (f *feed) Holds() bool { return f.consumer.inbox.holdsFrom(f) }
+
 func (f *feed) Ended(answered bool) {
 	if answered {
 		f.answered.Store(true)

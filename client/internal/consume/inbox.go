@@ -155,6 +155,12 @@ func (in *inbox) isEmpty() bool {
 	return len(in.waiting.deliveries) == 0
 }
 
+func (in *inbox) holdsFrom(f *feed) bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return slices.ContainsFunc(in.waiting.deliveries, func(d Delivery) bool { return d.feed == f })
+}
+
 // collect takes what is waiting in hand, in place of what has been handled.
 func (in *inbox) collect() []Delivery {
 	in.mu.Lock()

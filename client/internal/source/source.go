@@ -39,6 +39,8 @@ type Sink interface {
 	Offer(Chunk) (fitted bool)
 	// Add copies a leased chunk in. If the buffer is far beyond full, it is handed back instead.
 	Add(Chunk)
+	// Holds reports whether chunks have come that the consumer has not collected yet.
+	Holds() bool
 	// Ended says that a request for chunks has ended, and whether the hub answered it.
 	Ended(answered bool)
 }

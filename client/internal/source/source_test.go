@@ -28,6 +28,8 @@ type rig struct {
 	replies  []zen.Reply       // replies answer every Get.
 	room     int
 	got      []uint64
+	held     int    // held counts the chunks that have come and have not been collected.
+	onAsk    func() // onAsk, if set, runs at the end of each Ask.
 }
 
 var demand = Demand{BatchChunks: 256, BufferBytes: 32 << 20, Horizon: time.Second, RoomBytes: new(int64(math.MaxInt64))}
@@ -57,6 +59,9 @@ func (r *rig) Ask(request zen.Request, handle func(zen.Reply), done func()) erro
 		handle(reply)
 		done()
 	})
+	if r.onAsk != nil {
+		r.onAsk()
+	}
 	return nil
 }
 
@@ -76,7 +81,8 @@ func (r *rig) Offer(chunk Chunk) bool {
 	return fits
 }
 
-func (r *rig) Add(chunk Chunk) { r.got = append(r.got, chunk.Seq) }
+func (r *rig) Add(chunk Chunk) { r.got, r.held = append(r.got, chunk.Seq), r.held+1 }
+func (r *rig) Holds() bool     { return r.held > 0 }
 func (r *rig) Ended(bool)      {}
 
 // answerTakes gives each open take this many chunks, of this size.
@@ -139,11 +145,35 @@ func TestTakesGrowWhileTheyAreQuickAndShrinkWhenSlowOrEmpty(t *testing.T) {
 			}
 			time.Sleep(step.takes)
 			r.answerTakes(step.chunks, 8000)
+			r.held = 0
 		}
 		if len(r.got) != 8 || taker.Waiting() {
 			t.Errorf("%d chunks came", len(r.got))
 		}
 	})
+}
+
+func TestAnAnswerThatComesAtOnceDrawsNoMoreTakesThanWerePlanned(t *testing.T) {
+	for _, worker := range []struct {
+		pace Pace
+		// first is how many chunks one Fetch brings, and second how many have come after another, with none collected.
+		first, second int
+	}{
+		{Pace{}, 1, 1},
+		{Pace{chunks: 1, overhead: time.Minute}, 1, 1},
+		{Pace{chunks: 2, overhead: time.Millisecond}, 2, 4},
+	} {
+		r, taker := newRig(Take)
+		r.onAsk = func() { r.answerTakes(min(1, 100-len(r.got)), 100) }
+		d := demand
+		d.Pace = worker.pace
+		taker.Fetch(t.Context(), d)
+		first := len(r.got)
+		taker.Fetch(t.Context(), d)
+		if first != worker.first || len(r.got) != worker.second {
+			t.Errorf("%+v: leased %d, then %d", worker, first, len(r.got))
+		}
+	}
 }
 
 func TestAPullGoesOnFromWhatFittedAndStartsOverWithANewRun(t *testing.T) {

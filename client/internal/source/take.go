@@ -132,8 +132,7 @@ func (t *taker) Fetch(ctx context.Context, d Demand) {
 	if *d.RoomBytes <= 0 || !d.UntilDrained && t.takes.hasRunDry() && t.offersWaits() && t.takes.waiter.sleeps(t.Hub, nil) {
 		return
 	}
-	for t.takes.startAnother(d) {
-	}
+	t.takes.start(d)
 }
 
 func (t *takes) hasRunDry() bool {
@@ -188,24 +187,27 @@ func (t *takes) plan(d Demand) (take wire.Take, open int) {
 	return take, open
 }
 
-// startAnother starts one take, if there should be more.
-func (t *takes) startAnother(d Demand) (started bool) {
+// start makes the takes that are due. It counts them before it makes any, since an answer can come at once.
+func (t *takes) start(d Demand) {
+	departures := make([]gauge.Departure, 0, takesOpenMax)
 	t.mu.Lock()
 	now := time.Now()
 	take, open := t.plan(d)
-	if t.open >= open || *d.RoomBytes <= 0 || now.Before(t.failures.Until) {
-		t.mu.Unlock()
-		return false
+	// An answer may have come since the consumer last collected, which Demand.Handling does not know.
+	if now.Before(t.failures.Until) || !d.Pace.asksAhead() && t.Sink.Holds() {
+		open = 0
 	}
-	if t.open == 0 {
-		t.movedAt = now
+	for ; t.open < open && *d.RoomBytes > 0; t.open++ {
+		if t.open == 0 {
+			t.movedAt = now
+		}
+		departures = append(departures, gauge.Depart(now.Sub(t.began), t.last.bytes, int64(t.open)*t.last.bytes))
+		*d.RoomBytes -= t.expected(d.Horizon)
 	}
-	departure := gauge.Depart(now.Sub(t.began), t.last.bytes, int64(t.open)*t.last.bytes)
-	t.open++
-	*d.RoomBytes -= t.expected(d.Horizon)
 	t.mu.Unlock()
-	t.ask(take, departure)
-	return true
+	for _, departure := range departures {
+		t.ask(take, departure)
+	}
 }
 
 func (t *takes) ask(take wire.Take, departure gauge.Departure) {
