@@ -53,6 +53,8 @@ type Sample struct {
 type Query struct {
 	Key, Parameters, Payload []byte
 	Oversized                bool
+	// OpenGets counts the open gets of the link that it came by, itself included. On zenoh-c it is always 0.
+	OpenGets int
 	Keeper
 }
 

@@ -60,12 +60,13 @@ func (n *neighbour) onRequest(m *codec.Message, oversized bool) {
 	s, r := n.session, &request{from: n, id: m.ID, key: bytes.Clone(m.Key), qos: replyQoS(m)}
 	r.open.Store(1)
 	defer r.Finish()
-	if n.openGets.Add(1) > openGetsMax {
+	open := int(n.openGets.Add(1))
+	if open > openGetsMax {
 		r.refuseAsBusy()
 		return
 	}
 	local, remote := s.destinations(codec.Queryable, m.Key, n, everyGateway, nil, nil)
-	query := api.Query{Key: m.Key, Parameters: m.Parameters, Payload: m.Payload, Keeper: r}
+	query := api.Query{Key: m.Key, Parameters: m.Parameters, Payload: m.Payload, OpenGets: open, Keeper: r}
 	if oversized || int64(len(m.Payload)) > s.config.MaxPayloadBytes {
 		query.Payload, query.Oversized = nil, true
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"slimhub/cmd/slimhub/internal/front/report"
@@ -115,7 +116,7 @@ func TestGetsPastTheBoundAreBusyAndTheRestAreAnswered(t *testing.T) {
 			}
 		}
 	}
-	half := cap(f.durable.open) / 2 // the hub stages this many of each kind
+	half := f.durable.commonPlaces / 2 // the hub stages this many of each kind
 	ask("slim/hub-a/in/"+strings.Repeat("0", 32), []byte("chunk"), half)
 	ask("slim/hub-a/consumed", bytes.Repeat([]byte{1}, wire.IDBytes), half+10)
 	await("busy", 10)
@@ -137,14 +138,42 @@ func TestATakePastTheBoundIsBusy(t *testing.T) {
 			t.Errorf("a take is answered %q, %v; want %q", got, err, want)
 		}
 	}
-	for range openTakesMax {
-		f.takes.replies.reserve()
+	for range cap(f.takes.replies.open) {
+		f.takes.replies.open <- struct{}{}
 	}
 	take(wire.ReasonBusy)
-	for range openTakesMax {
+	for range cap(f.takes.replies.open) {
 		<-f.takes.replies.open
 	}
 	take(wire.NothingTaken)
+}
+
+func TestALinkThatFillsAPoolKeepsOutNoOther(t *testing.T) {
+	f := openIdle(t)
+	// wait opens so many waits from a new link, and returns how many were refused.
+	wait := func(count int) int {
+		session, before := connect(t, f), f.waits.count()
+		var busy atomic.Int32
+		for range count {
+			request := zen.Request{Key: wire.DueKey("hub-a"), Parameters: wire.Wait{For: wire.WaitMax}.String(), Timeout: wire.WaitMax}
+			if err := session.Ask(request, func(r zen.Reply) {
+				if string(r.Payload) == wire.ReasonBusy {
+					busy.Add(1)
+				}
+			}, func() {}); err != nil {
+				t.Fatal(err)
+			}
+		}
+		hubproc.Eventually(t, "each wait to be open or refused", func() bool { return f.waits.count()-before+int(busy.Load()) == count })
+		return int(busy.Load())
+	}
+	want := [3]int{1, 1, 0}
+	if zen.Engine != "go" { // libzenohc does not say which link a get came by
+		want = [3]int{1, openWaitsMax/8 + 1, 100}
+	}
+	if refused := [3]int{wait(openWaitsMax + 1), wait(openWaitsMax/8 + 1), wait(100)}; refused != want {
+		t.Errorf("of two greedy links and a modest one, %v gets were refused, want %v", refused, want)
+	}
 }
 
 // A fakeAsker hands each reply's payload to a function.
@@ -209,7 +238,7 @@ func TestAnswersThatAreStuckHoldBoundedMemoryAndTheRestFollow(t *testing.T) {
 func TestStuckRepliesGiveUpTheirPlacesInAPool(t *testing.T) {
 	pool, thaw, answered := newReplyPool(1, 3, 8), make(chan struct{}), make(chan struct{})
 	submit := func(send func()) {
-		pool.reserve()
+		pool.reserve(zen.Query{})
 		pool.submit(fakeAsker(nil), func() error {
 			send()
 			return nil

@@ -34,6 +34,8 @@ type reply struct {
 type replyPool struct {
 	// open has a token for each get that is admitted and not finished.
 	open chan struct{}
+	// commonPlaces of those are for anyone. The rest are spare, for links that have few gets open.
+	commonPlaces int
 	// ready is as large as open, so that submit never blocks. It holds pointers to stay small while empty.
 	ready chan *reply
 	// working has a token for each goroutine that is answering.
@@ -43,15 +45,21 @@ type replyPool struct {
 	slow chan struct{}
 }
 
-// newReplyPool bounds the goroutines at work, those that are stuck beside them, and the open gets.
+// newReplyPool bounds the goroutines at work, those that are stuck beside them, and the open gets, but for a quarter more to spare.
 func newReplyPool(workersMax, slowMax, openMax int) *replyPool {
+	places := openMax + openMax/4
 	return &replyPool{
-		open: make(chan struct{}, openMax), ready: make(chan *reply, openMax),
+		open: make(chan struct{}, places), commonPlaces: openMax, ready: make(chan *reply, places),
 		working: make(chan struct{}, workersMax), slow: make(chan struct{}, slowMax),
 	}
 }
 
-func (p *replyPool) reserve() bool { return tryAdd(p.open) }
+// reserve gives a spare place only to a link that has no more gets open than there are places left.
+// So a link that has filled the pool keeps out no other, and the next to try gets half of what is spare.
+func (p *replyPool) reserve(q zen.Query) bool {
+	used := len(p.open)
+	return (used < p.commonPlaces || 0 < q.OpenGets && q.OpenGets <= cap(p.open)-used) && tryAdd(p.open)
+}
 
 // submit queues the reply to a get that has a place reserved in p.
 func (p *replyPool) submit(asker zen.Asker, send func() error) {
@@ -126,7 +134,7 @@ func tryAdd(tokens chan<- struct{}) bool {
 
 // admit keeps q open for one submit to p. If p is full, it refuses q as busy.
 func (f *Front) admit(p *replyPool, q zen.Query) (zen.Asker, bool) {
-	if !p.reserve() {
+	if !p.reserve(q) {
 		f.refuse(q, wire.ReasonBusy)
 		return nil, false
 	}
@@ -150,7 +158,7 @@ func (f *Front) answerLater(p *replyPool, q zen.Query, answer func(zen.Asker) er
 // refuse answers q with an error, from the callback itself only if there is no other way.
 func (f *Front) refuse(q zen.Query, reason string) {
 	asker := q.Keep()
-	if f.reports.reserve() {
+	if f.reports.reserve(q) {
 		f.reports.submit(asker, func() error { return refusal(reason) })
 		return
 	}
