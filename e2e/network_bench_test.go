@@ -3,9 +3,6 @@
 package e2e
 
 import (
-	"fmt"
-	"os"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -14,17 +11,6 @@ import (
 	"slimhub/internal/testing/hubproc"
 	"slimhub/internal/zen"
 )
-
-// networkMemory reads a figure of /proc/PID/status, in MB.
-func networkMemory(tb testing.TB, h *hubproc.Hub, name string) float64 {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", h.PID()))
-	_, rest, _ := strings.Cut(string(text), name+":")
-	var kib float64
-	if _, scanErr := fmt.Sscan(rest, &kib); scanErr != nil {
-		tb.Fatal(err, scanErr)
-	}
-	return kib * 1024 / 1e6
-}
 
 // A chunk of 3.9 MiB is over the default --max-chunk, so it is refused.
 func BenchmarkNetworkMemoryWith64LinksAtOnce(b *testing.B) {
@@ -35,7 +21,7 @@ func BenchmarkNetworkMemoryWith64LinksAtOnce(b *testing.B) {
 			for range 64 {
 				sessions = append(sessions, networkOpen(b, h.Endpoint))
 			}
-			idle, payload, sent := networkMemory(b, h, "VmRSS"), hubproc.Chunks{MinBytes: bytes}.Payload(0), 0
+			idle, payload, sent := h.Memory().AllMB, hubproc.Chunks{MinBytes: bytes}.Payload(0), 0
 			for b.Loop() {
 				var senders sync.WaitGroup
 				for _, session := range sessions {
@@ -47,7 +33,7 @@ func BenchmarkNetworkMemoryWith64LinksAtOnce(b *testing.B) {
 				h.WaitFor("every chunk to be answered", func(s client.HubStatus) bool { return int(s.StoredTotal+s.RejectedTotal) >= sent })
 			}
 			b.ReportMetric(idle, "idle-MB")
-			b.ReportMetric(networkMemory(b, h, "VmHWM"), "peak-MB")
+			b.ReportMetric(h.Memory().PeakMB, "peak-MB")
 			b.ReportMetric(float64(h.Status().StoredTotal), "stored")
 		})
 	}
@@ -56,18 +42,18 @@ func BenchmarkNetworkMemoryWith64LinksAtOnce(b *testing.B) {
 func BenchmarkNetworkMemoryWith16MiBChunks(b *testing.B) {
 	h := hubproc.Start(b, "hub-a", "--capacity=1GiB", "--max-chunk=16MiB")
 	o, sent := client.Options{Connect: []string{h.Endpoint}}, 0
-	idle := networkMemory(b, h, "VmRSS")
+	idle := h.Memory().AllMB
 	for b.Loop() {
 		networkStore(b, o, hubproc.Chunks{MinBytes: 16 << 20}, sent, sent+4)
 		sent += 4
 	}
-	stored := networkMemory(b, h, "VmHWM")
+	stored := h.Memory().PeakMB
 	if err := client.Consume(b.Context(), client.ConsumerOptions{Options: o, UntilDrained: true}, func([]client.Chunk) error { return nil }); err != nil {
 		b.Fatal(err)
 	}
 	b.ReportMetric(idle, "idle-MB")
 	b.ReportMetric(stored, "peak-MB-storing")
-	b.ReportMetric(networkMemory(b, h, "VmHWM"), "peak-MB-then-delivering")
+	b.ReportMetric(h.Memory().PeakMB, "peak-MB-then-delivering")
 }
 
 func BenchmarkNetworkWaitAfterDeaths(b *testing.B) {

@@ -115,7 +115,7 @@ func BenchmarkNetworkHonestSenderBesideGreedyLinks(b *testing.B) {
 		b.ReportMetric(wait.Seconds()*1000, name)
 	}
 	b.ReportMetric(float64(len(waits)), "chunks")
-	b.ReportMetric(networkMemory(b, h, "VmHWM"), "peak-MB")
+	b.ReportMetric(h.Memory().PeakMB, "peak-MB")
 	if p99 >= p99Max {
 		b.Errorf("the honest sender's p99 is %v over %d chunks, and must be under %v", p99, len(waits), p99Max)
 	}

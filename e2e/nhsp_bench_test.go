@@ -9,10 +9,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
-	"regexp"
-	"strconv"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -31,28 +27,9 @@ func startNHSPBenchHub(b *testing.B, flags ...string) *nhspHub {
 	return h
 }
 
-// nhspWatchMemory samples a process's RssAnon + RssShmem until the returned function reports the peak.
-func nhspWatchMemory(b *testing.B, name string, pid int) (report func()) {
-	fields := regexp.MustCompile(`Rss(?:Anon|Shmem):\s*(\d+) kB`)
-	var stop atomic.Bool
-	var sampling sync.WaitGroup
-	peakKiB := 0
-	sampling.Go(func() {
-		for ; !stop.Load() && b.Context().Err() == nil; time.Sleep(10 * time.Millisecond) {
-			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)) // gone once it has exited
-			sum := 0
-			for _, field := range fields.FindAllSubmatch(status, -1) {
-				kib, _ := strconv.Atoi(string(field[1]))
-				sum += kib
-			}
-			peakKiB = max(peakKiB, sum)
-		}
-	})
-	return func() {
-		stop.Store(true)
-		sampling.Wait()
-		b.ReportMetric(float64(peakKiB)*1024/1e6, name+"-peak-MB")
-	}
+func nhspWatchMemory(b *testing.B, name string, p *hubproc.Process) (report func()) {
+	highest := p.WatchMemory()
+	return func() { b.ReportMetric(highest().AnonymousMB, name+"-peak-MB") }
 }
 
 // BenchmarkNHSPBacklog reads 1 GiB in each way, from the hub that took it in over Zenoh.
@@ -65,7 +42,7 @@ func BenchmarkNHSPBacklog(b *testing.B) {
 			measure := func(name string, read func(*testing.B)) {
 				b.Run(name, func(b *testing.B) {
 					b.SetBytes(backlogBytes)
-					defer nhspWatchMemory(b, "hub", h.PID())()
+					defer nhspWatchMemory(b, "hub", h.Process)()
 					for b.Loop() {
 						read(b)
 					}
@@ -76,7 +53,7 @@ func BenchmarkNHSPBacklog(b *testing.B) {
 			measure("collector", func(b *testing.B) {
 				c := newNHSPCollector(b, "--once", "--node", h.url())
 				c.start()
-				defer nhspWatchMemory(b, "collector", c.PID())()
+				defer nhspWatchMemory(b, "collector", c.Process)()
 				for !c.Exited() {
 					time.Sleep(10 * time.Millisecond)
 				}
@@ -119,7 +96,7 @@ func BenchmarkNHSPPosts(b *testing.B) {
 			nhspMust(b, err)
 			var posted atomic.Int64
 			b.SetBytes(totalBytes)
-			defer nhspWatchMemory(b, "hub", h.PID())()
+			defer nhspWatchMemory(b, "hub", h.Process)()
 			for b.Loop() {
 				var group errgroup.Group
 				for range clients {

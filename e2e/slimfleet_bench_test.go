@@ -64,7 +64,7 @@ func BenchmarkSlimfleetAtScale(b *testing.B) {
 			b.Fatalf("%s is not what was sent: %v", path, err)
 		}
 	}
-	routerMB := peakResidentMB(b, f.router)
+	routerMB := f.router.Memory().PeakMB
 	b.ReportMetric(drained.Seconds(), "drain-s")
 	b.ReportMetric(sumOfMetric(f, "slimfleet_node_in_bytes_total")/float64(total*fleetChunkBytes), "uplink-bytes/byte")
 
@@ -76,8 +76,8 @@ func BenchmarkSlimfleetAtScale(b *testing.B) {
 	timeUntil(b, "every node's status", func() bool {
 		return sumOfMetric(f, "slimhub_confirmed_total") == float64(total) && linked()
 	})
-	b.ReportMetric(max(routerMB, peakResidentMB(b, f.router)), "router-MB")
-	b.ReportMetric(peakResidentMB(b, consumer), "consumer-MB")
+	b.ReportMetric(max(routerMB, f.router.Memory().PeakMB), "router-MB")
+	b.ReportMetric(consumer.Memory().PeakMB, "consumer-MB")
 	b.ReportMetric(0, "ns/op")
 }
 
@@ -182,14 +182,4 @@ func sumOfMetric(f *slimfleet, name string) (sum float64) {
 		sum += value
 	}
 	return sum
-}
-
-func peakResidentMB(b *testing.B, p *hubproc.Process) float64 {
-	status, readErr := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID()))
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	var kib float64
-	if _, err := fmt.Sscan(rest, &kib); err != nil {
-		b.Fatal(readErr, err)
-	}
-	return kib * 1024 / 1e6
 }

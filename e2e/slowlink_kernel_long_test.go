@@ -182,14 +182,10 @@ func TestKernelFortySlowSendersMoveAtOnce(t *testing.T) {
 			}
 		})
 	}
-	peak := 0.0
-	for h.Status().StoredTotal < senders && !t.Failed() {
-		peak = max(peak, networkMemory(t, h, "RssAnon"))
-		time.Sleep(100 * time.Millisecond)
-	}
+	highest := h.WatchMemory()
 	sending.Wait()
-	took, all := time.Since(began), networkMemory(t, h, "VmHWM")
-	if t.Logf("%v, with %.1f MB of anonymous memory, and %.1f in all", took, peak, all); took > 30*time.Second || peak > 64 {
+	took, peak := time.Since(began), highest()
+	if t.Logf("%v, with %.1f MB of anonymous memory, and %.1f in all", took, peak.AnonymousMB, peak.PeakMB); took > 30*time.Second || peak.AnonymousMB > 64 {
 		t.Error("that is too long, or too much")
 	}
 }

@@ -6,8 +6,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -49,20 +47,15 @@ func benchmarkTakers(b *testing.B, chunkBytes int) {
 	}
 	hubproc.Eventually(b, "the backlog", func() bool { return int(h.Status().StoredTotal) == count })
 
-	start := time.Now()
+	start, highest := time.Now(), h.WatchMemory()
 	var running sync.WaitGroup
 	for i := range workers * takesEach {
 		running.Go(func() { takeUntilEmpty(b, sessions[i%workers], h.ID) })
 	}
-	done := make(chan struct{})
-	go func() {
-		running.Wait()
-		close(done)
-	}()
-	peakKB := peakAnonymousKB(b, h.PID(), done)
+	running.Wait()
 	s := h.Status()
 	b.ReportMetric(float64(s.DeliveredTotal)*float64(chunkBytes)/1e6/time.Since(start).Seconds(), "MB/s")
-	b.ReportMetric(float64(peakKB)*1024/1e6, "anonymous-MB")
+	b.ReportMetric(highest().AnonymousMB, "anonymous-MB")
 	b.ReportMetric(float64(s.DeliveredTotal)/float64(count), "deliveries/chunk")
 }
 
@@ -86,23 +79,6 @@ func takeUntilEmpty(b *testing.B, session *zen.Session, hub string) {
 		}
 		if err != nil || ids == nil {
 			return
-		}
-	}
-}
-
-func peakAnonymousKB(b *testing.B, pid int, until <-chan struct{}) (peak int) {
-	for {
-		status, err := os.ReadFile(fmt.Sprint("/proc/", pid, "/status"))
-		_, figure, _ := strings.Cut(string(status), "RssAnon:")
-		var kB int
-		if _, scanErr := fmt.Sscan(figure, &kB); err != nil || scanErr != nil {
-			b.Fatal(err, scanErr)
-		}
-		peak = max(peak, kB)
-		select {
-		case <-until:
-			return peak
-		case <-time.After(10 * time.Millisecond):
 		}
 	}
 }

@@ -3,12 +3,12 @@ package index
 import (
 	"encoding/binary"
 	"os"
-	"regexp"
 	"slices"
-	"strconv"
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"slimhub/internal/testing/resident"
 )
 
 func counter(n int) (id ID) {
@@ -93,15 +93,11 @@ func TestAFullTableOfCountersSpillsNothingAndRarelyMisleads(t *testing.T) {
 }
 
 func residentBytes(b *testing.B) float64 {
-	status, err := os.ReadFile("/proc/self/status")
+	memory, err := resident.Of(os.Getpid())
 	if err != nil {
 		b.Fatal(err)
 	}
-	kilobytes, err := strconv.Atoi(string(regexp.MustCompile(`RssAnon:\s+(\d+)`).FindSubmatch(status)[1]))
-	if err != nil {
-		b.Fatal(err)
-	}
-	return float64(kilobytes) * 1024
+	return memory.AnonymousMB * 1e6
 }
 
 // BenchmarkThreeMillionIDs reports the resident memory that each id costs, and the time to add one

@@ -34,6 +34,6 @@ bench-against:
 	$(MAKE) -C "$(against)/source" VERSION="$(AGAINST)" $(STATIC_HUB)
 	cp "$(against)/source/$(STATIC_HUB)" "$(against)"
 	find "$(against)/source/bench" -name '*.go' -delete
-	cp --parents bench/internal/rig/*.go bench/peers/*.go "$(against)/source"
+	cp --parents internal/testing/resident/*.go bench/internal/rig/*.go bench/peers/*.go "$(against)/source"
 	CGO_ENABLED=0 $(GO) -C "$(against)/source/bench/peers" build -buildvcs=false -o "$(against)/" .
 	rm -rf "$(against)/source"

@@ -91,9 +91,9 @@ func (t trial) senders(ctx context.Context) {
 		one := r.PeakMemory(func() { rig.Ingest(ctx, r, load, 1, true) })
 		before := r.Memory()
 		senders := rig.Open(ctx, r, furtherSenders, rig.SenderOptions{ChunkBytes: chunkBytes, InFlight: rig.InFlight(chunkBytes) / furtherSenders, Fastest: true})
-		t.record(r, "each further sender, connected, kB", float64(r.Memory().OwnBytes-before.OwnBytes)/1e3/furtherSenders)
+		t.record(r, "each further sender, connected, kB", (r.Memory().AnonymousMB-before.AnonymousMB)*1e3/furtherSenders)
 		many := r.PeakMemory(func() { rig.DriveAndCheck(ctx, r, load, senders) })
-		t.record(r, "each further sender, sending, kB", float64(many.OwnBytes-one.OwnBytes)/1e3/(furtherSenders-1))
+		t.record(r, "each further sender, sending, kB", (many.AnonymousMB-one.AnonymousMB)*1e3/(furtherSenders-1))
 		senders.Close()
 	})
 }
@@ -126,7 +126,7 @@ func underLoad(sizeBytes, inFlight int) func(trial, context.Context) {
 // recordMemory records the peaks of the large ring's hub while work runs.
 func (t trial) recordMemory(work func()) {
 	peak := t.large.PeakMemory(work)
-	t.record(t.large, ownMemory, float64(peak.OwnBytes)/1e6)
-	t.record(t.large, lessRing, float64(peak.OwnBytes+t.large.ProgramBytes())/1e6)
-	t.record(t.large, resident, float64(peak.PeakResidentBytes)/1e6)
+	t.record(t.large, ownMemory, peak.AnonymousMB)
+	t.record(t.large, lessRing, peak.AnonymousMB+float64(t.large.ProgramBytes())/1e6)
+	t.record(t.large, resident, peak.PeakMB)
 }

@@ -48,7 +48,7 @@ func fleet(size int) func(context.Context, cell) {
 			c.record("chunks/s", float64(len(tripsMs))/time.Since(began).Seconds())
 			c.recordTrips(tripsMs)
 		})
-		c.record(resident, float64(peak.PeakResidentBytes)/1e6)
+		c.record(resident, peak.PeakMB)
 
 		// Only a hub is asked for its repeats, a calm after the load, and a restart.
 		if hub, ok := c.Server.(*rig.Hub); ok {

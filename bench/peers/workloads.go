@@ -81,7 +81,7 @@ func relay(ctx context.Context, c cell) {
 
 func (c cell) recordSpeedAndMemory(work func() rig.Transfer) {
 	peak := c.PeakMemory(func() { c.recordWork(work) })
-	c.record(ownMemory, float64(peak.OwnBytes)/1e6)
+	c.record(ownMemory, peak.AnonymousMB)
 }
 
 func (c cell) recordWork(work func() rig.Transfer) {

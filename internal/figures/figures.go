@@ -1,6 +1,6 @@
 // Package figures writes hubs' statuses in Prometheus's text format: a hub its own, and a fleet's router
-// every node's. It also has the server that both are scraped from. It writes that format itself, because the lightest library adds 400 KB to the hub and has no
-// help texts. The tags of wire.Status name and describe the figures.
+// every node's. It writes that format itself, because the lightest library adds 400 KB to the hub and has no
+// help texts. The tags of wire.Status name and describe the figures. server.go has the server that both are scraped from.
 //
 // A failed write means that the scraper has gone, so it is ignored.
 package figures

@@ -6,55 +6,26 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"time"
+
+	"slimhub/internal/testing/resident"
 )
 
-// Memory is a reading of /proc/PID/status.
-type Memory struct {
-	// OwnBytes is RssAnon + RssShmem.
-	OwnBytes int64
-	// PeakResidentBytes is the highest VmRSS since the process began, mapped files included.
-	PeakResidentBytes int64
-}
-
-func (p *Process) readProc(name string) string {
-	return string(Get(os.ReadFile(fmt.Sprintf("/proc/%d/%s", p.running.Process.Pid, name))))
-}
-
 // Memory reads the running server's figures.
-func (p *Process) Memory() Memory { return parseMemory(p.readProc("status")) }
+func (p *Process) Memory() resident.Memory { return Get(resident.Of(p.running.Process.Pid)) }
 
-func parseMemory(status string) Memory {
-	bytes := func(name string) (kib int64) {
-		_, rest, _ := strings.Cut(status, "\n"+name+":")
-		if _, err := fmt.Sscanf(rest, "%d kB", &kib); err != nil {
-			Must(fmt.Errorf("reading the server's %s: %w", name, err))
-		}
-		return kib << 10
-	}
-	return Memory{OwnBytes: bytes("RssAnon") + bytes("RssShmem"), PeakResidentBytes: bytes("VmHWM")}
-}
-
-// PeakMemory returns the highest figures seen while work runs. The kernel keeps
-// no peak of OwnBytes, so that one is sampled every 5 ms.
-func (p *Process) PeakMemory(work func()) (peak Memory) {
-	done := make(chan error, 1)
-	go func() { done <- Try(work) }()
-	for tick := time.Tick(5 * time.Millisecond); ; <-tick {
-		finished := len(done) > 0
-		if finished {
-			Must(<-done)
-		}
-		now := p.Memory()
-		peak = Memory{max(peak.OwnBytes, now.OwnBytes), now.PeakResidentBytes}
-		if finished {
-			return peak
-		}
-	}
+// PeakMemory returns the highest figures seen while work runs.
+func (p *Process) PeakMemory(work func()) resident.Memory {
+	highest := resident.Watch(p.running.Process.Pid)
+	failed := Try(work)
+	peak := Get(highest())
+	Must(failed)
+	return peak
 }
 
 // ProgramBytes is what is resident of the server's mapped files, other than the ring's.
-func (p *Process) ProgramBytes() int64 { return programBytes(p.readProc("smaps")) }
+func (p *Process) ProgramBytes() int64 {
+	return programBytes(string(Get(os.ReadFile(fmt.Sprintf("/proc/%d/smaps", p.running.Process.Pid)))))
+}
 
 // programBytes adds up the pages of smaps that are neither anonymous nor of the ring's files.
 func programBytes(smaps string) (bytes int64) {

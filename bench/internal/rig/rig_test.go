@@ -22,16 +22,6 @@ func TestQuantile(t *testing.T) {
 	}
 }
 
-func TestMemoryLeavesOutMappedFilesAndNeedsEveryField(t *testing.T) {
-	status := "Name:\tslimhub\nVmHWM:\t   50000 kB\nRssAnon:\t   20000 kB\nRssFile:\t    9000 kB\nRssShmem:\t     100 kB\n"
-	if got := parseMemory(status); got != (Memory{OwnBytes: 20100 << 10, PeakResidentBytes: 50000 << 10}) {
-		t.Errorf("got %+v", got)
-	}
-	if Try(func() { parseMemory("Name:\tslimhub\nState:\tZ (zombie)\n") }) == nil {
-		t.Error("a dead process passed for one that uses no memory")
-	}
-}
-
 func TestDriveCountsWhatTheStoreHolds(t *testing.T) {
 	store := openSmallStore(t)
 	sent := Drive(t.Context(), Load{ChunkBytes: 1000, Chunks: 300}, store)

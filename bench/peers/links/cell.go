@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"slimhub/internal/testing/child"
+	"slimhub/internal/testing/resident"
 	"slimhub/internal/testing/slowlink"
 )
 
@@ -97,8 +98,8 @@ type outcome struct {
 	// resume is the longest time from the link's return to an arrival, less what one chunk takes to cross.
 	drops  int
 	resume time.Duration
-	// memoryBytes is the most anonymous memory that the hub was seen to have.
-	memoryBytes int64
+	// memoryMB is the most anonymous memory that the hub was seen to have.
+	memoryMB float64
 }
 
 func (o outcome) cost() float64 { return float64(o.payloadBytes) / float64(o.arrivedBytes) }
@@ -146,7 +147,7 @@ func measureFlow(r route, start func(*cell), chunkBytes int64) (o outcome) {
 			o.drops, returned = o.drops+1, cmp.Or(returned, time.Now().Add(outage))
 		case <-looks:
 			if c.edge != nil {
-				o.memoryBytes = max(o.memoryBytes, anonymousBytes(c.edge))
+				o.memoryMB = max(o.memoryMB, must(resident.Of(c.edge.Process.Pid)).AnonymousMB)
 			}
 		case <-timeUp:
 			over = true

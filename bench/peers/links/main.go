@@ -166,12 +166,12 @@ func (r *results) printShares(on route) {
 		return
 	}
 	fmt.Printf("\n%s: bare TCP carries %.4g kB/s. Each cell has the share of that, and the bytes on the link for each byte of a chunk.\n\n", on.name, bare.bytesPerSecond/1000)
-	var memoryBytes int64
+	var memoryMB float64
 	r.printTable(on, func(o outcome, _ string) string {
-		memoryBytes = max(memoryBytes, o.memoryBytes)
+		memoryMB = max(memoryMB, o.memoryMB)
 		return o.against(bare)
 	})
-	fmt.Printf("\nThe hub's anonymous memory was at most %.0f MB.\n", float64(memoryBytes)/1e6)
+	fmt.Printf("\nThe hub's anonymous memory was at most %.0f MB.\n", memoryMB)
 }
 
 // printTable has a row for each way and a column for each size. text is given a cell's name without the link's.

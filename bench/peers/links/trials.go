@@ -6,12 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
 	"slimhub/internal/testing/child"
+	"slimhub/internal/testing/resident"
 	"slimhub/internal/testing/slowlink"
 )
 
@@ -140,22 +139,13 @@ func manySlowSenders() string {
 	for _, link := range links {
 		senders = append(senders, c.play(link.Node, "fill", endpoint(link.BackEnd)))
 	}
-	var peakBytes, payloadBytes int64
+	var payloadBytes int64
+	highest := resident.Watch(hub.Process.Pid)
 	for i, sender := range senders {
-		for ; !sender.Exited(); time.Sleep(50 * time.Millisecond) {
-			peakBytes = max(peakBytes, anonymousBytes(hub))
-		}
 		c.await(sender)
 		payloadBytes += links[i].Traffic().PayloadBytes
 	}
-	return fmt.Sprintf("%.0f s, %.2f bytes for each byte, and %.0f MB of the hub's memory", time.Since(began).Seconds(), float64(payloadBytes)/(40<<20), float64(peakBytes)/1e6)
-}
-
-var rssAnon = regexp.MustCompile(`RssAnon:\s*(\d+) kB`)
-
-func anonymousBytes(p *child.Process) int64 {
-	status := must(os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Process.Pid)))
-	return must(strconv.ParseInt(string(rssAnon.FindSubmatch(status)[1]), 10, 64)) << 10
+	return fmt.Sprintf("%.0f s, %.2f bytes for each byte, and %.0f MB of the hub's memory", time.Since(began).Seconds(), float64(payloadBytes)/(40<<20), must(highest()).AnonymousMB)
 }
 
 // nextChunk times a chunk from a local send to an idle worker's folder. In the dark the link carries nothing,

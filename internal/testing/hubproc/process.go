@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"slimhub/internal/testing/child"
+	"slimhub/internal/testing/resident"
 )
 
 // logTailBytes is how much of a process's output a failed test prints.
@@ -126,3 +127,18 @@ func (p *Process) Stop() {
 
 // Kill sends SIGKILL, and returns once the process is gone.
 func (p *Process) Kill() { p.cmd.Kill() }
+
+// Memory reads the running process's memory.
+func (p *Process) Memory() resident.Memory { return p.WatchMemory()() }
+
+// WatchMemory follows the process's memory until it ends, or until highest is called.
+func (p *Process) WatchMemory() (highest func() resident.Memory) {
+	stop := resident.Watch(p.PID())
+	return func() resident.Memory {
+		peak, err := stop()
+		if err != nil {
+			p.tb.Fatal(err)
+		}
+		return peak
+	}
+}
