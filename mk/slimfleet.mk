@@ -1,8 +1,13 @@
-# The fleet's demonstration and its benchmarks. See docs/guides/fleet.md.
+# The fleet's demonstration, its benchmarks and the check of its alerts. See docs/guides/fleet.md.
 
 FLEET_PROGRAMS := bin/static/$(GOARCH)
 
-.PHONY: demo-fleet bench-fleet
+.PHONY: demo-fleet bench-fleet check-fleet-alerts
+
+check-monitoring: check-fleet-alerts
+
+check-fleet-alerts: $(PROMTOOL)
+	$(PROMTOOL) test rules packaging/fleet-alerts_test.yml
 
 demo-fleet: static-$(GOARCH) ## Run three nodes, their router and its page on loopback, until Ctrl-C
 	scripts/demo-fleet.sh $(FLEET_PROGRAMS)

@@ -16,7 +16,7 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations:
-          summary: "The router {{ $labels.instance }} cannot read its list of members, so a revocation would not take effect"
+          summary: "The router {{ $labels.instance }} cannot use its list of members, so a revocation would not take effect"
 
       - alert: SlimfleetNodeSilent
         # What to do: On the node, slimhub status says why its uplink is down. Revoke a node that is gone for good.
