@@ -13,9 +13,13 @@ import (
 	"strings"
 )
 
-const defaultPort = "7447"
+const (
+	defaultPort  = "7447"
+	hostBytesMax = 253
+)
 
-var hostName = regexp.MustCompile(`^[A-Za-z0-9_]([A-Za-z0-9._-]{0,251}[A-Za-z0-9])?$`)
+// hostName wants more than digits in the last label, so that a port alone or a mistyped address is not issued to every member.
+var hostName = regexp.MustCompile(`^(\w[\w-]*\.)*(\d+[A-Za-z_-]|[A-Za-z_])[\w-]*$`)
 
 // tlsEndpoints reads each HOST, HOST:PORT or tls/HOST:PORT, and returns it in the last form.
 func tlsEndpoints(texts []string) (endpoints []string, _ error) {
@@ -25,7 +29,7 @@ func tlsEndpoints(texts []string) (endpoints []string, _ error) {
 		if err != nil {
 			host, port = strings.Trim(address, "[]"), defaultPort
 		}
-		if !isPort(port) || net.ParseIP(host) == nil && !hostName.MatchString(host) {
+		if !isPort(port) || net.ParseIP(host) == nil && (len(host) > hostBytesMax || !hostName.MatchString(host)) {
 			return nil, fmt.Errorf("%.80q is not HOST:PORT or tls/HOST:PORT; a fleet's links are always TLS", text)
 		}
 		if endpoint := "tls/" + net.JoinHostPort(host, port); !slices.Contains(endpoints, endpoint) {

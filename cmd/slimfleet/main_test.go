@@ -89,6 +89,10 @@ func TestWhatIsRefusedChangesNothing(t *testing.T) {
 		"init":                              "needs --router",
 		"init --router tcp/a:1":             "always TLS",
 		"init --router a:70000":             "not HOST:PORT",
+		"init --router 7447":                "not HOST:PORT",
+		"init --router a.example.7447":      "not HOST:PORT",
+		"init --router 192.0.2.300:7447":    "not HOST:PORT",
+		"init --router a..example:7447":     "not HOST:PORT",
 		"init --router 0.0.0.0:7447":        "no member can dial",
 		"add edge-1 --role edge":            "the name is taken",
 		"add new edge-1 --role edge":        "the name is taken",
@@ -188,6 +192,7 @@ func TestAListThatIsNotWholeIsRefused(t *testing.T) {
 func TestWhereItListensUnlessTold(t *testing.T) {
 	for router, want := range map[string]string{
 		"router.example": "tls/[::]:7447", "tls/192.0.2.7:443": "tls/[::]:443", "[2001:db8::1]": "tls/[::]:7447",
+		"1.2-a.3com:9": "tls/[::]:9", "0f3a_1": "tls/[::]:7447",
 		"127.0.0.1:9": "tls/127.0.0.1:9", "localhost:9": "tls/localhost:9", "[::1]:9": "tls/[::1]:9",
 	} {
 		routers, err := tlsEndpoints([]string{router})

@@ -62,10 +62,18 @@ func setupAdd(flags *pflag.FlagSet) action {
 		}
 		var text strings.Builder
 		for _, entry := range added {
-			fmt.Fprintf(&text, "wrote %s: role %s, generation %d\n", folder.CredsPath(dir, entry.Name), entry.Role, entry.Generation)
+			fmt.Fprintf(&text, "wrote %s: role %s, generation %d, %s\n", folder.CredsPath(dir, entry.Name), entry.Role, entry.Generation, expiryOf(entry))
 		}
 		return printChange(dir, text.String())
 	}
+}
+
+// expiryOf is told each time, since --replace keeps a member's role and not its expiry.
+func expiryOf(entry folder.Entry) string {
+	if entry.Expires.IsZero() {
+		return "never expires"
+	}
+	return "expires " + entry.Expires.Format(time.RFC3339)
 }
 
 func setupRevoke(*pflag.FlagSet) action {
