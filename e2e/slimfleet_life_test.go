@@ -249,6 +249,26 @@ func TestSlimfleetKeepsItsListUntilAWholeOneComes(t *testing.T) {
 	}
 }
 
+func TestSlimfleetLetsNobodyBackInForAnOldList(t *testing.T) {
+	t.Parallel()
+	f := newSlimfleet(t, "edge-1")
+	list := filepath.Join(f.dir, "router", "members.json")
+	f.serve()
+	for name, change := range map[string][]string{"office": {"add", "office", "--replace"}, "screen": {"revoke", "screen"}} {
+		stolen, old := f.copyOf(name), cliFiles(t, f.dir)["router/members.json"]
+		isShutOut := func() bool {
+			return strings.Contains(cliRun(t, "status", "--creds", stolen, "--timeout", "1s").stderr, "revoked")
+		}
+		f.run(change[0], change[1:]...)
+		hubproc.Eventually(t, name+" to be shut out", isShutOut)
+		latest := cliFiles(t, f.dir)["router/members.json"]
+		cliWrite(t, list, old)
+		f.awaitLog("would let " + name + "#1 back in")
+		hubproc.Eventually(t, name+" to be still shut out", isShutOut)
+		cliWrite(t, list, latest)
+	}
+}
+
 func TestSlimfleetClosesALinkWhenItsFileExpires(t *testing.T) {
 	t.Parallel()
 	f := newSlimfleet(t, "edge-1")

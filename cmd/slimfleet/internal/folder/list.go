@@ -43,6 +43,16 @@ func (l List) Sorted() []Entry {
 	return slices.SortedFunc(maps.Values(l), func(a, b Entry) int { return strings.Compare(a.Name, b.Name) })
 }
 
+// CheckFollows fails if l would let in a file that an earlier list had shut out. No command does that, so l is an old copy.
+func (l List) CheckFollows(earlier List) error {
+	for _, is := range l.Sorted() {
+		if was := earlier[is.Name]; !is.Revoked && (is.Generation < was.Generation || is.Generation == was.Generation && was.Revoked) {
+			return fmt.Errorf("it is older than the one in force, and would let %s back in: copy the latest, or restart the router if that is meant", is.Member().CommonName())
+		}
+	}
+	return nil
+}
+
 // FleetID tells fleets apart, and gives nothing away.
 func FleetID(f *creds.File) string {
 	sum := sha256.Sum256(f.Root.Raw)

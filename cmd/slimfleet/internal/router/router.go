@@ -122,11 +122,14 @@ func (r *Router) Review() View {
 	return view
 }
 
-// apply keeps the list in force if the new one cannot be read, as while it is being copied.
+// apply keeps the list in force if the new one cannot be read, as while it is being copied, or is an old copy.
 func (r *Router) apply(list folder.List, err error) {
+	if err == nil {
+		err = list.CheckFollows(r.list)
+	}
 	if err != nil {
 		if err.Error() != r.listProblem {
-			r.log.Error("the list of members cannot be read, so the last good one stays in force", "cause", err)
+			r.log.Error("the list of members cannot be used, so the last good one stays in force", "cause", err)
 		}
 		r.listProblem = err.Error()
 		return
