@@ -296,12 +296,10 @@ func TestSlimfleetGivesANodesPlaceToItsNewestLink(t *testing.T) {
 func TestSlimfleetRemembersADeadNodeThroughItsOwnRestart(t *testing.T) {
 	t.Parallel()
 	f := newSlimfleet(t, "alive", "dead", "unborn")
-	f.serve()
-	alive, _ := f.edge("alive")
-	dead := hubproc.Start(t, "dead", "--creds", f.creds("dead"))
+	dead, _ := f.edge("dead")
 	newProbe(t, dead.Endpoint).store("dead", 1, "stranded")
-	dead.Stop()
-	dead.Start() // so that its first status has the chunk
+	f.serve() // only now, so that its one link's first status has the chunk
+	alive, _ := f.edge("alive")
 	f.awaitMetric(`slimhub_pending_bytes{hub_id="dead"}`, 8)
 	dead.Kill()
 	f.awaitMetric(`slimfleet_node_up{hub_id="dead"}`, 0)
