@@ -1,6 +1,6 @@
 // Package api is what slimhub asks of a Zenoh engine: the options, messages and calls that both
-// engines share. Only code under internal/zen imports it, and it imports neither engine.
-// It keeps no state.
+// engines share. Only code under internal/zen, and a fleet's router, imports it. Of the engines it
+// knows only the types that the hooks pass. It keeps no state.
 package api
 
 import (
