@@ -54,6 +54,80 @@ func TestALogThatIsTheSameEachDayComesEachDay(t *testing.T) {
 	}
 }
 
+// The follower is stopped after the first day has begun, with the file empty or not, and sees none of the others.
+func TestARepeatedLogIsNotTakenForACopy(t *testing.T) {
+	for _, seed := range []uint64{0, 2, 6, 16, 18, 22} {
+		for _, days := range []int{2, 3} {
+			for seen := range 3 {
+				w := newWorld(seed)
+				w.rotation.keep = 9
+				if !w.keepsBirths { // a later file with the same inode and the same lines is the same in every respect
+					w.spent = []int64{w.writing.number}
+				}
+				day := []string{"backup begins\n", "backup ok\n"}
+				w.add("app.log", strings.Join(day[:seen], ""))
+				w.want(t, strings.Join(day[:seen], ""), false)
+				w.kill(false)
+				if seen < len(day) {
+					w.add("app.log", strings.Join(day[seen:], ""))
+				}
+				for range days - 1 {
+					w.rotateOnly()
+					w.clock.Advance(24 * time.Hour)
+					w.add("app.log", strings.Join(day, ""))
+				}
+				must(t, w.settleDown())
+				if got, _, err := w.assemble(); got != strings.Repeat(strings.Join(day, ""), days) {
+					t.Errorf("seed %d, %d lines seen: %d days gave %q: %v", seed, seen, days, got, err)
+				}
+			}
+		}
+	}
+}
+
+// A power cut may end logrotate for good between its copy and its truncation.
+func TestACopyThatIsFirstSeenAfterARemountRepeatsNothing(t *testing.T) {
+	const text = "one\ntwo\nthree\n"
+	for _, seed := range []uint64{1, 3, 7, 17, 19, 23} {
+		for _, copied := range []int{2, 4, 6, 8, len(text)} {
+			for _, goesOn := range []bool{true, false} {
+				w := newWorld(seed)
+				w.rotation.keep = 9
+				w.add("app.log", text[:4])
+				w.want(t, text[:4], false)
+				w.kill(false)
+				w.add("app.log", text[4:])
+				w.append(w.create("app.log.1"), []byte(text[:copied]))
+				w.remount()
+				w.want(t, text, false)
+				if goesOn {
+					w.add("app.log.1", text[copied:])
+					w.truncate(w.writing)
+				}
+				want := text
+				for _, line := range []string{"four\n", "five\n", "six\n"} {
+					w.add("app.log", line)
+					w.rotateOnly()
+					want += line
+					w.want(t, want, false)
+				}
+			}
+		}
+	}
+}
+
+// This is logrotate's copy with compress.
+func TestAGzippedCopyOfALogThatGoesOnRepeatsNothing(t *testing.T) {
+	w := newWorld(0)
+	w.add("app.log", "one\n")
+	w.want(t, "one\n", false)
+	w.add("app.log", "two\n")
+	w.append(w.create("app.log.1.gz"), gzipped(w.writing.data))
+	w.want(t, "one\ntwo\n", false)
+	w.add("app.log", "three\n")
+	w.want(t, "one\ntwo\nthree\n", false)
+}
+
 func TestFilesRotatedBeforeTheFirstStartAreLeftAndLaterOnesAreNot(t *testing.T) {
 	w := newWorld(0)
 	w.rotation = rotation{keep: 9, compress: true, delayCompress: true}

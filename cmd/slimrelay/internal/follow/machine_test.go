@@ -18,18 +18,22 @@ import (
 )
 
 type inode struct {
-	number, modifiedNs int64
-	data               []byte
+	number, bornNs, modifiedNs int64
+	data                       []byte
 	// syncedBytes of data outlive a power cut.
 	syncedBytes int
 	opens       int
 }
 
-// A machine's inodes have no time of birth, and their numbers are used again at once.
+// A machine uses the numbers of its inodes again at once.
 type machine struct {
 	clock *sim.Clock
 	names map[string]*inode
 	all   []*inode
+	// keepsBirths says that its inodes have a time of birth.
+	keepsBirths bool
+	// spent are numbers that no new inode gets.
+	spent []int64
 	// between runs before each call of the follower.
 	between func()
 	// neverSync is for showing that the simulation needs the syncs.
@@ -46,12 +50,25 @@ func (m *machine) create(name string) *inode {
 	named := slices.Collect(maps.Values(m.names))
 	m.all = slices.DeleteFunc(m.all, func(n *inode) bool { return n.opens == 0 && !slices.Contains(named, n) })
 	n := &inode{number: 1}
-	for slices.ContainsFunc(m.all, func(other *inode) bool { return other.number == n.number }) {
+	for slices.Contains(m.spent, n.number) || slices.ContainsFunc(m.all, func(other *inode) bool { return other.number == n.number }) {
 		n.number++
 	}
 	m.names[name], m.all = n, append(m.all, n)
-	m.append(n, nil)
+	if m.append(n, nil); m.keepsBirths {
+		n.bornNs = n.modifiedNs
+	}
 	return n
+}
+
+// remount gives each inode another number. Without times of birth, a copy that then gets the log's old number is
+// in every respect a renamed file which the log repeats: see TestARepeatedLogIsNotTakenForACopy.
+func (m *machine) remount() {
+	if !m.keepsBirths {
+		m.spent = append(m.spent, m.names["app.log"].number)
+	}
+	for _, n := range m.all {
+		n.number += 100
+	}
 }
 
 func (m *machine) append(n *inode, data []byte) {
@@ -99,7 +116,7 @@ func (m *machine) Names(string) ([]string, error) {
 }
 
 func (n *inode) stamp() stamp {
-	return stamp{identity{Inode: uint64(n.number)}, int64(len(n.data)), n.modifiedNs}
+	return stamp{identity{uint64(n.number), n.bornNs}, int64(len(n.data)), n.modifiedNs}
 }
 
 func (m *machine) Stat(name string) (stamp, error) {

@@ -101,7 +101,9 @@ func (l *log) match(v view, deleted []*source) (*matching, error) {
 	m.free = m.claim(m.free, func(r *record, s *source) bool { return recent(r, s) && m.holds(s, r.Mark) })
 	// A copy lacks what was written between the copying and the truncation.
 	slices.Reverse(copies)
-	m.claim(copies, (*record).hasCopy)
+	for _, s := range m.claim(copies, (*record).hasCopy) { // as one that logrotate left unfinished
+		m.noteCopy(s, m.found[m.records[slices.IndexFunc(m.records, func(r *record) bool { return r.hasCopy(s) })]])
+	}
 
 	for _, s := range m.free {
 		whole := m.whole(s)
@@ -154,35 +156,52 @@ func isBeingWritten(s *source, v view) bool {
 }
 
 // setCopiesApart takes the files that are, or were, only the beginning of another out of m.free.
-func (m *matching) setCopiesApart(l *log, v view, deleted []*source) (copies []*source) {
-	// A file that has only just got the log's name has no copy yet, however like an older file it is.
-	liveHasCopies := v.live != nil && (l.LiveIdentity == identity{} || l.LiveIdentity == v.live.stamp.Identity)
+// It returns those that an earlier look has found.
+func (m *matching) setCopiesApart(l *log, v view, deleted []*source) (known []*source) {
 	var others []*source
 	for _, s := range m.free {
 		whole := m.whole(s)
-		var original *source
-		if i := slices.IndexFunc(deleted, func(d *source) bool { return s.gzipped() && m.copies[d] == nil && m.holds(d, whole) }); i >= 0 {
-			original = deleted[i]
-		} else if liveHasCopies && m.holds(v.live, whole) {
-			original = v.live
-		}
-		known := slices.IndexFunc(m.records, func(r *record) bool { return r.hasCopy(s) })
-		if known >= 0 && !m.records[known].Live {
-			original = m.found[m.records[known]]
-		}
-		// A rotated file that has just been gzipped is no copy, even if the live file begins like it.
-		gzippedNow := known < 0 && s.gzipped() && slices.ContainsFunc(m.records, func(r *record) bool {
-			return !r.Live && !r.Gzipped && m.found[r] == nil && r.Mark == whole
-		})
-		if gzippedNow || original == nil && known < 0 {
+		if slices.ContainsFunc(m.records, func(r *record) bool { return r.hasCopy(s) }) {
+			known = append(known, s)
+		} else if i := slices.IndexFunc(deleted, func(d *source) bool { return s.gzipped() && m.copies[d] == nil && m.holds(d, whole) }); i >= 0 {
+			m.noteCopy(s, deleted[i])
+		} else if v.live != nil && m.holds(v.live, whole) && m.isCopyOfLive(s, v.live, l.LiveIdentity) {
+			m.noteCopy(s, v.live)
+		} else {
 			others = append(others, s)
-			continue
-		}
-		copies = append(copies, s)
-		if original != nil && whole.Length <= m.whole(original).Length {
-			m.copies[original] = append(m.copies[original], knownCopy{s.stamp, whole})
 		}
 	}
 	m.free = others
-	return copies
+	return known
+}
+
+func (m *matching) noteCopy(s, original *source) {
+	if m.whole(s).Length <= m.whole(original).Length {
+		m.copies[original] = append(m.copies[original], knownCopy{s.stamp, m.whole(s)})
+	}
+}
+
+// isCopyOfLive is asked of a sibling with which the live file begins. That is a copy, or else an older file whose lines
+// the log has repeated. was is the live file's identity at the last look. A new one proves nothing, after a remount.
+func (m *matching) isCopyOfLive(s, live *source, was identity) bool {
+	justGzipped := func(r *record) bool { return !r.Live && !r.Gzipped && m.found[r] == nil && r.Mark == m.whole(s) }
+	switch is := live.stamp.Identity; {
+	case s.gzipped() && slices.ContainsFunc(m.records, justGzipped):
+		return false
+	case was == identity{}, was == is, is.BornNs != 0 && is.BornNs == was.BornNs:
+		return true
+	case s.gzipped(): // a copy that is under way is plain
+		return false
+	case is.BornNs != 0:
+		return s.stamp.Identity.BornNs > is.BornNs
+	}
+	// With no times of birth, it is a copy unless the last live file has moved, or the log is seen to repeat itself.
+	last := &record{}
+	if i := slices.IndexFunc(m.records, func(r *record) bool { return r.Live }); i >= 0 {
+		last = m.records[i]
+	}
+	return m.found[last] == nil && !slices.ContainsFunc(m.free, func(other *source) bool {
+		moved := other.stamp.Identity == was || other.stamp.ModifiedNs == last.Stamp.ModifiedNs
+		return moved && (!last.Live || m.holds(other, last.Mark)) || other.gzipped() && m.holds(live, m.whole(other))
+	})
 }

@@ -44,17 +44,13 @@ type world struct {
 	written           []string
 	mayLack, mustTell map[string]bool
 
-	// remounted holds back rotation by copying until the follower has saved the new inodes. A copy that is under way at
-	// its first sight of an inode passes for an older file, which the manual says.
-	remounted bool
-
 	flying []flying
 	stored []format.Piece
 }
 
 func newWorld(seed uint64) *world {
 	w := &world{random: rand.New(rand.NewPCG(seed, 1)), disk: sim.New(seed), mayLack: map[string]bool{}, mustTell: map[string]bool{}}
-	w.machine = machine{clock: &sim.Clock{Wall: 1e18, Running: 1}, names: map[string]*inode{}, between: func() {}}
+	w.machine = machine{clock: &sim.Clock{Wall: 1e18, Running: 1}, names: map[string]*inode{}, keepsBirths: seed&16 != 0, between: func() {}}
 	w.rotation = rotation{seed&1 != 0, seed&2 != 0, seed&4 != 0, []int{1, 2, 12, 12}[w.random.IntN(4)]}
 	w.create("app.log")
 	w.reopen()
@@ -86,7 +82,7 @@ func (w *world) destroy(data []byte, knowable bool) {
 }
 
 func (w *world) startRotating() {
-	if len(w.rotating) == 0 && !w.remounted {
+	if len(w.rotating) == 0 {
 		w.write(1) // a file that has only its banner cannot be told from the next
 		w.writing.syncedBytes = len(w.writing.data)
 		w.rotating = w.steps(w.rotation, "app.log", w.reopen, w.destroy)
@@ -148,7 +144,6 @@ func (w *world) work() error {
 	_, _, err := f.advance(context.Background())
 	if err == nil && w.random.IntN(3) == 0 {
 		err = f.saveAll()
-		w.remounted = w.remounted && (err != nil || f.logs["app.log"].stale)
 	}
 	return err
 }
@@ -165,14 +160,14 @@ func (w *world) kill(cutPower bool) {
 	}
 	w.disk.CutPower()
 	w.rotateOn(100)
-	remounted := int64(w.random.IntN(2) * 100)
-	w.remounted = w.remounted || remounted > 0 && w.rotation.copyTruncate
+	if w.random.IntN(2) == 1 {
+		w.remount()
+	}
 	for _, n := range w.all {
 		if end := max(n.syncedBytes, len(w.banner)); end < len(n.data) {
 			w.destroy(n.data[end:], false)
 			n.data = n.data[:end:end]
 		}
-		n.number += remounted
 	}
 }
 
@@ -313,11 +308,17 @@ func seeded(seed uint64) *world {
 }
 
 func TestEachLineArrivesOnceAndInOrder(t *testing.T) {
-	for seed := range *seeds {
+	run := func(seed uint64) {
 		w := seeded(seed)
 		if err := w.run(); err != nil {
 			t.Errorf("seed %d, %+v: %v\n%s", seed, w.rotation, err, &w.said)
 		}
+	}
+	for seed := range *seeds {
+		run(seed)
+	}
+	for _, seed := range []uint64{171, 3331, 12671, 13349, 13785} { // each has a copy under way after a remount
+		run(seed)
 	}
 }
 
