@@ -70,6 +70,22 @@ type file struct {
 // Adopt returns a file or a pipe that is already open. No SyncAll covers it.
 func Adopt(opened *os.File) File { return &file{File: opened, writes: &writes{}} }
 
+// Attribute returns an extended attribute of a file, or nil if it has none. Only a real file can have any.
+func Attribute(of File, key string) ([]byte, error) {
+	if f, isReal := of.(*file); isReal {
+		return attribute(f.File, key)
+	}
+	return nil, unix.ENOTSUP
+}
+
+// SetAttribute sets an extended attribute of a real file.
+func SetAttribute(of File, key string, value []byte) error {
+	if f, isReal := of.(*file); isReal {
+		return os.NewSyscallError("set an attribute of "+f.Name(), unix.Fsetxattr(int(f.Fd()), key, value, 0))
+	}
+	return unix.ENOTSUP
+}
+
 // ReadFrom hides that of [os.File], which would write past wrote.
 func (f *file) ReadFrom(from io.Reader) (int64, error) { return io.Copy(struct{ io.Writer }{f}, from) }
 

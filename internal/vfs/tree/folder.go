@@ -12,9 +12,6 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// attributeBytesMax is Linux's limit for one extended attribute.
-const attributeBytesMax = 64 << 10
-
 type folder struct {
 	*os.File
 	fd     int
@@ -142,14 +139,25 @@ func (d *folder) SetTime(name string, modifiedNs int64) error {
 }
 
 func (d *folder) Attribute(key string) ([]byte, error) {
-	value := make([]byte, attributeBytesMax)
-	size, err := unix.Fgetxattr(d.fd, key, value)
-	if errors.Is(err, unix.ENODATA) || errors.Is(err, unix.ENOTSUP) {
+	value, err := attribute(d.File, key)
+	if errors.Is(err, unix.ENOTSUP) {
+		return nil, nil
+	}
+	return value, err
+}
+
+func attribute(of *os.File, key string) ([]byte, error) {
+	size, err := unix.Fgetxattr(int(of.Fd()), key, nil)
+	value := make([]byte, max(size, 0))
+	if err == nil {
+		size, err = unix.Fgetxattr(int(of.Fd()), key, value)
+	}
+	if errors.Is(err, unix.ENODATA) {
 		return nil, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("reading the attribute %s of %s: %w", key, d.Name(), err)
+		return nil, fmt.Errorf("reading the attribute %s of %s: %w", key, of.Name(), err)
 	}
-	return value[:size], nil
+	return value[:min(size, len(value))], nil
 }
 
 func (d *folder) SetAttribute(key string, value []byte) error {

@@ -29,6 +29,9 @@ func (r *Receiver) copyAcross(file readyFile, parent tree.Folder) (err error) {
 	if err := r.copyPart(file, parent, draft); err != nil {
 		return err
 	}
+	if err := r.label(parent, draft, file); err != nil {
+		return err
+	}
 	if err := file.stamp(parent, draft); err != nil {
 		return err
 	}
@@ -69,7 +72,7 @@ func (r *Receiver) copyPart(file readyFile, parent tree.Folder, draft string) er
 	}
 	_ = parts.SetMode(name, uint32(file.Mode)|0o400) // if it cannot be read, the copy will say so
 	return tree.With(parts, name, os.O_RDONLY, func(from tree.File) error {
-		to, err := parent.Open(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, uint32(file.Mode))
+		to, err := parent.Open(draft, os.O_WRONLY|os.O_CREATE|os.O_EXCL, uint32(file.Mode)|0o600)
 		if err != nil {
 			return err
 		}

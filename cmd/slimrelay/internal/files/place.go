@@ -89,8 +89,12 @@ func (r *Receiver) giveName(file readyFile) error {
 	}
 	parent, err := r.walker.openParent(name, folderMode)
 	if err == nil {
-		err = r.store.Parts.Rename(file.Part.name(), parent, path.Base(name))
+		err = r.tellOfClash(file, parent)
 	}
+	if err != nil {
+		return err
+	}
+	err = r.store.Parts.Rename(file.Part.name(), parent, path.Base(name))
 	if errors.Is(err, syscall.EXDEV) {
 		err = r.copyAcross(file, parent)
 	}
@@ -100,25 +104,31 @@ func (r *Receiver) giveName(file readyFile) error {
 	return err
 }
 
-// setAside makes way. The inode gives a name that nothing else in aside has.
+// moveAside returns where it has put what had that name in parent. The inode gives a name that nothing else in aside has.
+func (r *Receiver) moveAside(parent tree.Folder, name string) (keptAs string, err error) {
+	info, err := parent.Stat(name)
+	if err == nil {
+		err = makeWritable(parent, name, info) // or a folder cannot be moved
+	}
+	if err != nil {
+		return "", err
+	}
+	keptAs = fmt.Sprint("old-", info.Inode)
+	return r.store.Aside.Path(keptAs), parent.Rename(name, r.store.Aside, keptAs)
+}
+
+// setAside makes way.
 func (r *Receiver) setAside(old obstacle) error {
 	parent, err := r.walker.openParent(old.path, privateFolderMode)
 	if err != nil {
 		return err
 	}
-	info, err := parent.Stat(path.Base(old.path))
-	if err == nil {
-		err = makeWritable(parent, path.Base(old.path), info) // or a folder cannot be moved
-	}
+	keptAs, err := r.moveAside(parent, path.Base(old.path))
 	if err != nil {
-		return err
-	}
-	name := fmt.Sprint("old-", info.Inode)
-	if err := parent.Rename(path.Base(old.path), r.store.Aside, name); err != nil {
 		return fmt.Errorf("%w, and cannot be set aside: %w", old, err)
 	}
 	r.walker.closeLast() // it may be the folder that has just moved
-	r.store.Log.Warn("a path has changed its type, and what was there is set aside", "path", old.path, "kept_as", r.store.Aside.Path(name))
+	r.store.Log.Warn("a path has changed its type, and what was there is set aside", "path", old.path, "kept_as", keptAs)
 	return nil
 }
 

@@ -104,7 +104,7 @@ func (r *Receiver) keepList(t *transfer, piece *format.Piece) error {
 }
 
 func (r *Receiver) keepEntries(t *transfer, entries []format.Entry) (err error) {
-	ready := readyFile{Behind: t.Behind}
+	ready := readyFile{Behind: t.Behind, IsRound: t.IsRound, Sender: r.state.senderOf(t)}
 	ready.Outdated, _ = r.state.later(t)
 	for i := 0; i < len(entries) && err == nil; i++ {
 		before := len(r.state.Ready)
@@ -224,6 +224,9 @@ func (r *Receiver) addReady(ready readyFile, e *format.Entry, p part) error {
 		ready.Type = format.File
 	}
 	r.state.Ready = append(r.state.Ready, ready)
+	if err := r.label(r.store.Parts, p.name(), ready); err != nil {
+		return err
+	}
 	if err := ready.stamp(r.store.Parts, p.name()); err != nil {
 		return err
 	}

@@ -27,6 +27,9 @@ type State struct {
 	Ready     []readyFile
 	NextPart  part
 	Watchers  map[watcherID]*watcher
+	// FirstSender is the one whose files have no label, and SeveralSenders says that there has been another.
+	FirstSender    string
+	SeveralSenders bool
 }
 
 // A part is the number of a file in the store's folder parts. A number that was committed is never used again.
@@ -91,8 +94,10 @@ type readyFile struct {
 	// Filerelay means that filerelay sent it, so it and its folders get the usual modes, less the umask.
 	Filerelay bool
 	// Outdated says that a later transfer of the same source has begun, so this file replaces nothing.
-	// Behind is copied from its transfer.
-	Outdated, Behind bool
+	// Behind and IsRound are copied from its transfer.
+	Outdated, Behind, IsRound bool
+	// Sender is "" if that is not known.
+	Sender string
 }
 
 func (s *State) earliestFirst() []format.RunID {

@@ -26,6 +26,19 @@ const (
 type problems struct {
 	Texts []string
 	Count int
+	// Clashes are counted apart, since they do not change the exit status.
+	Clashes int
+}
+
+// Clash logs and counts that what one sender sent has replaced or joined another's. That may well be meant.
+func (s *Store) Clash(format string, args ...any) {
+	s.Log.Warn(fmt.Sprintf(format, args...))
+	s.problems.Clashes++
+	s.Changed = true
+}
+
+func (p *problems) describeClashes() string {
+	return fmt.Sprintf("%d times one sender's file or stream has replaced or joined another's: the log names them, and --creds keeps nodes apart", p.Clashes)
 }
 
 // Problem logs something that the user must know, and keeps it for the report at the receiver's end.
@@ -41,6 +54,10 @@ func (s *Store) Problem(format string, args ...any) {
 
 // TellProblems passes on the problems that have not been told yet, and forgets them.
 func (s *Store) TellProblems(tell func(format string, args ...any)) {
+	if s.problems.Clashes > 0 {
+		s.Log.Warn(s.problems.describeClashes())
+		s.problems.Clashes = 0
+	}
 	s.ShowProblems(tell)
 	s.problems = problems{}
 }
@@ -52,6 +69,9 @@ func (s *Store) ShowProblems(tell func(format string, args ...any)) {
 	}
 	if more := s.problems.Count - len(s.problems.Texts); more > 0 {
 		tell("%d more problems are in the log", more)
+	}
+	if s.problems.Clashes > 0 {
+		tell("%s", s.problems.describeClashes())
 	}
 }
 

@@ -60,7 +60,7 @@ func (rc *Receiver) findEpoch(piece *format.Piece) *run {
 		runs[i].endEpoch(piece.PreviousBytes)
 	} else if !slices.ContainsFunc(runs, func(r *run) bool { return r.hasFolded(piece.Counter, piece.PreviousNs) }) {
 		// None of it has come yet. It is one gap, which is late or lost like any other.
-		previous := &run{StartedNs: piece.PreviousNs, FirstSeen: time.Now(), Hubs: map[string]bool{}, Log: &epoch{}}
+		previous := &run{StartedNs: piece.PreviousNs, Sender: piece.Counter, FirstSeen: time.Now(), Hubs: map[string]bool{}, Log: &epoch{}}
 		previous.Log.Counter = piece.Counter
 		previous.endEpoch(piece.PreviousBytes)
 		rc.state.Runs[piece.Name] = slices.Insert(runs, slices.Index(runs, r), previous)

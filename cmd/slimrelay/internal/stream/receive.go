@@ -161,7 +161,11 @@ func (rc *Receiver) newRun(piece *format.Piece) *run {
 	rc.forgetBeyond(rememberedMax-1, (*run).over)
 	rc.forgetBeyond(openMax-1, func(r *run) bool { return !r.over() && r.written() })
 	runs := rc.state.Runs[piece.Name]
-	r := &run{ID: piece.Run, StartedNs: piece.StartedNs, FirstSeen: time.Now(), Hubs: map[string]bool{}}
+	r := &run{ID: piece.Run, StartedNs: piece.StartedNs, Sender: piece.Counter, FirstSeen: time.Now(), Hubs: map[string]bool{}}
+	// Between two epochs of a log that is a problem, which tellOfBeginning tells.
+	if last := len(runs) - 1; last >= 0 && runs[last].Sender != r.Sender && (runs[last].Log == nil || piece.Kind != format.Log) {
+		rc.store.Clash("%s joins that of another sender, or of one that has lost its state", r.describe(piece.Name))
+	}
 	// A run that began earlier than one that is being written goes after it, since that cannot be undone.
 	place := len(runs)
 	for place > 0 && !runs[place-1].Begun && runs[place-1].StartedNs > r.StartedNs {

@@ -40,6 +40,8 @@ func (s *State) all() iter.Seq2[string, *run] {
 type run struct {
 	ID        format.RunID
 	StartedNs int64
+	// Sender is the counter of its pieces, or 0.
+	Sender uint32
 	// Log is nil unless the run is an epoch of a followed log.
 	Log *epoch
 	// FirstSeen and LastSeen are when its first and its latest piece came.
