@@ -5,6 +5,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,6 +17,7 @@ import (
 	"slimhub/client"
 	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/seal"
+	"slimhub/cmd/slimrelay/internal/store"
 	"slimhub/cmd/slimrelay/internal/testing/pieces"
 	"slimhub/internal/creds"
 	"slimhub/internal/testing/hubproc"
@@ -127,4 +129,45 @@ func TestAFleetsNodesAreKeptApartAndNoneHoldsUpAnother(t *testing.T) {
 	if err == nil {
 		t.Error("a stream was written outside its node's folder")
 	}
+}
+
+func TestAFloodFillsOnlyItsOwnSpoolAndStillArrivesWhole(t *testing.T) {
+	t.Parallel()
+	address := hubproc.FreeAddress(t)
+	f := newFleet(t, address, address)
+	hubs := f.serve("flood", "quiet")
+	flood, quiet, data := hubs[0], hubs[1], randomBytes(18<<20)
+	for i := range 2000 { // more than one turn takes
+		f.write(fmt.Sprint(i), nil)
+	}
+	f.run(f.on(flood, "send", f.source), 0)
+	sender := f.on(flood, "send", "-")
+	sender.Stdin = bytes.NewReader(data)
+	f.run(sender, 0)
+	obstacle := filepath.Join(f.target, "flood", "stream")
+	must(t, os.MkdirAll(obstacle, 0o755))
+
+	receiver := hubproc.Spawn(t, f.office("--spool=16MiB", f.target))
+	f.awaitStatus("the spool is full", f.target)
+	f.putAs("quiet", quiet, pieces.Epochs("app.log", 9, "line\n")...)
+	f.awaitFile("quiet/app.log", "line\n")
+	receiver.Kill()
+	spool, err := os.ReadDir(filepath.Join(f.target, "flood", store.Name, "spool"))
+	must(t, err)
+	var spooled int64
+	for _, file := range spool {
+		info, err := file.Info()
+		must(t, err)
+		spooled += info.Sys().(*syscall.Stat_t).Blocks * 512
+	}
+	if pending := flood.Status().PendingBytes; spooled > 17<<20 || pending < 2<<20 {
+		t.Errorf("the spool takes %d bytes, and the hub has %d", spooled, pending)
+	}
+
+	must(t, os.Remove(obstacle))
+	f.run(f.office("--spool=16MiB", "--until-drained", f.target), 0)
+	f.wantFile("flood/stream", string(data))
+	must(t, os.Remove(obstacle))
+	f.target = filepath.Join(f.target, "flood")
+	f.wantIdentical()
 }

@@ -23,6 +23,8 @@ import (
 type Receiver struct {
 	// Finished counts the transfers that it has completed.
 	Finished int
+	// ParkedMax bounds the parked pieces, unless it is 0.
+	ParkedMax int
 
 	state  *State
 	store  *store.Store
@@ -105,6 +107,7 @@ func (r *Receiver) keepList(t *transfer, piece *format.Piece) error {
 
 func (r *Receiver) keepEntries(t *transfer, entries []format.Entry) (err error) {
 	ready := readyFile{Behind: t.Behind, IsRound: t.IsRound, Sender: r.state.senderOf(t)}
+	r.store.Effort += len(entries)
 	ready.Outdated, _ = r.state.later(t)
 	for i := 0; i < len(entries) && err == nil; i++ {
 		before := len(r.state.Ready)

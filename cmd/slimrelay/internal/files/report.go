@@ -14,6 +14,9 @@ func (r *Receiver) TellMissing(tell func(format string, args ...any)) error {
 	defer r.walker.closeLast()
 	r.dropPartials(r.state.Filerelay, false) // these were repeats, or slimrelay has sent them since
 	tellPartials(r.state.Filerelay, tell)
+	if len(r.state.Parked) > 0 {
+		tell("%d chunks of files have come, and are written at the next start", len(r.state.Parked))
+	}
 	for _, t := range r.state.Transfers {
 		if t.Done {
 			continue

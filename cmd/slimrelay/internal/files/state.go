@@ -27,6 +27,7 @@ type State struct {
 	Ready     []readyFile
 	NextPart  part
 	Watchers  map[watcherID]*watcher
+	Parked    []parkedPiece
 	// FirstSender is the one whose files have no label, and SeveralSenders says that there has been another.
 	FirstSender    string
 	SeveralSenders bool
@@ -122,6 +123,9 @@ func (s *State) partsInUse() map[string]bool {
 	}
 	for _, file := range s.Ready {
 		names[file.Part.name()] = true
+	}
+	for _, piece := range s.Parked {
+		names[piece.Part.name()] = true
 	}
 	return names
 }

@@ -70,10 +70,13 @@ func (r *receiver) handle(ctx context.Context, chunks []client.Chunk) error {
 	})
 }
 
-// step does some work under the lock and commits it, unless an earlier step has failed.
+// step does some work under the lock and commits it, unless an earlier step has failed. Each node has one turn in it.
 func (r *receiver) step(work func() error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	for _, s := range r.nodes {
+		s.store.Effort = 0
+	}
 	if r.failure == nil {
 		r.failure = work()
 	}
@@ -122,7 +125,7 @@ func (r *receiver) accept(ctx context.Context, chunk *client.Chunk) error {
 	case opened.ByFilerelay:
 		err = s.files.AcceptFilerelay(opened.Plaintext)
 	default:
-		err = s.files.Accept(&piece, files.Arrival{Hub: chunk.Hub, Seq: chunk.Seq})
+		err = s.files.AcceptOrPark(&piece, opened.Plaintext, files.Arrival{Hub: chunk.Hub, Seq: chunk.Seq})
 	}
 	if err == nil {
 		s.seq = max(s.seq, chunk.Seq)

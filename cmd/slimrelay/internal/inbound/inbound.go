@@ -51,6 +51,9 @@ type Options struct {
 	Show func(status.Report)
 	// Report takes the list of what went wrong, a line for each.
 	Report io.Writer
+
+	// turnEffort is for tests, and takes the place of the constant.
+	turnEffort int
 }
 
 type receiver struct {
@@ -74,6 +77,8 @@ type receiver struct {
 	unpacked  format.Unpacked
 	buffers   stream.Buffers
 	left      leftovers
+	// busy says that the latest drain has left work for another turn.
+	busy bool
 	// idleTicks counts the ticks since the last batch.
 	idleTicks int
 	// byPull says how the current read is made, and pulled how far pulls have come in each hub, by its id.

@@ -3,6 +3,7 @@
 package inbound
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,8 +18,12 @@ import (
 	"slimhub/internal/creds"
 )
 
-// reopenAfter is how long the chunks of a node whose folder has failed are left on its hub.
-const reopenAfter = 5 * time.Second
+const (
+	// reopenAfter is how long the chunks of a node whose folder has failed are left on its hub.
+	reopenAfter = 5 * time.Second
+	// turnEffort is how many small files a node may have written before the others have their turn.
+	turnEffort = 1024
+)
 
 // An outage is the failure of one node's folder.
 type outage struct {
@@ -87,6 +92,7 @@ func (r *receiver) openNode(ctx context.Context, node string) (*site, error) {
 	if err != nil {
 		return nil, errors.Join(err, folder.Close())
 	}
+	s.store.EffortMax = cmp.Or(r.turnEffort, turnEffort)
 	return s, nil
 }
 

@@ -3,6 +3,8 @@
 package inbound
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -95,5 +97,41 @@ func TestANodeThatFillsItsSpoolTakesNoRoomFromAnother(t *testing.T) {
 	must(t, r.handle(t.Context(), batch))
 	if got := pieces.Read(t, top)["quiet/app.log"].Contents; got != "a\nb\n" || countLeft(batch) < len(flood)-4 {
 		t.Errorf("the quiet node's log is %q, and %d of the flood's %d chunks are left on its hub", got, countLeft(batch), len(flood))
+	}
+}
+
+func TestAFloodOfFilesOrLogsGetsOneTurnAndThenWaits(t *testing.T) {
+	var files []format.Entry
+	var logs []format.Piece
+	for i := range 60 {
+		files = append(files, pieces.Entry(format.File, fmt.Sprint(i), "x"))
+		logs = append(logs, pieces.Epochs(fmt.Sprint(i), 2, "x\n")...)
+	}
+	f := fleet{t, testfleet.New(t, "tls/127.0.0.1:1")}
+	for name, c := range map[string]struct {
+		flood          []format.Piece
+		spoolBytes     int64
+		writtenAtFirst int
+	}{
+		"files":                 {pieces.Transfer(1, files...), 0, 10},
+		"logs":                  {logs, 0, 1},
+		"files beyond its room": {pieces.Transfer(1, files...), 21 * format.ChunkBytesMax, 40},
+	} {
+		top, report := sim.NewTree(1).Top(), &pieces.Report{}
+		options := Options{Openers: []seal.Opener{f.opener()}, ByNode: true, Folder: top, SpoolBytesMax: c.spoolBytes, Report: report, turnEffort: 10}
+		r, err := start(options)
+		must(t, err)
+		batch := slices.Concat(f.seal("flood", "flood", c.flood...), f.seal("quiet", "quiet", pieces.Epochs("app.log", 2, "a\n")...))
+		must(t, r.handle(t.Context(), batch))
+		const others = 3 // the two nodes' folders, and the quiet one's log
+		if found := pieces.Read(t, top); found["quiet/app.log"].Contents != "a\n" || len(found)-others != c.writtenAtFirst || countLeft(batch) > 0 {
+			t.Errorf("%s: %d were written in one turn, and %d chunks left on their hubs", name, len(found)-others, countLeft(batch))
+		}
+		r, err = start(options) // as after a kill
+		must(t, err)
+		must(t, errors.Join(r.catchUp(t.Context()), r.close(t.Context())))
+		if report.Want(t); len(pieces.Read(t, top))-others != len(files) {
+			t.Errorf("%s: %d were written in the end", name, len(pieces.Read(t, top))-others)
+		}
 	}
 }

@@ -51,6 +51,8 @@ type world struct {
 	toStdout bool
 	// byNode means that each hub is a node, which follows a log and watches a folder.
 	byNode bool
+	// turnEffort is 1 if the nodes' turns are so short that most of their work is parked.
+	turnEffort int
 	// failSyncIn counts down to a sync that fails, and skipSync says whether to take one out.
 	failSyncIn int
 	skipSync   func() bool
@@ -73,6 +75,9 @@ func newWorld(t *testing.T, key *seal.Key, seed uint64) *world {
 	if w.byNode = seed%5 == 4; w.byNode {
 		if seed%2 == 1 {
 			w.disk.Mount(hubIDs[1])
+		}
+		if seed%3 > 0 {
+			w.turnEffort = 1
 		}
 		w.sendFromNodes()
 		return w
@@ -200,7 +205,7 @@ var unfinished = regexp.MustCompile(`(?m)^.*(is incomplete|has no end after|lack
 // live runs one receiver for some batches. It then ends in good order if orderly, and otherwise just stops.
 func (w *world) live(batches int, orderly bool) error {
 	ctx, report := context.Background(), &pieces.Report{}
-	options := Options{Openers: []seal.Opener{w.key}, ByNode: w.byNode, Folder: w.disk.Top(), Report: report}
+	options := Options{Openers: []seal.Opener{w.key}, ByNode: w.byNode, Folder: w.disk.Top(), Report: report, turnEffort: w.turnEffort}
 	if w.toStdout {
 		other, err := options.Folder.Enter("other")
 		must(w.t, err)
@@ -252,7 +257,7 @@ func (w *world) live(batches int, orderly bool) error {
 	if w.drained() && r.streams.Undecided() {
 		r.streams.EndScan(r.streams.BeginScan(), stream.Reach{Hubs: hubIDs, Every: true})
 	}
-	if err := r.step(func() error { return r.drain(ctx) }); err != nil || len(r.outages) > 0 {
+	if err := r.catchUp(ctx); err != nil || len(r.outages) > 0 {
 		return err
 	}
 	err = r.close(ctx)

@@ -89,6 +89,9 @@ func (r *receiver) readByPush(ctx context.Context, scan func(ctx context.Context
 			})
 			r.nodeScans.Wait()
 		}
+		if err == nil {
+			err = r.catchUp(ctx)
+		}
 		if err == nil && !slices.ContainsFunc(r.sites(), func(s *site) bool { return s.streams.WantsRefused() }) {
 			return r.awaitSubscribers(ctx)
 		}
@@ -102,16 +105,27 @@ func (r *receiver) readByPush(ctx context.Context, scan func(ctx context.Context
 
 // drain writes what can be written of every spool, and keeps the status current.
 func (r *receiver) drain(ctx context.Context) error {
+	r.busy = false
 	for _, s := range r.sites() {
-		if err := r.isolate(s, s.streams.Drain(ctx)); err != nil {
+		if err := r.isolate(s, s.drain(ctx)); err != nil {
 			return err
 		}
+		r.busy = r.busy || s.store.TurnIsOver()
 	}
 	if r.Show != nil && time.Since(r.shownAt) >= showEvery {
 		r.shownAt = time.Now()
 		r.Show(r.report())
 	}
 	return nil
+}
+
+// catchUp drains for as many turns as that takes. No scan may be running.
+func (r *receiver) catchUp(ctx context.Context) error {
+	for {
+		if err := r.step(func() error { return r.drain(ctx) }); err != nil || !r.busy || ctx.Err() != nil || r.ended() {
+			return err
+		}
+	}
 }
 
 // consume is one call of client.Consume. Meanwhile it drains the spool at each
@@ -125,7 +139,7 @@ func (r *receiver) consume(ctx context.Context, byPull, untilDrained bool, inter
 	var ticking sync.WaitGroup
 	ticking.Go(func() {
 		defer stop()
-		for goOn, rests := true, false; goOn && sleep(reading); {
+		for goOn, rests, busy := true, false, false; goOn && (busy && reading.Err() == nil || sleep(reading)); {
 			if rests {
 				select {
 				case <-r.woken:
@@ -136,9 +150,10 @@ func (r *receiver) consume(ctx context.Context, byPull, untilDrained bool, inter
 			err := r.step(func() error {
 				// Scans count ticks, and a subscriber may come at any time.
 				r.idleTicks++
-				rests = r.idleTicks > restTicks && !byPull && r.Publish == nil
 				goOn = !r.ended()
-				return r.drain(ctx)
+				err := r.drain(ctx)
+				busy, rests = r.busy, r.idleTicks > restTicks && !byPull && r.Publish == nil && !r.busy
+				return err
 			})
 			goOn = goOn && err == nil && !interrupt()
 		}
@@ -189,7 +204,7 @@ func locked[T any](r *receiver, look func() T) T {
 func (r *receiver) awaitSubscribers(ctx context.Context) error {
 	for {
 		held := r.streams.Held() // first, or a subscriber could come between the two
-		if err := r.step(func() error { return r.streams.Drain(ctx) }); err != nil {
+		if err := r.catchUp(ctx); err != nil {
 			return err
 		}
 		if r.Publish == nil || !held && !r.streams.Held() || r.ended() || !sleep(ctx) {

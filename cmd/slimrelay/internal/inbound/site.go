@@ -11,6 +11,7 @@ import (
 
 	"slimhub/cmd/slimrelay/internal/bridge"
 	"slimhub/cmd/slimrelay/internal/files"
+	"slimhub/cmd/slimrelay/internal/format"
 	"slimhub/cmd/slimrelay/internal/store"
 	"slimhub/cmd/slimrelay/internal/stream"
 	"slimhub/internal/vfs/tree"
@@ -65,6 +66,7 @@ func (r *receiver) openSite(ctx context.Context, top tree.Folder, node string) (
 		s.files, err = files.NewReceiver(&s.state.Files, s.store, r.Meter)
 	}
 	if err == nil {
+		s.files.ParkedMax = int(r.SpoolBytesMax / format.ChunkBytesMax)
 		err = s.afterCommit()
 	}
 	if err == nil {
@@ -74,6 +76,14 @@ func (r *receiver) openSite(ctx context.Context, top tree.Folder, node string) (
 		s.store.Close()
 	}
 	return s, err
+}
+
+// drain writes what waits on disk, as far as the turn lasts.
+func (s *site) drain(ctx context.Context) error {
+	if err := s.streams.Drain(ctx); err != nil {
+		return err
+	}
+	return s.files.Drain()
 }
 
 // commit makes all that has been accepted durable, and then visible.

@@ -53,6 +53,9 @@ type Store struct {
 	// Device is that of the store's own file system.
 	Device uint64
 	Log    *slog.Logger
+	// Effort is what this turn has cost, counted in small files. From EffortMax on, unless that is 0, whatever
+	// is costly waits on disk for the next turn, so that one node's flood holds up no other node.
+	Effort, EffortMax int
 
 	self     tree.Folder
 	state    any
@@ -107,6 +110,9 @@ func (s *Store) Close() {
 		}
 	}
 }
+
+// TurnIsOver reports whether costly work must wait.
+func (s *Store) TurnIsOver() bool { return s.EffortMax > 0 && s.Effort >= s.EffortMax }
 
 // Path is where the user finds the store.
 func (s *Store) Path() string { return s.self.Path("") }

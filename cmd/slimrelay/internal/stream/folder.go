@@ -80,8 +80,11 @@ func (f *Folder) CutBack(committed *State) (err error) {
 // Check refuses streams of samples.
 func (f *Folder) Check(name string, kind format.Kind) error { return checkBytes(name, kind) }
 
-// Waits reports whether the stream's file has just refused a write.
-func (f *Folder) Waits(name string) bool { return time.Now().Before(f.held[name].until) }
+// Waits reports whether the stream's file has just refused a write, or is new and must wait for the next turn.
+func (f *Folder) Waits(name string) bool {
+	_, known := f.state.Lengths[name]
+	return time.Now().Before(f.held[name].until) || !known && f.store.TurnIsOver()
+}
 
 func (f *Folder) Write(name string, data []byte) (int, error) {
 	tailBytes := len(f.state.Tails[name])

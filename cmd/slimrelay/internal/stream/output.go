@@ -17,6 +17,9 @@ import (
 // ErrNotOurs is the cause for a sound chunk that is for a receiver with other arguments.
 var ErrNotOurs = errors.New("it is for another receiver")
 
+// commitEffort is about how many small files cost as much as a commit.
+const commitEffort = 128
+
 type length struct {
 	Inode uint64
 	Bytes int64
@@ -84,6 +87,7 @@ func (a appender) append(name string, file tree.File, data []byte) (int, error) 
 	if now := (length{info.Inode, info.Size}); a.state.Lengths[name] != now {
 		// The file is new to us, or was rotated. What it holds already must never be cut.
 		a.state.Lengths[name] = now
+		a.store.Effort += commitEffort
 		if err := a.store.Commit(); err != nil {
 			return 0, commitFailure{err}
 		}
