@@ -42,9 +42,10 @@ func (w *watcher) local(name string) string { return filepath.Join(w.Folder, nam
 
 func (w *watcher) excluded(name string) bool {
 	return path.Base(name)[0] == '.' || w.local(name) == w.StateFolder || slices.ContainsFunc(w.Exclude, func(pattern string) bool {
-		whole, _ := path.Match(pattern, name) // the command line has checked its form
-		base, _ := path.Match(pattern, path.Base(name))
-		return whole || base
+		return slices.ContainsFunc([]string{path.Base(name), name, "/" + name, w.local(name)}, func(spelling string) bool {
+			matched, _ := path.Match(path.Clean(pattern), spelling) // the command line has checked its form
+			return matched
+		})
 	})
 }
 

@@ -57,7 +57,7 @@ type Round interface {
 type Options struct {
 	// Folder and StateFolder are absolute, with no links in them. The second is never sent.
 	Folder, StateFolder string
-	// Exclude has patterns of path.Match, for a file's name or for its path within Folder.
+	// Exclude has patterns of path.Match, for a file's name, its path within Folder, or its absolute path.
 	Exclude []string
 	// Quiet is how long a file must stay unchanged.
 	Quiet time.Duration

@@ -126,6 +126,16 @@ func TestWhatIsNewOrChangedGoesOnceItIsQuiet(t *testing.T) {
 	}
 }
 
+func TestAFolderIsExcludedHoweverItIsSpelt(t *testing.T) {
+	for _, pattern := range []string{"tmp/", "./tmp", "/tmp", "FOLDER/tmp", "FOLDER/t*/"} {
+		r := newRig(t)
+		r.Exclude = []string{strings.Replace(pattern, "FOLDER", r.Folder, 1)}
+		r.write("tmp/draft", "text")
+		r.write("photo", "text")
+		r.after(time.Hour, "photo")
+	}
+}
+
 func TestAFileWaitsForItsWriter(t *testing.T) {
 	r := newRig(t)
 	writer, err := os.Create(r.local("video"))
