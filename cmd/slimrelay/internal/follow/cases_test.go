@@ -147,6 +147,25 @@ func TestFilesRotatedBeforeTheFirstStartAreLeftAndLaterOnesAreNot(t *testing.T) 
 	}
 }
 
+// With nocreate, there is no live file from a rotation until the next line.
+func TestARotatedFileThatWasFoundAloneDoesNotStayAStream(t *testing.T) {
+	w := newWorld(0)
+	w.rotation.keep = 9
+	w.add("app.log", "one\n")
+	w.rename("app.log", "app.log.1")
+	w.want(t, "one\n", false)
+	w.stored = nil
+	w.create("app.log")
+	w.add("app.log", "two\n")
+	w.want(t, "one\ntwo\n", false)
+	w.rotateOnly()
+	w.kill(false)
+	w.want(t, "one\ntwo\n", false)
+	if len(w.follower.logs) != 1 {
+		t.Errorf("the streams are %v", w.follower.logs)
+	}
+}
+
 func TestLateLinesInARotatedOrDeletedFileArrive(t *testing.T) {
 	w := newWorld(0)
 	w.add("app.log", "one\n")

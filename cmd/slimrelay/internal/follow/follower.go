@@ -248,8 +248,7 @@ func (f *Follower) look(since time.Duration) (spoilt bool) {
 	}
 	slices.SortFunc(absent, func(a, b *log) int { return cmp.Compare(b.Epoch.StartedNs, a.Epoch.StartedNs) })
 	for _, l := range absent[min(len(absent), absentMax):] {
-		delete(f.logs, l.name)
-		f.State.Set(logKey+l.name, "")
+		f.forget(l)
 	}
 	return spoilt
 }

@@ -91,9 +91,29 @@ func (f *Follower) discover() (refusals []error) {
 			known.Path = path
 		default:
 			f.logs[name] = f.newLog(name, path, old[path])
+			f.dropRotatedOf(path)
 		}
 	}
 	return refusals
+}
+
+// dropRotatedOf is for a log that was absent at first, so that its rotated files passed for logs of their own.
+// They would otherwise carry each of its lines a second time, after every rotation.
+func (f *Follower) dropRotatedOf(path string) {
+	for name, l := range f.logs {
+		if filepath.Dir(l.Path) == filepath.Dir(path) && isRotated(name, filepath.Base(path)) {
+			f.Log.Warn("no longer a stream of its own, since it has turned out to be a rotated file", "path", l.Path, "of", path)
+			for _, r := range l.Records {
+				r.source.close()
+			}
+			f.forget(l)
+		}
+	}
+}
+
+func (f *Follower) forget(l *log) {
+	delete(f.logs, l.name)
+	f.State.Set(logKey+l.name, "")
 }
 
 func (f *Follower) matches(path string) bool {
