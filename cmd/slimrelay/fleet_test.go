@@ -93,6 +93,7 @@ func TestAFleetsNodesAreKeptApartAndNoneHoldsUpAnother(t *testing.T) {
 	f.putAs("away", away, gappy[0], gappy[2])
 	receiver := hubproc.Spawn(t, f.office(f.target))
 	f.awaitFile("away/gappy.log", "a\n")
+	f.awaitConfirmed(away) // so that the piece after the gap has come too
 	away.Kill()
 
 	for _, hub := range []*hubproc.Hub{north, south} {

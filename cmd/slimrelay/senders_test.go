@@ -30,7 +30,7 @@ func TestOneSendersFileOrStreamOverAnothersIsTold(t *testing.T) {
 	send(south, map[string]string{"south": "2"})
 	send(north, map[string]string{"north": "2"})
 	r.sendStream("north again\n", "--state", north)
-	if log += r.drain(0); strings.Contains(log, "WARN") {
+	if log += r.drain(0); strings.Contains(log, "another") {
 		t.Fatalf("nobody has touched what is another's: %s", log)
 	}
 
@@ -47,6 +47,29 @@ func TestOneSendersFileOrStreamOverAnothersIsTold(t *testing.T) {
 	r.wantFile("south", "3")
 }
 
+func TestAFileAndAStreamOfOneNameLoseNothing(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, 1)
+	r.write("stream", []byte("file\n"))
+	r.sendFolder()
+	r.drain(0)
+	r.sendStream("line\n")
+	r.drain(0, "is appended to a file that was there before it")
+	r.sendFolder()
+	r.drain(0, "which is kept as")
+	r.wantFile("stream", "file\n")
+	r.wantAside("file\nline\n")
+}
+
+func (r *rig) wantAside(text string) {
+	r.tb.Helper()
+	aside, err := os.ReadDir(filepath.Join(r.target, store.Name, "aside"))
+	if err != nil || len(aside) != 1 {
+		r.tb.Fatalf("aside has %v: %v", aside, err)
+	}
+	r.wantFile(filepath.Join(store.Name, "aside", aside[0].Name()), text)
+}
+
 func TestAWatchersFileSetsAnothersAside(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, 1, keepEverything...)
@@ -58,9 +81,5 @@ func TestAWatchersFileSetsAnothersAside(t *testing.T) {
 	}
 	r.drain(1, `"0001.jpg" replaces a different file of another sender, which is kept as`)
 	r.wantFile("0001.jpg", "south")
-	aside, err := os.ReadDir(filepath.Join(r.target, store.Name, "aside"))
-	if err != nil || len(aside) != 1 {
-		t.Fatalf("aside has %v: %v", aside, err)
-	}
-	r.wantFile(filepath.Join(store.Name, "aside", aside[0].Name()), "north")
+	r.wantAside("north")
 }

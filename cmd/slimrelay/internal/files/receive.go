@@ -25,6 +25,8 @@ type Receiver struct {
 	Finished int
 	// ParkedMax bounds the parked pieces, unless it is 0.
 	ParkedMax int
+	// IsStream, if set, reports whether a stream has that name.
+	IsStream func(name string) bool
 
 	state  *State
 	store  *store.Store

@@ -42,44 +42,48 @@ func (r *Receiver) label(folder tree.Folder, name string, file readyFile) error 
 	return err
 }
 
-// tellOfClash comes before a file gets its name. A plain send replaces another's file, as it always has.
-// A watcher's sets that aside, since watchers may have removed their originals.
+// tellOfClash comes before a file gets its name. A plain send replaces another's file, as it always has. What a stream
+// has written is set aside, and so is what a watcher's file meets, since their originals may be gone.
 func (r *Receiver) tellOfClash(file readyFile, parent tree.Folder) error {
-	if !r.state.SeveralSenders || file.Sender == "" {
+	name, base := file.Version.Path, path.Base(file.Version.Path)
+	isStream := r.IsStream != nil && r.IsStream(name)
+	if !r.state.SeveralSenders && !isStream || file.Sender == "" {
 		return nil
 	}
-	name := file.Version.Path
-	old, absent := parent.Stat(path.Base(name))
+	old, absent := parent.Stat(base)
 	if absent != nil || !old.IsFile() {
 		return nil
 	}
 	var sender []byte
-	unknown := tree.With(parent, path.Base(name), os.O_RDONLY|syscall.O_NONBLOCK, func(opened tree.File) (err error) {
+	unknown := tree.With(parent, base, os.O_RDONLY|syscall.O_NONBLOCK, func(opened tree.File) (err error) {
 		sender, err = tree.Attribute(opened, senderAttribute)
 		return err
 	})
-	if unknown == nil && cmp.Or(string(sender), r.state.FirstSender) == file.Sender {
+	if !isStream && unknown == nil && cmp.Or(string(sender), r.state.FirstSender) == file.Sender {
 		return nil
 	}
 	if file.Type == format.File && uint64(old.Size) == file.Version.Size {
-		oldSum, oldErr := sumOf(parent, path.Base(name))
+		oldSum, oldErr := sumOf(parent, base)
 		if sum, err := sumOf(r.store.Parts, file.Part.name()); err == nil && oldErr == nil && sum == oldSum {
 			return nil
 		}
 	}
-	if unknown != nil {
-		r.store.Clash("%q replaces a different file, which may be another sender's: %v", name, unknown)
-		return nil
-	}
-	if file.IsRound {
-		keptAs, err := r.moveAside(parent, path.Base(name))
+	switch {
+	case isStream || file.IsRound && unknown == nil:
+		keptAs, err := r.moveAside(parent, base)
 		if err != nil {
 			return fmt.Errorf("another sender's file has its name, and cannot be set aside: %w", err)
 		}
-		r.store.Problem("%q replaces a different file of another sender, which is kept as %s", name, keptAs)
-		return nil
+		tell := r.store.Clash
+		if file.IsRound {
+			tell = r.store.Problem
+		}
+		tell("%q replaces a different file of another sender, which is kept as %s", name, keptAs)
+	case unknown != nil:
+		r.store.Clash("%q replaces a different file, which may be another sender's: %v", name, unknown)
+	default:
+		r.store.Clash("%q replaces a different file of another sender, or of one that has lost its state", name)
 	}
-	r.store.Clash("%q replaces a different file of another sender, or of one that has lost its state", name)
 	return nil
 }
 

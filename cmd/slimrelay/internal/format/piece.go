@@ -1,4 +1,4 @@
-// Package format lays out what is inside a sealed chunk. docs/guides/relay.md draws the bytes.
+// Package format lays out what is inside a sealed chunk. docs/internals/format.md describes the bytes.
 // Each struct that is written whole has its fields in order, big-endian, with no padding.
 //
 // The package imports only seal, and has no state.

@@ -67,6 +67,7 @@ func (r *receiver) openSite(ctx context.Context, top tree.Folder, node string) (
 	}
 	if err == nil {
 		s.files.ParkedMax = int(r.SpoolBytesMax / format.ChunkBytesMax)
+		s.files.IsStream = func(name string) bool { return s.state.Streams.Runs[name] != nil }
 		err = s.afterCommit()
 	}
 	if err == nil {

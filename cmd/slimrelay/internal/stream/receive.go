@@ -162,10 +162,7 @@ func (rc *Receiver) newRun(piece *format.Piece) *run {
 	rc.forgetBeyond(openMax-1, func(r *run) bool { return !r.over() && r.written() })
 	runs := rc.state.Runs[piece.Name]
 	r := &run{ID: piece.Run, StartedNs: piece.StartedNs, Sender: piece.Counter, FirstSeen: time.Now(), Hubs: map[string]bool{}}
-	// Between two epochs of a log that is a problem, which tellOfBeginning tells.
-	if last := len(runs) - 1; last >= 0 && runs[last].Sender != r.Sender && (runs[last].Log == nil || piece.Kind != format.Log) {
-		rc.store.Clash("%s joins that of another sender, or of one that has lost its state", r.describe(piece.Name))
-	}
+	rc.tellOfClash(r, piece)
 	// A run that began earlier than one that is being written goes after it, since that cannot be undone.
 	place := len(runs)
 	for place > 0 && !runs[place-1].Begun && runs[place-1].StartedNs > r.StartedNs {
@@ -176,6 +173,17 @@ func (rc *Receiver) newRun(piece *format.Piece) *run {
 	}
 	rc.state.Runs[piece.Name] = slices.Insert(runs, place, r)
 	return r
+}
+
+// tellOfClash says if a new run joins what another has sent. Between two epochs of a log, tellOfBeginning does.
+func (rc *Receiver) tellOfClash(r *run, piece *format.Piece) {
+	if runs := rc.state.Runs[piece.Name]; len(runs) > 0 {
+		if last := runs[len(runs)-1]; last.Sender != r.Sender && (last.Log == nil || piece.Kind != format.Log) {
+			rc.store.Clash("%s joins that of another sender, or of one that has lost its state", r.describe(piece.Name))
+		}
+	} else if info, absent := rc.store.Top.Stat(piece.Name); rc.folder != nil && absent == nil && info.IsFile() && info.Size > 0 {
+		rc.store.Clash("%s is appended to a file that was there before it", r.describe(piece.Name))
+	}
 }
 
 func (rc *Receiver) setAside(r *run, piece *format.Piece) error {
