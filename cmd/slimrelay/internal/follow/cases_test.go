@@ -196,6 +196,27 @@ func TestTruncationWithNoCopyIsToldAndAHoleIsNoText(t *testing.T) {
 	}
 }
 
+func TestALogMayBeginWithZeros(t *testing.T) {
+	w := newWorld(0)
+	w.add("app.log", "\x00a\x00\n")
+	if must(t, w.settleDown()); len(w.stored) != 1 || string(w.stored[0].Data) != "\x00a\x00\n" {
+		t.Errorf("sent %v", w.stored)
+	}
+}
+
+func TestAFileThatIsRefusedDoesNotStopARestart(t *testing.T) {
+	w := newWorld(0)
+	w.add("app.log", "one\n")
+	w.want(t, "one\n", false)
+	w.kill(false)
+	w.create("app.log\nold")
+	w.add("app.log", "two\n")
+	must(t, w.settleDown())
+	if got, _, err := w.assemble(); got != "one\ntwo\n" || !strings.Contains(w.said.String(), "not followed") {
+		t.Errorf("got %q: %v\n%s", got, err, &w.said)
+	}
+}
+
 func TestALogThatIsAbsentAtTheStartIsNotSentAgain(t *testing.T) {
 	w := newWorld(0)
 	w.add("app.log", "one\n")

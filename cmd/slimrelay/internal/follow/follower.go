@@ -69,7 +69,7 @@ type Follower struct {
 	buffer [format.ChunkBytesMax]byte
 }
 
-// Run follows the logs until ctx ends. It fails at once if a file that is there now cannot be followed.
+// Run follows the logs until ctx ends. With a new pattern, it fails at once if a file that is there cannot be followed.
 func Run(ctx context.Context, options Options) error {
 	hints := notify.New(options.Log)
 	defer hints.Close()
@@ -125,7 +125,9 @@ func (f *Follower) start() error {
 			f.logs[name] = f.adopt(l, name)
 		}
 	}
-	if err := errors.Join(f.discover()...); err != nil {
+	// After a restart nobody may be looking, and one stray file must not stop every log. The first look tells of it.
+	isNew := func(pattern string) bool { return f.State.Get(patternKey+pattern) == "" }
+	if err := errors.Join(f.discover()...); err != nil && slices.ContainsFunc(f.Patterns, isNew) {
 		return err
 	}
 	for _, pattern := range f.Patterns {

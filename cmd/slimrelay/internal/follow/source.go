@@ -17,8 +17,12 @@ import (
 	"slimhub/cmd/slimrelay/internal/format"
 )
 
-// markBytes is how much is hashed at each end of a mark.
-const markBytes = 4 << 10
+const (
+	// markBytes is how much is hashed at each end of a mark.
+	markBytes = 4 << 10
+	// holeBytesMin is the smallest hole that a file system makes.
+	holeBytesMin = 512
+)
 
 // errChanged means that rotation is at work, and that a new look will do better.
 var errChanged = errors.New("its files changed while they were read")
@@ -136,6 +140,7 @@ func (s *source) whole() (m mark, err error) {
 
 // firstText returns the offset of the first byte below end that is not 0, or end. A writer that does not append
 // goes on at its old offset after a truncation, and so leaves a hole in front of its lines.
+// Fewer than holeBytesMin zeros are text, as at the start of a log in UTF-16.
 func (s *source) firstText(end int64) (offset int64, err error) {
 	for buffer := make([]byte, 32<<10); offset < end; {
 		data, err := s.read(buffer[:min(int64(len(buffer)), end-offset)], offset)
@@ -149,6 +154,9 @@ func (s *source) firstText(end int64) (offset int64, err error) {
 		if len(text) > 0 {
 			break
 		}
+	}
+	if offset < holeBytesMin {
+		return 0, nil
 	}
 	return offset, nil
 }
