@@ -57,20 +57,13 @@ func (w *webLog) appendTo(tb testing.TB, path string, bytes int) (written int) {
 	return written
 }
 
-// peakMB is polled, since the figure that wait gives includes the parent's.
-func peakMB(p *hubproc.Process) (megabytes float64) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.PID())) // it may have just ended
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	_, _ = fmt.Sscan(peak, &megabytes)
-	return megabytes * 1024 / 1e6
-}
-
 // measure runs one end until it exits, or until isDone says that it may be stopped.
 func measure(b *testing.B, end string, cmd *exec.Cmd, bytes int, isDone func() bool) {
-	started, peak := time.Now(), 0.0
+	started := time.Now()
 	p := hubproc.Spawn(b, cmd)
-	for ; !p.Exited() && !isDone(); time.Sleep(10 * time.Millisecond) {
-		peak = max(peak, peakMB(p))
+	highest := p.WatchMemory()
+	for !p.Exited() && !isDone() {
+		time.Sleep(10 * time.Millisecond)
 	}
 	elapsed := time.Since(started)
 	if !p.Exited() {
@@ -80,7 +73,7 @@ func measure(b *testing.B, end string, cmd *exec.Cmd, bytes int, isDone func() b
 	}
 	b.ReportMetric(float64(bytes)/1e6/elapsed.Seconds(), end+"-MB/s")
 	b.ReportMetric(float64(bytes)/1e6/(cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()).Seconds(), end+"-MB/cpu-s")
-	b.ReportMetric(peak, end+"-peak-MB")
+	b.ReportMetric(highest().PeakMB, end+"-peak-MB")
 }
 
 func never() bool { return false }
