@@ -60,13 +60,16 @@ func (l length) exceededBy(info tree.Info) bool {
 }
 
 // cutBack syncs, because once the user has moved the file away no receiver can cut it again.
+// It does so even with nothing to cut: the last receiver may have been killed between its cut and its sync.
 func cutBack(file tree.File, committed length) error {
 	info, err := file.Info()
-	if err != nil || !committed.exceededBy(info) {
+	if err != nil || !info.IsFile() || info.Inode != committed.Inode {
 		return err
 	}
-	if err := file.Truncate(committed.Bytes); err != nil {
-		return err
+	if info.Size > committed.Bytes {
+		if err := file.Truncate(committed.Bytes); err != nil {
+			return err
+		}
 	}
 	return file.Sync()
 }

@@ -97,6 +97,23 @@ func (r *rig) wantReport(texts ...string) {
 	r.report.Want(r.T, texts...)
 }
 
+func TestACutThatAKilledReceiverDidNotSyncIsSyncedByTheNext(t *testing.T) {
+	for seed := range uint64(20) {
+		r := newRig(t)
+		r.disk = sim.NewTree(seed)
+		file, err := r.disk.Top().Open("output", os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+		must(t, err)
+		_, err = file.Write([]byte("not committed"))
+		must(t, errors.Join(err, r.disk.Top().SyncAll(), file.Truncate(0)))
+		info, err := file.Info()
+		must(t, err)
+		_, err = NewSingle(&State{Lengths: map[string]length{"log": {Inode: info.Inode}}}, r.store, "log", file)
+		must(t, err)
+		r.disk.CutPower()
+		r.wantFile("output", "")
+	}
+}
+
 func TestRunsAreWrittenInOrderAndOnce(t *testing.T) {
 	r := newRig(t)
 	r.Hubs = bothHubs
