@@ -133,28 +133,38 @@ func runWorkersSplit(t *testing.T, count int, hubFlags ...string) {
 	}
 }
 
+// unlisted counts the deliveries that no worker has listed. A worker confirms only what it has listed.
+func (p *workerPool) unlisted() int {
+	return int(p.hubs[0].Status().DeliveredTotal+p.hubs[1].Status().DeliveredTotal) - p.handled(0) - p.handled(1) - p.handled(2)
+}
+
 func runWorkersKilledAndFrozen(t *testing.T, count int, hubFlags ...string) {
 	p := startWorkerPool(t, hubFlags...)
 	p.send(0, count/2)
 	for _, h := range p.hubs {
 		fleetAwaitDrained(h)
 	}
-	// The second half waits as a backlog, so that the two are surely at work when they are stopped.
 	for _, worker := range p.workers {
 		worker.Signal(syscall.SIGSTOP)
 	}
 	p.send(count/2, count)
-	for i, signal := range []syscall.Signal{syscall.SIGKILL, syscall.SIGSTOP} {
-		before := p.handled(i)
-		p.workers[i].Signal(syscall.SIGCONT)
-		hubproc.Eventually(t, "a worker to be at work", func() bool {
-			return p.handled(i) >= before+10 || p.hubs[0].Status().PendingChunks+p.hubs[1].Status().PendingChunks == 0
+	// A worker may be caught between two rounds, or after the last. It is then given more, and caught again.
+	for i, worker := range p.workers[:2] {
+		unlisted := p.unlisted()
+		hubproc.Eventually(t, "a worker to be stopped with chunks in hand", func() bool {
+			p.send(count, count+200)
+			count += 200
+			before := p.handled(i)
+			worker.Signal(syscall.SIGCONT)
+			hubproc.Eventually(t, "a worker to be at work", func() bool { return p.handled(i) > before || p.unlisted() > unlisted })
+			worker.Signal(syscall.SIGSTOP)
+			return p.unlisted() > unlisted
 		})
-		p.workers[i].Signal(signal)
 	}
+	p.workers[0].Kill()
 	p.workers[2].Signal(syscall.SIGCONT)
 	if _, delivered := p.finish(count); delivered <= count {
-		t.Errorf("the two workers held no chunk when they stopped, which proves nothing")
+		t.Errorf("the chunks that the two workers held were not delivered again")
 	}
 }
 
