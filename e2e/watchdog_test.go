@@ -5,6 +5,7 @@ package e2e
 import (
 	"net"
 	"path/filepath"
+	"syscall"
 	"testing"
 	"time"
 
@@ -36,7 +37,10 @@ func TestHubFeedsTheWatchdogBetweenReadyAndStopping(t *testing.T) {
 			t.Fatalf("got %q, want %q", got, want)
 		}
 	}
-	hub.Stop()
-	for next() != "STOPPING=1" {
+	hub.Signal(syscall.SIGTERM)
+	for next() != "STOPPING=1" { // The socket may hold only ten notices, so the hub may wait for these reads.
+	}
+	if status := hub.Wait(); status != 0 {
+		t.Errorf("exit status %d", status)
 	}
 }
