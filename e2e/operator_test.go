@@ -112,8 +112,10 @@ func TestOperatorSecondSignalEndsAHubThatIsHeldUp(t *testing.T) {
 	if err != unix.EAGAIN { //nolint:errorlint // a bare errno
 		t.Fatal(err)
 	}
-	h.Signal(syscall.SIGTERM)
-	h.Signal(syscall.SIGINT)
+	// It stands still meanwhile, so that the second signal is in time however slow this test is.
+	for _, signal := range []syscall.Signal{syscall.SIGSTOP, syscall.SIGTERM, syscall.SIGINT, syscall.SIGCONT} {
+		h.Signal(signal)
+	}
 	if status := h.Wait(); status != 1 {
 		t.Errorf("exit status %d", status)
 	}
@@ -181,12 +183,12 @@ func TestOperatorTakenPortIsNamed(t *testing.T) {
 
 func TestOperatorHundredsOfSegmentsNeedFewOpenFiles(t *testing.T) {
 	t.Parallel()
-	h := hubproc.New(t, "hub-a", "--capacity=25MiB", "--segment-size=64KiB", "--max-chunk=16KiB", "--on-full=reject")
+	h := hubproc.New(t, "hub-a", "--capacity=6400KiB", "--segment-size=16KiB", "--max-chunk=7KiB", "--on-full=reject")
 	start := func() {
 		h.Process = operatorSpawn(t, exec.Command("sh", append([]string{"-c", `ulimit -n 64 && exec "$@"`, "sh"}, h.Command().Args...)...))
 	}
 	start()
-	outbox, files := cliOutbox(t, 700, 16<<10) // over 200 segments' worth
+	outbox, files := cliOutbox(t, 234, 7<<10) // each needs a segment of its own
 	cliSend(t, h, files...).want(0)
 	h.Kill()
 	start()
