@@ -27,13 +27,14 @@ func runKills(t *testing.T, kills int) {
 	go func() { _ = l.send(t.Context(), sender, 0, math.MaxInt) }() // ends with the test
 
 	checked := 0
-	// owed lists the chunks that were ACKed since it was last called, and are not handled yet.
+	// owed lists the chunks that are ACKed, and not handled yet.
 	owed := func() []int {
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		fresh := slices.Clone(l.acked[checked:])
-		checked = len(l.acked)
-		return slices.DeleteFunc(fresh, func(n int) bool { return l.handled[n] > 0 })
+		for checked < len(l.acked) && l.handled[l.acked[checked]] > 0 {
+			checked++
+		}
+		return slices.DeleteFunc(slices.Clone(l.acked[checked:]), func(n int) bool { return l.handled[n] > 0 })
 	}
 	// The sender has forgotten an ACKed chunk, so only the hub's files can supply it.
 	awaitHandled := func(numbers []int) {
@@ -51,7 +52,8 @@ func runKills(t *testing.T, kills int) {
 		hubproc.Eventually(t, "the sender to be at work", func() bool { acked, _ := l.counts(); return acked > before })
 		corrupt += hub.Status().CorruptTotal
 		if kill%2 == 0 {
-			stopConsumer() // a backlog builds up; the other kills cut confirmations and reuse short
+			stopConsumer() // the other kills cut confirmations and reuse short
+			hubproc.Eventually(t, "a backlog", func() bool { return len(owed()) > 0 })
 		}
 		time.Sleep(time.Duration(random.Int64N(int64(60 * time.Millisecond))))
 		hub.Kill()
@@ -69,5 +71,6 @@ func runKills(t *testing.T, kills int) {
 	if corrupt > 0 || recovered == 0 {
 		t.Errorf("%d chunks were counted as corrupt, and %d had to be recovered", corrupt, recovered)
 	}
-	t.Logf("%d kills: all %d ACKed chunks were delivered intact, %d of them only after a recovery", kills, checked, recovered)
+	acked, _ := l.counts()
+	t.Logf("%d kills: all %d ACKed chunks were delivered intact, %d of them only after a recovery", kills, acked, recovered)
 }
