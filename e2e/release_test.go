@@ -130,11 +130,11 @@ func TestNoReceiptPassesForAnACKWithAReleasedSender(t *testing.T) {
 	l.check(err)
 
 	released := releasedSend(l, hubproc.FirstRelease, 1, 2, "--connect", hub.Endpoint, "--timeout=2s")
-	hubproc.Eventually(t, "the released sender to give up", func() bool {
+	hubproc.Eventually(t, "a receipt, and the released sender to give up", func() bool {
 		l.check(session.Put(wire.AppendBatchKey(nil, "a", token), wire.AppendBatchChunk(nil, l.ID(0), l.Payload(0)), nil, zen.QoS{Block: true}))
-		return released.Exited()
+		return released.Exited() && receipts.Load() > 0
 	})
-	if released.Wait() == 0 || receipts.Load() == 0 {
+	if released.Wait() == 0 {
 		t.Errorf("after %d receipts, the released sender ended with %d:\n%s", receipts.Load(), released.Wait(), released.Log())
 	}
 }
