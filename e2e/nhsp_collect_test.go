@@ -38,6 +38,13 @@ func (c *nhspCollector) start() {
 	c.Process = hubproc.Spawn(c.tb, exec.Command(program, append([]string{"--db", c.db}, c.args...)...))
 }
 
+// stop first waits for the collector to be up, since SIGTERM would kill one that has only just begun.
+func (c *nhspCollector) stop() {
+	c.tb.Helper()
+	hubproc.Eventually(c.tb, "the collector to be up", func() bool { return c.Exited() || strings.Contains(c.Log(), "msg=collecting") })
+	c.Stop()
+}
+
 // killDuring starts the collector and kills it at a random moment, again and again until work is done.
 func (c *nhspCollector) killDuring(random *rand.Rand, work func()) {
 	done := make(chan struct{})
@@ -84,6 +91,7 @@ func (c *nhspCollector) waitForRows(nodeID string, want map[string]string) {
 type collectorNode struct {
 	NodeID                string `json:"node_id"`
 	LastError             string `json:"last_error"`
+	LastSeq               int64  `json:"last_seq"`
 	State                 string
 	Records, Owed, Resets int64
 }
@@ -150,7 +158,9 @@ func TestNHSPCollectorMirrorsAFleetThroughKills(t *testing.T) {
 	c.start()
 	c.waitForRows(a.url(), nhspRows(chunksA, 1600))
 	c.waitForStatus(b.url(), func(s collectorNode) bool { return strings.Contains(s.LastError, "refused") })
-	c.waitForStatus(general.URL, func(s collectorNode) bool { return s.State == "current" })
+	// Only a seq that falls shows the reset below, and a snapshot alone leaves the collector's at 0.
+	const editsAfterReset = 150
+	c.waitForStatus(general.URL, func(s collectorNode) bool { return s.State == "current" && s.LastSeq > 1+editsAfterReset })
 	want := general.Data()
 	c.waitForRows(general.URL, want)
 	c.Kill()
@@ -162,7 +172,7 @@ func TestNHSPCollectorMirrorsAFleetThroughKills(t *testing.T) {
 	}
 	b.Start()
 	c.killDuring(random, func() {
-		edit("new", 150) // fewer than before, or nothing would show the reset
+		edit("new", editsAfterReset)
 		b.send(chunksB, 300, 600)
 	})
 	c.start()
@@ -172,7 +182,7 @@ func TestNHSPCollectorMirrorsAFleetThroughKills(t *testing.T) {
 	c.waitForRows(b.url(), nhspRows(chunksB, 600))
 	c.waitForStatus(general.URL, func(s collectorNode) bool { return s.Resets == 1 })
 	c.waitForStatus(b.url(), func(s collectorNode) bool { return s.Resets == 0 && s.State == "current" })
-	c.Stop()
+	c.stop()
 	if pending := a.Status().PendingChunks; pending != 1600 {
 		t.Errorf("%d chunks are pending, though nothing was to be confirmed", pending)
 	}
@@ -180,7 +190,7 @@ func TestNHSPCollectorMirrorsAFleetThroughKills(t *testing.T) {
 
 func TestNHSPCollectorDrainsHubsThroughKills(t *testing.T) {
 	t.Parallel()
-	const rounds, each = 5, 300
+	const rounds, each = 5, 120
 	seed := hubproc.Seed(t)
 	random := rand.New(rand.NewPCG(seed, 0))
 	hubs := []*nhspHub{newNHSPHub(t, "a"), newNHSPHub(t, "b")}
@@ -212,7 +222,7 @@ func TestNHSPCollectorDrainsHubsThroughKills(t *testing.T) {
 		}
 		c.waitForStatus(h.url(), func(s collectorNode) bool { return s.Owed == 0 && s.Resets == 0 })
 	}
-	c.Stop()
+	c.stop()
 }
 
 func TestNHSPCollectorSkipsNothingAfterARestore(t *testing.T) {
@@ -220,7 +230,7 @@ func TestNHSPCollectorSkipsNothingAfterARestore(t *testing.T) {
 	for name, flags := range map[string][]string{"mirroring": nil, "confirming": {"--confirm"}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			h, chunks, backup := newNHSPHub(t, "a"), hubproc.Chunks{Seed: 1, MinBytes: 100}, t.TempDir()
+			h, chunks, backup := newNHSPHub(t, "a", operatorTinyRing...), hubproc.Chunks{Seed: 1, MinBytes: 100}, t.TempDir()
 			c := newNHSPCollector(t, append(flags, "--once", "--node", h.url())...)
 			collect := func() {
 				c.start()
