@@ -2,10 +2,12 @@
 
 import json
 import os
+import random
 import socket
 import subprocess
 import sys
 import time
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import zenoh
@@ -16,6 +18,7 @@ ROOT = Path(__file__).resolve().parent.parent
 PROGRAM = os.environ.get("SLIMHUB_TEST_BIN", ROOT / "bin" / "slimhub")
 HUB_ID = "hub-a"
 PATIENCE_S = 60
+CLAIMS = ExitStack()
 
 
 def wait_for(what, condition):
@@ -26,12 +29,24 @@ def wait_for(what, condition):
     return result
 
 
+def free_endpoint():
+    """Claim a port until the tests end, in the way of the Go tests' hubproc.FreeAddress.
+
+    It is below Linux's ephemeral range, so that nothing is given it while its listener is away.
+    """
+    for port in random.sample(range(10000, 30000), 1000):
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            claim = CLAIMS.enter_context(socket.socket(socket.AF_UNIX))
+            claim.bind(f"\0slimhub-test-127.0.0.1:{port}")
+            return f"tcp/127.0.0.1:{port}"
+    raise AssertionError("found no free loopback port")
+
+
 class Hub:
     """One data folder and one port, and every process that a test starts against them."""
 
     def __init__(self, folder):
-        with socket.create_server(("127.0.0.1", 0)) as listener:
-            self.endpoint = f"tcp/127.0.0.1:{listener.getsockname()[1]}"
+        self.endpoint = free_endpoint()
         self.folder = folder
         self.process = None
         self.session = None

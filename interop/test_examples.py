@@ -57,8 +57,14 @@ def test_batches_in_and_two_workers_out(hub, make_files, tmp_path):
     workers = [hub.spawn("recv.py", "--shared", tmp_path / name) for name in "ab"]
     wait_for("both workers", lambda: hub.status()["waiting_takes"] == 2)
     # The large ones make a burst too large for one batch.
-    files = make_files([128 << 10] * 8 + MIXED_SIZES)
+    files = make_files([128 << 10] * 8 + MIXED_SIZES + [100] * 100)
+    files, spares = files[:-100], files[-100:]
     assert f"{len(files)} of {len(files)} chunks" in hub.run("send.py", "--hub", HUB_ID, *files)
+    # A worker that stood still between two takes has missed them all. Its turn must still come.
+    while spares and not all(any((tmp_path / name).iterdir()) for name in "ab"):
+        wait_for("the workers to finish", lambda: hub.status()["pending_chunks"] == 0)
+        files.append(spares.pop())
+        hub.run("send.py", "--hub", HUB_ID, files[-1])
     for worker in workers:
         stop_when_confirmed(hub, worker, len(files))
     a, b = contents(tmp_path / "a"), contents(tmp_path / "b")
@@ -94,13 +100,17 @@ def test_sender_waits_at_critical_until_a_consumer_drains(hub, make_files, tmp_p
     sender = hub.spawn("send.py", *files)
     assert any(line.startswith(f"{HUB_ID}: Critical") for line in sender.stderr)
 
-    with hub.session.declare_subscriber(FRAME_KEYS) as frames:
+    def frame_agrees_with_status():
         payload = wait_for("a frame", frames.try_recv).payload.to_bytes()
-    status = hub.status()
-    assert payload.startswith(b"{") == (frame_format == "json")
-    assert parse_frame(payload) == Frame(
-        HUB_ID, status["usage_pct"], "Critical", status["suggested_interval_ms"]
-    )
+        status = hub.status()
+        assert payload.startswith(b"{") == (frame_format == "json")
+        return parse_frame(payload) == Frame(
+            HUB_ID, status["usage_pct"], "Critical", status["suggested_interval_ms"]
+        )
+
+    # Chunks that the hub had taken in already may raise its usage between the two.
+    with hub.session.declare_subscriber(FRAME_KEYS) as frames:
+        wait_for("a frame that agrees with the status", frame_agrees_with_status)
     assert sender.poll() is None
 
     consumer = hub.spawn("recv.py", tmp_path / "out")

@@ -3,14 +3,13 @@
 import json
 import random
 import signal
-import socket
 import subprocess
 from contextlib import ExitStack
 from pathlib import Path
 
 import zenoh
 
-from harness import PATIENCE_S, PROGRAM, ROOT, wait_for
+from harness import PATIENCE_S, PROGRAM, ROOT, free_endpoint, wait_for
 
 # `make interop` builds the full edition's relay, and `make static` puts one beside its hub.
 BESIDE_HUB = Path(PROGRAM).with_name("slimrelay")
@@ -19,11 +18,6 @@ RELAY = BESIDE_HUB if BESIDE_HUB.exists() else ROOT / "bin" / "slimrelay"
 BATCHES = "slim/sync/batches"
 SEGMENTS = "slim/sync/segments/*"
 FRAME_BYTES = 1_153_434
-
-
-def free_endpoint():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return f"tcp/127.0.0.1:{listener.getsockname()[1]}"
 
 
 def listen(endpoint):

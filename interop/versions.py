@@ -6,20 +6,14 @@
 import hashlib
 import json
 import queue
-import socket
 
 import pytest
 import zenoh
 
-from harness import HUB_ID, PATIENCE_S, wait_for
+from harness import HUB_ID, PATIENCE_S, free_endpoint, wait_for
 
 BLOCK = zenoh.CongestionControl.BLOCK
 NONE = zenoh.ConsolidationMode.NONE
-
-
-def free_endpoint():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return f"tcp/127.0.0.1:{listener.getsockname()[1]}"
 
 
 @pytest.fixture
