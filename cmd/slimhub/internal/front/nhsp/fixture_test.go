@@ -26,6 +26,7 @@ type setup struct {
 	hub      hub.Options
 	node     Options
 	timeouts timeouts
+	listen   func(addr string) (net.Listener, error)
 }
 
 // A fixture is a node over a real hub on real files.
@@ -46,6 +47,7 @@ func newFixture(t *testing.T, adjust ...func(*setup)) *fixture {
 		hub:      hub.DefaultOptions(),
 		node:     Options{Addr: "127.0.0.1:0", TokenFile: writeFile(t, testToken+"\r\n"), Log: log},
 		timeouts: timeouts{stall: time.Minute, queue: time.Minute},
+		listen:   listen,
 	}
 	s.hub.Dir, s.hub.Log = filepath.Join(t.TempDir(), "data"), log
 	s.hub.CapacityBytes, s.hub.MaxChunkBytes, s.hub.AckSlots, s.hub.MinFreeBytes = 16<<20, 256<<10, 4096, 0
@@ -57,7 +59,7 @@ func newFixture(t *testing.T, adjust ...func(*setup)) *fixture {
 	ctx, cancel := context.WithCancel(context.Background())
 	ran := make(chan error)
 	go func() { ran <- h.Run(ctx) }()
-	server, err := start(h, s.node, s.timeouts)
+	server, err := start(h, s.node, s.listen, s.timeouts)
 	must(t, err)
 	f := &fixture{Server: server, t: t, url: "http://" + server.Addr().String(),
 		client:  &http.Client{Transport: &http.Transport{DisableCompression: true}},
@@ -71,6 +73,30 @@ func newFixture(t *testing.T, adjust ...func(*setup)) *fixture {
 	})
 	return f
 }
+
+// overPipes is for a test that waits out a timeout. It can then run on synctest's time, which no socket knows.
+func overPipes(s *setup) {
+	s.listen = func(string) (net.Listener, error) { return make(pipes), nil }
+}
+
+// pipes is a listener that accepts the connections that it is sent. It is its own address.
+type pipes chan net.Conn
+
+func (p pipes) Accept() (net.Conn, error) {
+	if conn := <-p; conn != nil {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (p pipes) Close() error {
+	close(p)
+	return nil
+}
+
+func (p pipes) Addr() net.Addr { return p }
+func (pipes) Network() string  { return "pipe" }
+func (pipes) String() string   { return "pipe" }
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -176,14 +202,25 @@ func (f *fixture) store(n, size int) reply {
 	return f.want(f.do("POST /record", postBody(n, size)), 200, "")
 }
 
+func (f *fixture) connect() net.Conn {
+	f.t.Helper()
+	if listener, ok := f.Addr().(pipes); ok {
+		near, far := net.Pipe()
+		listener <- far
+		return near
+	}
+	conn, err := net.Dial("tcp", f.Addr().String())
+	must(f.t, err)
+	must(f.t, conn.(*net.TCPConn).SetReadBuffer(128<<10))
+	return conn
+}
+
 // dial sends the head of a request by hand, and leaves the rest to the test.
 func (f *fixture) dial(line string, contentLength int) net.Conn {
 	f.t.Helper()
-	conn, err := net.Dial("tcp", f.Addr().String())
-	must(f.t, err)
+	conn := f.connect()
 	f.t.Cleanup(func() { _ = conn.Close() })
-	must(f.t, conn.(*net.TCPConn).SetReadBuffer(128<<10))
-	_, err = fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n", line, testToken, contentLength)
+	_, err := fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: %d\r\n\r\n", line, testToken, contentLength)
 	must(f.t, err)
 	return conn
 }

@@ -3,18 +3,21 @@ package nhsp
 import (
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"testing/synctest"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"slimhub/hub"
 )
 
 // withBacklog holds more than the kernel buffers for a reader.
-func withBacklog(t *testing.T, limits timeouts) *fixture {
-	t.Parallel()
-	f := newFixture(t, func(s *setup) { s.timeouts = limits })
+func withBacklog(t *testing.T, limits timeouts, adjust ...func(*setup)) *fixture {
+	f := newFixture(t, append(adjust, func(s *setup) { s.timeouts = limits })...)
 	for n := range 12 {
 		answer := make(mailbox, 1)
 		f.hub.Put(hub.ID{byte(n)}, payload(n, 256<<10), answer)
@@ -33,32 +36,59 @@ func wantCutOff(t *testing.T, response *http.Response) {
 }
 
 func TestStalledReaderIsDropped(t *testing.T) {
-	f := withBacklog(t, timeouts{stall: time.Second, queue: time.Minute})
-	stalled := f.response(f.dial("GET /sync/snapshot", 0))
-	eventually(t, "the hub to hang up", func() bool { return f.connections.Load() == 0 })
-	wantCutOff(t, stalled)
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		f := withBacklog(t, timeouts{stall: time.Second, queue: time.Minute}, overPipes)
+		stalled := f.response(f.dial("GET /sync/snapshot", 0))
+		eventually(t, "the hub to hang up", func() bool { return f.connections.Load() == 0 })
+		wantCutOff(t, stalled)
+	})
 }
 
 func TestSlowReaderAndSlowSenderOutliveTheDeadline(t *testing.T) {
-	const stall = 2 * time.Second
-	f := withBacklog(t, timeouts{stall: stall, queue: time.Minute})
-	reader := f.response(f.dial("GET /sync/snapshot", 0))
-	body := postBody(100, 256<<10)
-	sender := f.dial("POST /record", len(body))
-	const steps = 25
-	for i := range steps {
-		time.Sleep(stall / 20)
-		_, err := io.CopyN(io.Discard, reader.Body, 100<<10)
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		const stall = 2 * time.Second
+		f := withBacklog(t, timeouts{stall: stall, queue: time.Minute}, overPipes)
+		reader := f.response(f.dial("GET /sync/snapshot", 0))
+		body := postBody(100, 256<<10)
+		sender := f.dial("POST /record", len(body))
+		const steps = 25
+		for i := range steps {
+			time.Sleep(stall / 20)
+			_, err := io.CopyN(io.Discard, reader.Body, 100<<10)
+			must(t, err)
+			_, err = io.WriteString(sender, body[len(body)*i/steps:len(body)*(i+1)/steps])
+			must(t, err)
+		}
+		_, err := io.Copy(io.Discard, reader.Body)
 		must(t, err)
-		_, err = io.WriteString(sender, body[len(body)*i/steps:len(body)*(i+1)/steps])
-		must(t, err)
-	}
-	_, err := io.Copy(io.Discard, reader.Body)
+		f.want(f.read(nil, f.response(sender)), 200, "")
+	})
+}
+
+// With more unsent, the kernel would wake a writer so seldom that a slow reader looks stalled.
+func TestTheKernelIsLeftLittleUnsent(t *testing.T) {
+	listener, err := listen("127.0.0.1:0")
 	must(t, err)
-	f.want(f.read(nil, f.response(sender)), 200, "")
+	defer func() { _ = listener.Close() }()
+	client, err := net.Dial("tcp", listener.Addr().String())
+	must(t, err)
+	defer func() { _ = client.Close() }()
+	accepted, err := listener.Accept()
+	must(t, err)
+	defer func() { _ = accepted.Close() }()
+	socket, err := accepted.(*net.TCPConn).SyscallConn()
+	must(t, err)
+	must(t, socket.Control(func(fd uintptr) {
+		if limit, err := unix.GetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT); limit != 2*progressBytes {
+			t.Errorf("the limit is %d, %v", limit, err)
+		}
+	}))
 }
 
 func TestReadersAreBoundedAndHoldUpNoWrite(t *testing.T) {
+	t.Parallel()
 	f := withBacklog(t, timeouts{stall: time.Hour, queue: 10 * time.Millisecond})
 	last := f.dial("GET /sync/snapshot", 0)
 	f.response(last)
@@ -77,10 +107,13 @@ func TestLargeBodiesAreBoundedAndHoldUpNoSmallOne(t *testing.T) {
 	t.Run("while senders stall", func(t *testing.T) {
 		f := *f
 		f.t = t // their connections end with this part
-		for range bodiesBytesMax/(128<<10) + 1 {
-			f.dial("POST /record", 128<<10)
+		for range bodiesBytesMax / (128 << 10) {
+			// The node asks for a body once that has its share.
+			if asked := f.response(f.dial("POST /record HTTP/1.1\r\nExpect: 100-continue\r\nX-Rest:", 128<<10)); asked.StatusCode != 100 {
+				t.Fatalf("a body within the budget got %s", asked.Status)
+			}
 		}
-		eventually(t, "the budget to run out", func() bool { return f.do("POST /record", postBody(1, 128<<10)).Error == "busy" })
+		f.want(f.do("POST /record", postBody(1, 128<<10)), 503, "busy")
 		f.store(2, 8<<10)
 	})
 	eventually(t, "the whole budget back", func() bool { return f.bodies.TryAcquire(bodiesBytesMax) })
@@ -97,6 +130,7 @@ func TestIdleClientsLockNobodyOut(t *testing.T) {
 }
 
 func TestCloseCutsOffAStalledReader(t *testing.T) {
+	t.Parallel()
 	f := withBacklog(t, timeouts{stall: time.Hour, queue: time.Hour})
 	stalled := f.response(f.dial("GET /sync/snapshot", 0))
 	must(t, f.Close())

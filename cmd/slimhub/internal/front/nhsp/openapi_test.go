@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/getkin/kin-openapi/openapi3"
@@ -47,7 +48,7 @@ func TestOpenAPIFileDescribesTheServer(t *testing.T) {
 	}
 
 	f := newFixture(t, func(s *setup) { s.timeouts.queue = time.Millisecond })
-	open := newFixture(t, func(s *setup) { s.node.TokenFile, s.timeouts.stall = "", time.Second })
+	open := newFixture(t, func(s *setup) { s.node.TokenFile = "" })
 	f.observe, open.observe = observe, observe
 	each := func(f *fixture, status int, headers ...string) {
 		for _, request := range [][2]string{
@@ -70,7 +71,12 @@ func TestOpenAPIFileDescribesTheServer(t *testing.T) {
 	f.do("POST /record", postBody(1, 0))
 	f.do("DELETE /record/xyz", "")
 	f.do("POST /record", postBody(1, 256<<10+1))
-	open.want(open.read(httptest.NewRequest("POST", "/record", nil), open.response(open.dial("POST /record", 10))), 408, "timeout")
+	var late reply
+	synctest.Test(t, func(t *testing.T) {
+		f := newFixture(t, overPipes, func(s *setup) { s.timeouts.stall = time.Second })
+		late = f.want(f.read(nil, f.response(f.dial("POST /record", 10))), 408, "timeout")
+	})
+	observe(httptest.NewRequest("POST", "/record", nil), late)
 	f.stopHub()
 	must(t, f.readers.Acquire(t.Context(), readersMax))
 	each(f, 503)

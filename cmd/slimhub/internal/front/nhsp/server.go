@@ -76,10 +76,10 @@ type Server struct {
 
 // Start listens, and serves until Close.
 func Start(h *hub.Hub, o Options) (*Server, error) {
-	return start(h, o, timeouts{stall: 20 * time.Second, queue: 5 * time.Second})
+	return start(h, o, listen, timeouts{stall: 20 * time.Second, queue: 5 * time.Second})
 }
 
-func start(h *hub.Hub, o Options, t timeouts) (*Server, error) {
+func start(h *hub.Hub, o Options, listen func(addr string) (net.Listener, error), t timeouts) (*Server, error) {
 	token, secure, err := o.credentials()
 	if err != nil {
 		return nil, err
