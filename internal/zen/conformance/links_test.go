@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -179,18 +180,48 @@ func TestConnectionsOverTheLimitAreRefusedUntilOneLeaves(t *testing.T) {
 	})
 }
 
+// longestStandstill watches the process until stop, which returns the longest that it went without running.
+func longestStandstill() (stop func() time.Duration) {
+	result, last := make(chan time.Duration), time.Now()
+	var stopped atomic.Bool
+	go func() {
+		var longest time.Duration
+		for done := false; !done; {
+			done = stopped.Load()
+			time.Sleep(20 * time.Millisecond)
+			now := time.Now()
+			longest, last = max(longest, now.Sub(last)), now
+		}
+		result <- longest
+	}()
+	return func() time.Duration {
+		stopped.Store(true)
+		return <-result
+	}
+}
+
+// libzenohc knows only real time. A process that stands still sends no keep-alive, and rightly loses
+// its link, so a trial in which that was seen to happen shows nothing.
 func TestAnIdleLinkOutlastsItsLease(t *testing.T) {
 	eachPairing(t, func(t *testing.T, listener, dialler engine) {
 		const lease = 2 * time.Second
-		endpoint, file := tcp(t), transport(t, fmt.Sprintf("link: {tx: {lease: %d}}", lease.Milliseconds()))
-		hub := listener.open(t, api.Options{Listen: endpoint, File: file})
-		must(dialler.open(t, api.Options{Mode: "client", Connect: endpoint, File: file}).Subscribe("a", ignore))
-		changes, _ := watch(hub, "a")
-		wantChange(t, changes, true)
-		select {
-		case <-changes:
-			t.Error("the link was closed")
-		case <-time.After(lease * 3 / 2):
+		file := transport(t, fmt.Sprintf("link: {tx: {lease: %d}}", lease.Milliseconds()))
+		for range 5 {
+			endpoint, stop := tcp(t), longestStandstill()
+			hub := listener.open(t, api.Options{Listen: endpoint, File: file})
+			must(dialler.open(t, api.Options{Mode: "client", Connect: endpoint, File: file}).Subscribe("a", ignore))
+			changes, _ := watch(hub, "a")
+			wantChange(t, changes, true)
+			time.Sleep(lease * 3 / 2)
+			stood := stop()
+			if len(changes) == 0 {
+				return
+			}
+			if stood < lease/2 {
+				t.Fatal("the link was closed")
+			}
+			t.Logf("the link was closed, and the process had stood still for %v", stood)
 		}
+		t.Error("the process stood still in every trial")
 	})
 }
