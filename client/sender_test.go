@@ -152,25 +152,27 @@ func TestAHubAtWarningGetsPausesBetweenBursts(t *testing.T) {
 }
 
 func TestAChunkGoesToAHubThatTakesItsSize(t *testing.T) {
-	t.Parallel()
-	small, large := newStage(t, "small", wire.Normal), newStage(t, "large", wire.Normal)
-	small.with(func() { small.status.MaxChunkBytes = 99 })
-	sender := newSender(t, client.SenderOptions{Options: reaching(small, large)})
-	send(t, sender, 0, 10)
-	check(t, sender.Flush(patient(t)))
+	simulate(t, func(t *testing.T) {
+		small, large := newSimulatedStage(t, "small", wire.Normal), newSimulatedStage(t, "large", wire.Normal)
+		small.with(func() { small.status.MaxChunkBytes = 99 })
+		sender := newSender(t, client.SenderOptions{Options: reaching(small, large)})
+		send(t, sender, 0, 10)
+		check(t, sender.Flush(patient(t)))
+		time.Sleep(time.Second) // for any status with the old limit to arrive
 
-	large.with(func() {
-		large.script = func(int) string {
-			large.status.MaxChunkBytes = 99 // or its next status would invite the chunk again
-			return wire.ReasonTooLarge
+		large.with(func() {
+			large.script = func(int) string {
+				large.status.MaxChunkBytes = 99 // or its next status would invite the chunk again
+				return wire.ReasonTooLarge
+			}
+		})
+		send(t, sender, 10, 11)
+		wantError(t, sender.Flush(patient(t)), client.ErrTooLarge)
+		check(t, sender.Flush(patient(t)))
+		if small.puts() != 0 || large.puts() != 11 {
+			t.Errorf("puts: %d to the small hub and %d to the large", small.puts(), large.puts())
 		}
 	})
-	send(t, sender, 10, 11)
-	wantError(t, sender.Flush(patient(t)), client.ErrTooLarge)
-	check(t, sender.Flush(patient(t)))
-	if small.puts() != 0 || large.puts() != 11 {
-		t.Errorf("puts: %d to the small hub and %d to the large", small.puts(), large.puts())
-	}
 }
 
 func TestAnACKFromAHubThatIsNotInUseCountsForNothing(t *testing.T) {

@@ -221,6 +221,7 @@ func TestReadersSeeEveryChunkWhileTheRingTurnsUnderThem(t *testing.T) {
 	r := simhub.InDir(t, t.TempDir())
 	r.Options.OnFull, r.Options.Machine = hub.Reject, nil
 	r.Options.Log = simhub.SmallOptions().Log
+	r.Options.RedeliverAfter = time.Hour // no straggler comes again, however long the syncs take
 	r.Open().SetConsumer(true)
 	ctx, stop := context.WithCancel(t.Context())
 	var running sync.WaitGroup

@@ -353,27 +353,29 @@ func TestWhatIsForcedOnALinkThatDoesNotReadHasABound(t *testing.T) {
 }
 
 func TestAFullQueueDropsOnlyItsOwnPriorityAndGivesItsMemoryBack(t *testing.T) {
-	o := testOptions(1)
-	near, _ := pair(t, o, testOptions(2)) // nobody reads
-	var err error
-	for sent := 0; err == nil && sent < 20_000; sent++ {
-		err = send(near, codec.DataLow, make([]byte, 1000), Drop)
-	}
-	if !errors.Is(err, ErrFull) {
-		t.Fatalf("got %v", err)
-	}
-	must(t, send(near, codec.InteractiveHigh, []byte("ack"), Drop))
-	blocked := make(chan error)
-	go func() { blocked <- send(near, codec.DataLow, make([]byte, 1<<20), Wait) }()
-	if near.Close(time.Now().Add(100 * time.Millisecond)) {
-		t.Error("Close says that all was sent")
-	}
-	if err := next(t, blocked); !errors.Is(err, ErrClosed) {
-		t.Errorf("the blocked send got %v", err)
-	}
-	if queued := near.memory.queuedBytes.Load(); queued != 0 {
-		t.Errorf("%d bytes are still counted", queued)
-	}
+	synctest.Test(t, func(t *testing.T) {
+		near, _ := pipedPair(t, testOptions(1), testMemory()) // nobody reads
+		var err error
+		for sent := 0; err == nil && sent < 20_000; sent++ {
+			err = send(near, codec.DataLow, make([]byte, 1000), Drop)
+		}
+		if !errors.Is(err, ErrFull) {
+			t.Fatalf("got %v", err)
+		}
+		must(t, send(near, codec.InteractiveHigh, []byte("ack"), Drop))
+		blocked := make(chan error)
+		go func() { blocked <- send(near, codec.DataLow, make([]byte, 1<<20), Wait) }()
+		synctest.Wait()
+		if near.Close(time.Now().Add(100 * time.Millisecond)) {
+			t.Error("Close says that all was sent")
+		}
+		if err := next(t, blocked); !errors.Is(err, ErrClosed) {
+			t.Errorf("the blocked send got %v", err)
+		}
+		if queued := near.memory.queuedBytes.Load(); queued != 0 {
+			t.Errorf("%d bytes are still counted", queued)
+		}
+	})
 }
 
 func TestBuffersAreAtMostAQuarterTooLarge(t *testing.T) {
