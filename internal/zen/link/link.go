@@ -3,6 +3,7 @@
 package link
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -121,10 +122,10 @@ func (l *Link) CutShort() CutShort {
 }
 
 // Close sends what is queued, says goodbye and waits for the other side to hang up, which shows
-// that it has read everything. It reports false if the deadline came with bytes still unsent.
-func (l *Link) Close(deadline time.Time) (flushed bool) {
-	timer := time.AfterFunc(time.Until(deadline), func() { l.Abort(ErrClosed) })
-	defer timer.Stop()
+// that it has read everything. It reports false if ctx ended with bytes still unsent.
+func (l *Link) Close(ctx context.Context) (flushed bool) {
+	abort := func() { l.Abort(ErrClosed) }
+	defer context.AfterFunc(ctx, abort)()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.cause != nil {
@@ -135,9 +136,9 @@ func (l *Link) Close(deadline time.Time) (flushed bool) {
 	for l.cause == nil && l.writing {
 		l.progress.Wait()
 	}
-	flushed = l.cause != ErrClosed //nolint:errorlint // only the timer gives this very value
+	flushed = l.cause != ErrClosed //nolint:errorlint // only abort gives this very value
 	// Closing a socket with unread input resets it, and the other side may then lose the last bytes.
-	timer.Reset(min(time.Until(deadline), goodbyeWait+2*l.watch.last.slack))
+	defer time.AfterFunc(goodbyeWait+2*l.watch.last.slack, abort).Stop()
 	for l.cause == nil {
 		l.progress.Wait()
 	}

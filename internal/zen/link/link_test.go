@@ -2,6 +2,7 @@ package link
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"io"
 	"math/rand/v2"
@@ -366,7 +367,9 @@ func TestAFullQueueDropsOnlyItsOwnPriorityAndGivesItsMemoryBack(t *testing.T) {
 		blocked := make(chan error)
 		go func() { blocked <- send(near, codec.DataLow, make([]byte, 1<<20), Wait) }()
 		synctest.Wait()
-		if near.Close(time.Now().Add(100 * time.Millisecond)) {
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		defer cancel()
+		if near.Close(ctx) {
 			t.Error("Close says that all was sent")
 		}
 		if err := next(t, blocked); !errors.Is(err, ErrClosed) {

@@ -175,7 +175,8 @@ func (s *Session) Network() api.Network {
 func (s *Session) Close() error { return s.closeOnce() }
 
 func (s *Session) close() error {
-	deadline := time.Now().Add(closeWait)
+	ctx, cancel := api.WithRunningTimeout(context.Background(), closeWait)
+	defer cancel()
 	s.stop()
 	for _, listener := range s.listeners {
 		_ = listener.Close() // fails only if it is closed already
@@ -183,15 +184,15 @@ func (s *Session) close() error {
 	done := make(chan error, 1)
 	go func() {
 		s.endDeclarations()
-		err := s.closeLinks(deadline)
+		err := s.closeLinks(ctx)
 		s.running.Wait()
 		done <- err
 	}()
 	select {
 	case err := <-done:
 		return err
-	case <-time.After(closeWait): // a callback is stuck, perhaps behind a link
-		return errors.Join(api.ErrStuckPeer, s.closeLinks(deadline))
+	case <-ctx.Done(): // a callback is stuck, perhaps behind a link
+		return errors.Join(api.ErrStuckPeer, s.closeLinks(ctx))
 	}
 }
 
@@ -205,7 +206,7 @@ func (s *Session) endDeclarations() {
 	}
 }
 
-func (s *Session) closeLinks(deadline time.Time) error {
+func (s *Session) closeLinks(ctx context.Context) error {
 	s.closed.Store(true)
 	s.mu.Lock()
 	neighbours := s.neighbours
@@ -216,7 +217,7 @@ func (s *Session) closeLinks(deadline time.Time) error {
 	var stuck atomic.Bool
 	for n := range neighbours {
 		closing.Go(func() {
-			if !n.link.Close(deadline) {
+			if !n.link.Close(ctx) {
 				stuck.Store(true)
 			}
 		})

@@ -112,9 +112,12 @@ func probeAll(endpoints []config.Endpoint, wait time.Duration) []error {
 
 // probe connects as far as it can without speaking Zenoh, and returns what stopped it, if anything did.
 func probe(ctx context.Context, e config.Endpoint, refusalWait time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := api.WithRunningTimeout(ctx, probeTimeout)
 	defer cancel()
 	conn, err := new(net.Dialer).DialContext(ctx, e.Network, e.Address)
+	if failed, ok := errors.AsType[*net.OpError](err); ok && ctx.Err() != nil {
+		failed.Err = os.ErrDeadlineExceeded // in place of "canceled"
+	}
 	if err != nil {
 		return fmt.Errorf("%w: %w", api.ErrUnreachable, err)
 	}
@@ -132,7 +135,7 @@ func probe(ctx context.Context, e config.Endpoint, refusalWait time.Duration) er
 		_ = secured.SetReadDeadline(time.Now().Add(refusalWait))
 		_, err = secured.Read(make([]byte, 1))
 	}
-	if err == nil || os.IsTimeout(err) {
+	if err == nil || os.IsTimeout(err) || errors.Is(err, context.Canceled) {
 		return nil
 	}
 	return fmt.Errorf("%w: TLS: %w", api.ErrTurnedAway, err)

@@ -8,6 +8,7 @@ package zenohc
 import "C"
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -56,11 +57,13 @@ type Session struct {
 // wait and finishes in the background.
 func (s *Session) Close() error {
 	s.closeOnce.Do(func() {
+		ctx, cancel := api.WithRunningTimeout(context.Background(), closeWait)
+		defer cancel()
 		done := make(chan error, 1)
 		go func() { done <- s.close() }()
 		select {
 		case s.closeErr = <-done:
-		case <-time.After(closeWait):
+		case <-ctx.Done():
 			s.closeErr = api.ErrStuckPeer
 		}
 	})
