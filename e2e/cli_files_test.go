@@ -95,7 +95,9 @@ func TestCLISendTimesOutOnAnInputThatNeverOpensOrEnds(t *testing.T) {
 	if err := unix.Mkfifo(fifo, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	cliSend(t, h, "--timeout=500ms", fifo).want(1, "still waiting for the input "+fifo, "1 of 1")
+	for _, timeout := range []string{"1ns", "100ms"} { // the first runs out before the open has begun
+		cliSend(t, h, "--timeout", timeout, fifo).want(1, "still waiting for the input "+fifo, "1 of 1")
+	}
 
 	writer, err := os.OpenFile(fifo, os.O_RDWR, 0)
 	if err == nil {

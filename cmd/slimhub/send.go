@@ -83,6 +83,7 @@ func (c *sendCommand) run(ctx context.Context, names []string) error {
 		return err
 	}
 	c.digests, c.waiting = map[client.ID][sha256.Size]byte{}, map[client.ID][]sentFile{}
+	c.reading = names[0] // so that no hub is blamed before it has been given anything
 
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
