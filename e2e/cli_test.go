@@ -105,7 +105,7 @@ func TestCLIStatusShowsEveryHub(t *testing.T) {
 	both := []string{"status", "--connect", b.Endpoint, "--connect", a.Endpoint}
 
 	table := cliRun(t, both...).want(0).stdout
-	if !regexp.MustCompile(`^HUB .*\nhub-a +Normal +\d+% +64MiB +3 +3KiB +\w+ +no +0 .*\nhub-b +Draining .*\n\nhub-b: is draining.*\n$`).MatchString(table) {
+	if !regexp.MustCompile(`^HUB .*\nhub-a +Normal +\d+% +64MiB +3 +3KiB +\S+ +no +0 .*\nhub-b +Draining .*\n\nhub-b: is draining.*\n$`).MatchString(table) {
 		t.Errorf("the table is:\n%s", table)
 	}
 	var hubs []wire.Status

@@ -30,7 +30,8 @@ func runFrozenConsumer(t *testing.T, freezeAtLeast time.Duration) {
 
 	l := newLedger(t, 64<<10, 0, hub.Endpoint)
 	began := time.Now()
-	l.store(l.newSender(client.SenderOptions{}), 0, count)
+	// The hub can hold this much during a sync, however slow, so the disk makes it refuse nothing.
+	l.store(l.newSender(client.SenderOptions{WindowBytes: 512 << 10}), 0, count)
 	t.Logf("%d chunks were ACKed in %v", count, time.Since(began).Round(time.Millisecond))
 	// Had the ACKs waited for the hub to give the consumer up, it would match no longer.
 	if s := hub.Status(); !s.ConsumerMatched || s.PendingChunks != count || s.RejectedTotal != 0 {
@@ -89,7 +90,9 @@ func TestGoodChunksFlowPastAWindowThatIsLeftPending(t *testing.T) {
 			hub := hubproc.Start(t, "a", "--redeliver-after=1h", "--capacity=128MiB")
 			l := newLedger(t, bad.bytes, 0, hub.Endpoint)
 			l.leave = func(n int) bool { return n < bad.count }
-			l.store(l.newSender(client.SenderOptions{}), 0, bad.count+good)
+			sender := l.newSender(client.SenderOptions{})
+			l.store(sender, 0, bad.count) // apart, since a chunk that a busy hub refuses is overtaken
+			l.store(sender, bad.count, bad.count+good)
 			l.startConsumer()
 			s := hub.WaitFor("the good chunks", func(s client.HubStatus) bool { return s.ConfirmedTotal == good })
 			l.wantHandledOnce(0, bad.count+good)

@@ -5,6 +5,7 @@ package e2e
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -127,11 +128,10 @@ func TestContractFrozenAskersHoldUpNoOtherTakeOrPull(t *testing.T) {
 	h := hubproc.Start(t, "hub-a")
 	p := newProbe(t, h.Endpoint)
 	const backlog = 256 // of 64 KiB: more than any socket buffers
-	receipts, chunk := p.listen(probeReceiptKey), strings.Repeat("x", 64<<10)
-	for n := 0; n < backlog; n += 4 {
-		p.put(probeBatchKey, probeBatch(n, chunk, chunk, chunk, chunk))
+	receipts, batch := p.listen(probeReceiptKey), slices.Repeat([]string{strings.Repeat("x", 64<<10)}, 16)
+	for n := 0; n < backlog; n += len(batch) { // one at a time, since a hub refuses those that pile up behind a slow sync
+		p.wantReceipt(receipts, probeBatch(n, batch...), probeReceipt(n, make([]byte, len(batch))...))
 	}
-	receipts.await(backlog / 4)
 
 	var frozen [3]probe
 	for i := range frozen {
@@ -149,9 +149,11 @@ func TestContractFrozenAskersHoldUpNoOtherTakeOrPull(t *testing.T) {
 	p.awaitStatus("hub-a", "in_flight_chunks", leased)
 	connections := p.status("hub-a")["connections"]
 
-	taken := 0
-	for taken < backlog-leased {
-		taken += len(p.take("wait_ms=1000"))
+	for taken := 0; taken < backlog-leased; {
+		count := len(p.take("wait_ms=1000"))
+		if taken += count; count == 0 {
+			t.Fatalf("takes ran dry after %d chunks", taken)
+		}
 	}
 	if replies := p.get("slim/hub-a/sync/chunks/*?limit=2", ""); len(replies) != 3 {
 		t.Errorf("a pull got %d replies", len(replies))
