@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"slimhub/client"
@@ -54,13 +55,14 @@ func TestAWorkerHandsBackWhatItHasNotBegun(t *testing.T) {
 			var worker sync.WaitGroup
 			defer worker.Wait()
 			defer stop()
-			holdsMore, calls := make(chan struct{}), 0
+			var holdsMore atomic.Bool
+			calls := 0
 			worker.Go(func() {
 				err := client.Consume(ctx, client.ConsumerOptions{Options: l.options, Shared: true, BatchChunks: 4}, func(batch []client.Chunk) error {
 					err := l.handle(batch)
-					if calls++; calls == 50 {
-						hub.WaitFor("chunks fetched ahead", func(s client.HubStatus) bool { return s.InFlightChunks > len(batch) })
-						close(holdsMore)
+					// Waiting here for chunks to be fetched ahead would be of no use once a stall has had them handed back.
+					if calls++; calls >= 50 && hub.Status().InFlightChunks > len(batch) {
+						holdsMore.Store(true)
 						<-ctx.Done()
 					}
 					return err
@@ -69,7 +71,8 @@ func TestAWorkerHandsBackWhatItHasNotBegun(t *testing.T) {
 					t.Error(err)
 				}
 			})
-			if <-holdsMore; event == "stops" {
+			hubproc.Eventually(t, "chunks fetched ahead", holdsMore.Load)
+			if event == "stops" {
 				stop()
 				worker.Wait()
 			}

@@ -16,8 +16,9 @@ func TestSharedConsumersSplitTheWorkOfTwoHubsAndAStuckOneHoldsLittle(t *testing.
 	const count = 4000
 	a, b := hubproc.Start(t, "a", "--redeliver-after=1h"), hubproc.Start(t, "b", "--redeliver-after=1h")
 	l := newLedger(t, 1, 2000, a.Endpoint, b.Endpoint)
-	sender := l.newSender(client.SenderOptions{})
-	l.store(sender, 0, count)
+	// A sender that knew both hubs could repeat a late chunk to the other, and two consumers would then handle it.
+	fleetSend(t, fleetDirect(a), l.Chunks, 0, count/2)
+	fleetSend(t, fleetDirect(b), l.Chunks, count/2, count)
 
 	stuck, release := make(chan struct{}), make(chan struct{})
 	markStuck, releaseOnce := sync.OnceFunc(func() { close(stuck) }), sync.OnceFunc(func() { close(release) })

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"bytes"
+	"errors"
 	"io/fs"
 	"net"
 	"os"
@@ -35,6 +36,14 @@ func TestContractATakenPortIsNamedAndCostsNoChunk(t *testing.T) {
 		t.Errorf("exit status %d:\n%s", status, refused.Log())
 	}
 	_ = squatter.Close()
+	// A child that another test has forked keeps the socket open until it runs its program.
+	hubproc.Eventually(t, "the port to be free", func() bool {
+		link, err := net.Dial("tcp", address)
+		if err == nil {
+			_ = link.Close()
+		}
+		return errors.Is(err, syscall.ECONNREFUSED)
+	})
 	h.Start()
 	newProbe(t, h.Endpoint).wantAnswer("slim/hub-a/sync/chunks/"+probeID(1), "", "kept")
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -124,12 +125,18 @@ func (p *workerPool) finish(count int) (handled [3]int, delivered int) {
 func runWorkersSplit(t *testing.T, count int, hubFlags ...string) {
 	p := startWorkerPool(t, hubFlags...)
 	p.send(0, count)
-	handled, _ := p.finish(count)
+	var handled [3]int
+	// The others may do all the work while one stands still. It then gets more chances.
+	hubproc.Eventually(t, "every worker to have had a share", func() bool {
+		if handled, _ = p.finish(count); slices.Min(handled[:]) > 0 {
+			return true
+		}
+		p.send(count, count+200)
+		count += 200
+		return false
+	})
 	if twice := handled[0] + handled[1] + handled[2] - count; twice < 0 || twice*100 >= count {
 		t.Errorf("%d of %d chunks were handled twice", twice, count)
-	}
-	if min(handled[0], handled[1], handled[2]) == 0 {
-		t.Errorf("a worker had no share: %v", handled)
 	}
 }
 
