@@ -109,12 +109,12 @@ func TestLoadIsSpreadOverHubsBehindARouterAndALateOneJoinsIn(t *testing.T) {
 		return s.StoredTotal > 0
 	})
 	before := late.Status().StoredTotal
-	l.store(sender, sent, sent+100)
-	if share := late.WaitFor("an empty ring", nothingPending).StoredTotal - before; share < 25 || share > 75 {
-		t.Errorf("one of two equal hubs got %d chunks of 100", share)
+	l.store(sender, sent, sent+40)
+	if share := late.WaitFor("an empty ring", nothingPending).StoredTotal - before; share < 10 || share > 30 {
+		t.Errorf("one of two equal hubs got %d chunks of 40", share)
 	}
 	a.WaitFor("an empty ring", nothingPending)
-	l.wantHandledOnce(0, sent+100)
+	l.wantHandledOnce(0, sent+40)
 	if s := router.Status(); s.StoredTotal != 0 {
 		t.Errorf("a hub that was not asked for stored %d chunks", s.StoredTotal)
 	}

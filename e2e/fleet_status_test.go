@@ -65,8 +65,8 @@ func TestFleetStatusGivesARowAndAReasonForWhatDoesNotAnswer(t *testing.T) {
 func TestFleetCheckFailsOnAHubThatAnswersAndIsUnwell(t *testing.T) {
 	t.Parallel()
 	nobody := "tcp/" + hubproc.FreeAddress(t)
-	full := hubproc.Start(t, "full", "--on-full=reject")
-	_, files := cliOutbox(t, 64, 1<<20)
+	full := hubproc.Start(t, "full", "--on-full=reject", "--capacity=2MiB", "--max-chunk=32KiB")
+	_, files := cliOutbox(t, 64, 32<<10)
 	sender := hubproc.Spawn(t, exec.Command(hubproc.Program(t), append([]string{"send", "--connect", full.Endpoint}, files...)...))
 	endpoints := hubproc.Endpoints(full, hubproc.Start(t, "draining", "--drain"), hubproc.Start(t, "cut-off", "--connect", nobody),
 		hubproc.Start(t, "same"), hubproc.Start(t, "same"), hubproc.Start(t, "well"))
