@@ -147,7 +147,8 @@ func TestContractFrozenAskersHoldUpNoOtherTakeOrPull(t *testing.T) {
 	}
 	const leased = 3 * 4 * 2
 	p.awaitStatus("hub-a", "in_flight_chunks", leased)
-	connections := p.status("hub-a")["connections"]
+	const connections = 1 + len(frozen)
+	p.awaitStatus("hub-a", "connections", connections) // the count lags
 
 	for taken := 0; taken < backlog-leased; {
 		count := len(p.take("wait_ms=1000"))
