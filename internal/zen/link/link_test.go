@@ -114,7 +114,9 @@ func send(l *Link, priority codec.Priority, payload []byte, whenFull WhenFull) e
 
 // writeRaw goes round the queues, to say what a sound sender would not.
 func writeRaw(l *Link, h codec.Header, body []byte) {
+	l.mu.Lock()
 	h.Reliable, h.Seq = true, (h.Seq+l.queues[h.Priority].nextSeq)&l.seqMask
+	l.mu.Unlock()
 	_, _ = l.socket.plain.Write(appendWireBatch(nil, append(h.Append(nil), body...)))
 }
 
@@ -157,9 +159,11 @@ func TestEverySizeArrivesWholeAndInOrderOnEachPriorityAcrossTheWrap(t *testing.T
 			want[got[0]] = want[got[0]][1:]
 		}
 		sending.Wait()
+		near.mu.Lock()
 		if seq := near.queues[codec.Data].nextSeq; seq > 1<<20 {
 			t.Errorf("the numbers did not wrap: %d", seq)
 		}
+		near.mu.Unlock()
 	}
 }
 
