@@ -250,7 +250,11 @@ func TestStuckRepliesGiveUpTheirPlacesInAPool(t *testing.T) {
 	submit(func() { close(answered) })
 	<-answered
 	close(thaw)
-	hubproc.Eventually(t, "every token to come back", func() bool { return len(pool.open)+len(pool.working)+len(pool.slow) == 0 })
+	hubproc.Eventually(t, "every token to come back", func() bool {
+		pool.mu.Lock()
+		defer pool.mu.Unlock()
+		return len(pool.open)+len(pool.slow) == 0 && pool.idle == 1
+	})
 }
 
 func TestTheAckQueueIsBoundedAndAllocatesNothingOnceWarm(t *testing.T) {

@@ -6,6 +6,7 @@ package zenoh
 import (
 	"encoding/json"
 	"errors"
+	"sync"
 	"time"
 
 	"slimhub/hub"
@@ -36,22 +37,19 @@ type replyPool struct {
 	open chan struct{}
 	// commonPlaces of those are for anyone. The rest are spare, for links that have few gets open.
 	commonPlaces int
-	// ready is as large as open, so that submit never blocks. It holds pointers to stay small while empty.
-	ready chan *reply
-	// working has a token for each goroutine that is answering.
-	working chan struct{}
-	// slow has a token for each goroutine that has given up its place in working, after slowAfter
+	// slow has a token for each goroutine that has given up its place, after slowAfter
 	// on one reply. So a pool uses little memory at full speed, and a few stuck askers do not fill it.
 	slow chan struct{}
+
+	mu sync.Mutex
+	// ready has the replies that wait for a goroutine, and idle counts the goroutines that may yet be started.
+	ready []reply
+	idle  int
 }
 
 // newReplyPool bounds the goroutines at work, those that are stuck beside them, and the open gets, but for a quarter more to spare.
 func newReplyPool(workersMax, slowMax, openMax int) *replyPool {
-	places := openMax + openMax/4
-	return &replyPool{
-		open: make(chan struct{}, places), commonPlaces: openMax, ready: make(chan *reply, places),
-		working: make(chan struct{}, workersMax), slow: make(chan struct{}, slowMax),
-	}
+	return &replyPool{open: make(chan struct{}, openMax+openMax/4), commonPlaces: openMax, slow: make(chan struct{}, slowMax), idle: workersMax}
 }
 
 // reserve gives a spare place only to a link that has no more gets open than there are places left.
@@ -63,34 +61,40 @@ func (p *replyPool) reserve(q zen.Query) bool {
 
 // submit queues the reply to a get that has a place reserved in p.
 func (p *replyPool) submit(asker zen.Asker, send func() error) {
-	p.ready <- &reply{asker, send}
-	hasRoom := tryAdd(p.working)
-	if hasRoom {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ready = append(p.ready, reply{asker, send})
+	if p.idle > 0 {
+		p.idle--
 		go p.work()
 	}
 }
 
 func (p *replyPool) work() {
-	for {
-		select {
-		case r := <-p.ready:
-			replaced := p.answerOrBeReplaced(r)
-			if replaced {
-				<-p.slow
-				return
-			}
-		default:
-			<-p.working
-			// A submit may have come just now and counted on this goroutine.
-			if len(p.ready) == 0 || !tryAdd(p.working) {
-				return
-			}
+	for r, ok := p.next(); ok; r, ok = p.next() {
+		if replaced := p.answerOrBeReplaced(r); replaced {
+			<-p.slow
+			return
 		}
 	}
 }
 
+// next takes the oldest reply. If there is none, the caller's goroutine must end.
+func (p *replyPool) next() (r reply, ok bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.ready) == 0 {
+		p.ready = nil // lets go of what a burst has made it grow to
+		p.idle++
+		return r, false
+	}
+	r, p.ready[0] = p.ready[0], reply{}
+	p.ready = p.ready[1:]
+	return r, true
+}
+
 // answerOrBeReplaced answers r, and reports whether another goroutine has taken over meanwhile.
-func (p *replyPool) answerOrBeReplaced(r *reply) bool {
+func (p *replyPool) answerOrBeReplaced(r reply) bool {
 	if cap(p.slow) == 0 {
 		p.answer(r)
 		return false
@@ -107,7 +111,7 @@ func (p *replyPool) answerOrBeReplaced(r *reply) bool {
 	return !timer.Stop() && <-replaced
 }
 
-func (p *replyPool) answer(r *reply) {
+func (p *replyPool) answer(r reply) {
 	if err := r.send(); err != nil {
 		_ = r.asker.Refuse(err.Error()) // fails only if the asker has gone
 	}
