@@ -16,8 +16,12 @@ import (
 	"slimhub/internal/testing/slowlink"
 )
 
-// outage is how long a dropping link stays down each time.
-const outage = 2 * time.Second
+const (
+	// outage is how long a dropping link stays down each time.
+	outage = 2 * time.Second
+	// Beyond lateShareMax a cell has measured the machine, and not the link.
+	lateShareMax = 0.05
+)
 
 type cell struct {
 	*slowlink.Link
@@ -100,11 +104,16 @@ type outcome struct {
 	resume time.Duration
 	// memoryMB is the most anonymous memory that the hub was seen to have.
 	memoryMB float64
+	// lateShare is the share of the link's bytes that were carried late.
+	lateShare float64
 }
 
 func (o outcome) cost() float64 { return float64(o.payloadBytes) / float64(o.arrivedBytes) }
 
 func (o outcome) against(bare outcome) string {
+	if max(o.lateShare, bare.lateShare) > lateShareMax {
+		return "machine too busy"
+	}
 	if o.bytesPerSecond == 0 {
 		return "stuck"
 	}
@@ -169,5 +178,6 @@ func measureFlow(r route, start func(*cell), chunkBytes int64) (o outcome) {
 		o.bytesPerSecond = float64(last.bytes-first.bytes) / last.at.Sub(first.at).Seconds()
 	}
 	o.arrivedBytes, o.payloadBytes = last.bytes, last.traffic.PayloadBytes
+	o.lateShare = float64(last.traffic.LateBytes) / float64(max(last.traffic.IPBytes, 1))
 	return o
 }

@@ -66,7 +66,8 @@ func main() {
 	chosen := regexp.MustCompile(*only)
 	results := &results{byName: map[string]outcome{}, lines: map[string]string{}}
 
-	// Slow cells hardly use the processor, so they run side by side. The faster a link, the fewer of its cells run at once.
+	// Carrying packets takes this process far more time than the programs need. So only the slowest links' cells
+	// all run side by side. The other links take turns, and the faster one is, the fewer of its cells run at once.
 	var slow sync.WaitGroup
 	startSlow := func(cell func()) {
 		slow.Go(cell)
@@ -88,9 +89,9 @@ func main() {
 			cells = append(cells, results.cells(r.steady(), chosen)...)
 		}
 		var fast sync.WaitGroup
-		places := make(chan struct{}, max(300e6/r.BitsPerSecond, 1))
+		places := make(chan struct{}, min(max(150e6/r.BitsPerSecond, 1), 15))
 		for _, cell := range cells {
-			if r.BitsPerSecond <= 10e6 {
+			if r.BitsPerSecond < 1e6 {
 				startSlow(cell)
 				continue
 			}

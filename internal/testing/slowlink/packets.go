@@ -15,6 +15,9 @@ const (
 	flagACK = 0x10
 )
 
+// lateBy is how long after its time a packet counts as late.
+const lateBy = 20 * time.Millisecond
+
 // carry runs until the link is closed.
 func (l *Link) carry(from, to *Host, shape Shape) {
 	type delayed struct {
@@ -27,7 +30,7 @@ func (l *Link) carry(from, to *Host, shape Shape) {
 		for p := range onTheWay {
 			time.Sleep(time.Until(p.due))
 			// A write fails only once the link is closed.
-			if passes, reset := l.judge(p.packet); passes {
+			if passes, reset := l.judge(p.packet, p.due); passes {
 				_, _ = to.device.Write(p.packet)
 			} else if reset {
 				_, _ = from.device.Write(resetFor(p.packet))
@@ -46,7 +49,7 @@ func (l *Link) carry(from, to *Host, shape Shape) {
 }
 
 // judge says what becomes of a packet, and counts it unless the link is down.
-func (l *Link) judge(packet []byte) (passes, reset bool) {
+func (l *Link) judge(packet []byte, due time.Time) (passes, reset bool) {
 	tcp := packet[20:]
 	source, target, flags := binary.BigEndian.Uint16(tcp), binary.BigEndian.Uint16(tcp[2:]), tcp[13]
 	connection := [2]uint16{min(source, target), max(source, target)}
@@ -57,6 +60,9 @@ func (l *Link) judge(packet []byte) (passes, reset bool) {
 	}
 	l.traffic.IPBytes += int64(len(packet))
 	l.traffic.PayloadBytes += int64(len(tcp) - int(tcp[12]>>4)*4)
+	if time.Since(due) > lateBy {
+		l.traffic.LateBytes += int64(len(packet))
+	}
 	if flags&(flagSYN|flagACK) == flagSYN {
 		l.known[connection] = true
 	}

@@ -44,7 +44,11 @@ type Link struct {
 }
 
 // Traffic is what has crossed a link, in both directions together.
-type Traffic struct{ IPBytes, PayloadBytes int64 }
+type Traffic struct {
+	IPBytes, PayloadBytes int64
+	// LateBytes is the part of IPBytes that this process carried late, since the machine was too busy.
+	LateBytes int64
+}
 
 // New makes the two hosts and the link between them.
 func New(shape Shape) (*Link, error) { return join(shape, "192.0.2", nil) }
