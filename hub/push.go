@@ -23,11 +23,7 @@ type outlet struct {
 	closed         bool
 }
 
-func newOutlet(w *writer) *outlet {
-	o := &outlet{fresh: newCursor(w), repeats: newCursor(w)}
-	o.fresh.reader.ReadAhead()
-	return o
-}
+func newOutlet(w *writer) *outlet { return &outlet{fresh: newCursor(w), repeats: newCursor(w)} }
 
 func (o *outlet) cursors() delivery.Cursors {
 	return delivery.Cursors{Fresh: o.fresh, Repeats: o.repeats}

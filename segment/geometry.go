@@ -180,11 +180,11 @@ func (g geometry) segmentsIn(capacityBytes int64) (int, *OptionError) {
 func (g geometry) dataBytes() int64     { return g.segmentBytes - g.dataOffset }
 func (g geometry) chunkBytesMax() int64 { return g.dataBytes() - recordHeaderBytes }
 
-// bufferBytes is the size of the buffers through which a segment is scanned and read ahead.
+// bufferBytes is the size of the buffers through which a segment is scanned.
 func (g geometry) bufferBytes() int { return int(min(256<<10, g.dataBytes())) }
 
 // writeBufferBytes is the most that is written in one call.
 func (g geometry) writeBufferBytes() int { return int(min(512<<10, g.dataBytes())) }
 
-// bulkBytes is how much must be written or read in one go for that to pass the page cache by.
+// bulkBytes is how much must be written in one go for that to pass the page cache by.
 func (g geometry) bulkBytes() int64 { return min(128<<10, g.dataBytes()*2/3) }

@@ -59,7 +59,7 @@ func (rd *Reader) Read(e Entry, payload []byte) (Stamp, error) {
 	stamp, sound, err := rd.readRecord(e, payload, func(p []byte, offset int64) error {
 		// An uncached write takes pages away from under a map. The fault that follows would wait for the
 		// disk, and hold up the whole process meanwhile.
-		if (payload != nil && rd.ahead != nil && rd.readFromAhead(p, offset, e.syncedEnd)) || (!e.inOpenSegment && rd.file.ReadMapped(p, offset)) {
+		if !e.inOpenSegment && rd.file.ReadMapped(p, offset) {
 			return nil
 		}
 		return vfs.ReadPadded(rd.file, p, offset)
@@ -67,7 +67,6 @@ func (rd *Reader) Read(e Entry, payload []byte) (Stamp, error) {
 	if sound || err != nil {
 		return stamp, err
 	}
-	rd.ahead.forget()
 	stamp, sound, err = rd.readRecord(e, payload, func(p []byte, offset int64) error {
 		return vfs.ReadPadded(vfs.PastCache(rd.file), p, offset)
 	})

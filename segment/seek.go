@@ -32,8 +32,6 @@ type Entry struct {
 	offset int64
 	// inOpenSegment says that the segment was still being written.
 	inOpenSegment bool
-	// syncedEnd is how far the segment was synced, and so will not change. Only Next sets it.
-	syncedEnd int64
 }
 
 // Reader reads pending chunks. It holds at most one file open.
@@ -43,9 +41,6 @@ type Reader struct {
 	file vfs.File
 	// fileFor names the segment and the generation for which file was opened. Its ordinal is zero.
 	fileFor recordRef
-
-	// ahead is nil unless ReadAhead was called.
-	ahead *readAhead
 
 	// entries is a copy of one group's part of a directory. entriesFrom is its first record, and
 	// entriesEpoch is the ring's epoch when it was copied.
@@ -76,7 +71,6 @@ func (r *Ring) NewReader() *Reader { return &Reader{ring: r} }
 // Close releases the reader's file. The reader stays usable.
 func (rd *Reader) Close() {
 	if rd.file != nil {
-		rd.ahead.forget()
 		_ = rd.file.Close() // it was only read
 		rd.file = nil
 	}
@@ -150,7 +144,6 @@ func (rd *Reader) nextIn(v view, afterSeq uint64) (Entry, bool, error) {
 		e, err := rd.entry(v, ordinal)
 		switch {
 		case err == nil && e.Seq > afterSeq:
-			e.syncedEnd = int64(v.End)
 			rd.previous = e
 			return e, true, nil
 		case errors.Is(err, ErrGone):

@@ -90,17 +90,6 @@ func (f *file) populate(offset, length int) {
 	}
 }
 
-// Cached asks about the first mappingBytes at most. Its own map is never touched, so nothing is read.
-func (f *file) Cached(offset int64, length int) bool {
-	skip := offset % int64(os.Getpagesize())
-	part, err := mmap.MapRegion(f.File, min(int(skip)+length, mappingBytes), mmap.RDONLY, 0, offset-skip)
-	if err != nil {
-		return true
-	}
-	defer func() { _ = part.Unmap() }() // fails only for an address that was never mapped
-	return cached(part)
-}
-
 // cached reports whether the page cache has all of a part of a mapping. Faults are then quicker than populating.
 func cached(part []byte) bool {
 	var pages [mappingBytes / 4096]byte

@@ -98,8 +98,6 @@ type File interface {
 	// ReadUncached is ReadAt past the page cache, for whole blocks in a [Memory]. One bad block may fail all
 	// of it. Where the file system has no such reads, the error is [errors.ErrUnsupported].
 	ReadUncached(blocks []byte, offset int64) (int, error)
-	// Cached guesses whether the page cache has all of a range.
-	Cached(offset int64, length int) bool
 	// CheckPath returns an error, which wraps [ErrMoved], if the folder's path and the file's name no
 	// longer lead to this very file.
 	CheckPath() error

@@ -155,17 +155,6 @@ func requireAligned(blocks []byte, offset int64) {
 	}
 }
 
-func (f *file) Cached(offset int64, length int) bool {
-	f.disk.mu.Lock()
-	defer f.disk.mu.Unlock()
-	for block := int(offset) / blockBytes; block*blockBytes < int(offset)+length; block++ {
-		if stale, bypassed := f.bypassed[block]; bypassed && stale == nil {
-			return false
-		}
-	}
-	return true
-}
-
 // Uncache drops the stale pages. It leaves those of a failed sync, as a hint may.
 func (f *file) Uncache() {
 	f.disk.mu.Lock()

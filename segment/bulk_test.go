@@ -11,10 +11,10 @@ import (
 	"slimhub/internal/vfs/sim"
 )
 
-// countingDisk counts the bytes that its files read and write past the page cache, and those read through it.
+// countingDisk counts the bytes that its files read and write past the page cache.
 type countingDisk struct {
 	vfs.Disk
-	written, read, readCached atomic.Int64
+	written, read atomic.Int64
 }
 
 type countingFile struct {
@@ -37,14 +37,9 @@ func (f countingFile) ReadUncached(blocks []byte, offset int64) (int, error) {
 	return f.File.ReadUncached(blocks, offset)
 }
 
-func (f countingFile) ReadAt(p []byte, offset int64) (int, error) {
-	f.disk.readCached.Add(int64(len(p)))
-	return f.File.ReadAt(p, offset)
-}
-
 func bulkPayload(n int) []byte { return bytes.Repeat([]byte{byte(n)}, 5000+n) }
 
-// newBulkBench has one open segment, whose reads ahead run beside the reader.
+// newBulkBench has one open segment.
 func newBulkBench(t *testing.T) (*bench, *countingDisk) {
 	b := &bench{t: t, sim: sim.New(1)}
 	disk, machine := &countingDisk{Disk: b.sim}, b.sim.Machine(&sim.Clock{})
@@ -58,9 +53,8 @@ func newBulkBench(t *testing.T) (*bench, *countingDisk) {
 	return b, disk
 }
 
-func (b *bench) readerAhead() *Reader {
+func (b *bench) bulkReader() *Reader {
 	reader := b.NewReader()
-	reader.ReadAhead()
 	b.t.Cleanup(reader.Close)
 	return reader
 }
@@ -87,28 +81,22 @@ func (b *bench) readRun(reader *Reader, first, last int) {
 	}
 }
 
-func TestRecordsInBulkGoPastTheCacheBothWaysAndAreReadOnce(t *testing.T) {
+func TestRecordsInBulkAreWrittenOncePastTheCache(t *testing.T) {
 	b, disk := newBulkBench(t)
-	reader := b.readerAhead()
+	reader := b.bulkReader()
 	for _, run := range [][2]int{{1, 120}, {121, 180}} { // the second begins in a block that the reader has already
 		b.storeRun(run[0], run[1])
-		before := disk.readCached.Load()
 		b.readRun(reader, run[0], run[1])
-		if cached := disk.readCached.Load() - before; cached > 0 {
-			t.Errorf("%d bytes were read through the cache", cached)
-		}
 	}
 	stored := int64(b.open.End) - b.dataOffset
-	for _, moved := range []int64{disk.written.Load(), disk.read.Load()} {
-		if moved < stored || moved > stored+12*kib {
-			t.Errorf("of %d bytes, %d were written and %d read past the cache", stored, disk.written.Load(), disk.read.Load())
-		}
+	if written := disk.written.Load(); written < stored || written > stored+12*kib {
+		t.Errorf("of %d bytes, %d were written past the cache", stored, written)
 	}
 }
 
 func TestALiveConsumerOfAFewRecordsDoesNotGoToTheDisk(t *testing.T) {
 	b, disk := newBulkBench(t)
-	reader := b.readerAhead()
+	reader := b.bulkReader()
 	b.storeRun(1, 1) // this one zeroes ahead
 	before := disk.written.Load()
 	for n := 2; n < 40; n += 10 {
@@ -120,19 +108,10 @@ func TestALiveConsumerOfAFewRecordsDoesNotGoToTheDisk(t *testing.T) {
 	}
 }
 
-func TestAReaderThatReadsAheadMayJumpEitherWay(t *testing.T) {
+func TestABadBlockInABulkWriteFailsOnlyItsOwnRecord(t *testing.T) {
 	b, _ := newBulkBench(t)
 	b.storeRun(1, 120)
-	reader := b.readerAhead()
-	b.readRun(reader, 1, 3)
-	b.readRun(reader, 110, 112) // beyond both stretches
-	b.readRun(reader, 4, 120)
-}
-
-func TestABadBlockAheadFailsOnlyItsOwnRecord(t *testing.T) {
-	b, _ := newBulkBench(t)
-	b.storeRun(1, 120)
-	reader := b.readerAhead()
+	reader := b.bulkReader()
 	e, _, err := reader.Next(59)
 	b.must(err)
 	b.sim.BreakBlock(cell.SegmentFile(0), int(e.offset)+e.Size/2)
