@@ -3,7 +3,6 @@ package segment
 import (
 	"bytes"
 	"log/slog"
-	"sync/atomic"
 	"testing"
 
 	"slimhub/internal/vfs"
@@ -14,7 +13,7 @@ import (
 // countingDisk counts the bytes that its files read and write past the page cache.
 type countingDisk struct {
 	vfs.Disk
-	written, read atomic.Int64
+	written, read int64
 }
 
 type countingFile struct {
@@ -28,12 +27,12 @@ func (d *countingDisk) Open(name string, mode vfs.Mode) (vfs.File, error) {
 }
 
 func (f countingFile) WriteUncached(blocks []byte, offset int64) error {
-	f.disk.written.Add(int64(len(blocks)))
+	f.disk.written += int64(len(blocks))
 	return f.File.WriteUncached(blocks, offset)
 }
 
 func (f countingFile) ReadUncached(blocks []byte, offset int64) (int, error) {
-	f.disk.read.Add(int64(len(blocks)))
+	f.disk.read += int64(len(blocks))
 	return f.File.ReadUncached(blocks, offset)
 }
 
@@ -43,7 +42,7 @@ func bulkPayload(n int) []byte { return bytes.Repeat([]byte{byte(n)}, 5000+n) }
 func newBulkBench(t *testing.T) (*bench, *countingDisk) {
 	b := &bench{t: t, sim: sim.New(1)}
 	disk, machine := &countingDisk{Disk: b.sim}, b.sim.Machine(&sim.Clock{})
-	machine.Disk, machine.Concurrent = disk, true
+	machine.Disk = disk
 	b.options = Options{
 		Sizes:   Sizes{CapacityBytes: segmentsMin * mib, SegmentBytes: mib, MaxChunkBytes: 8 * kib},
 		Machine: machine, Log: slog.New(slog.DiscardHandler), BeforeAllocating: func(int64) error { return nil },
@@ -84,12 +83,12 @@ func (b *bench) readRun(reader *Reader, first, last int) {
 func TestRecordsInBulkAreWrittenOncePastTheCache(t *testing.T) {
 	b, disk := newBulkBench(t)
 	reader := b.bulkReader()
-	for _, run := range [][2]int{{1, 120}, {121, 180}} { // the second begins in a block that the reader has already
+	for _, run := range [][2]int{{1, 120}, {121, 180}} { // the second begins in a block that the first has part filled
 		b.storeRun(run[0], run[1])
 		b.readRun(reader, run[0], run[1])
 	}
 	stored := int64(b.open.End) - b.dataOffset
-	if written := disk.written.Load(); written < stored || written > stored+12*kib {
+	if written := disk.written; written < stored || written > stored+12*kib {
 		t.Errorf("of %d bytes, %d were written past the cache", stored, written)
 	}
 }
@@ -98,12 +97,12 @@ func TestALiveConsumerOfAFewRecordsDoesNotGoToTheDisk(t *testing.T) {
 	b, disk := newBulkBench(t)
 	reader := b.bulkReader()
 	b.storeRun(1, 1) // this one zeroes ahead
-	before := disk.written.Load()
+	before := disk.written
 	for n := 2; n < 40; n += 10 {
 		b.storeRun(n, n+9)
 		b.readRun(reader, n, n+9)
 	}
-	if written, read := disk.written.Load()-before, disk.read.Load(); written > 0 || read > 0 {
+	if written, read := disk.written-before, disk.read; written > 0 || read > 0 {
 		t.Errorf("%d bytes were written and %d read past the cache", written, read)
 	}
 }
